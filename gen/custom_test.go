@@ -16,15 +16,21 @@ import (
 func TestConstructsAndRandomFunctions(t *testing.T) {
 	checkout := inModule(t, "1.22", "custom")
 	expect.NoError(t, os.CopyFS("direct", os.DirFS(filepath.Join(checkout, "internal", "testutil", "direct"))))
-	source := "package user\n\nimport \"math\"\n\nfunc ifLess(a, b, yes, no float64) float64 {\nif a < b {\nreturn yes\n}\nreturn no\n}\n\n"
-	entries := "package user\n\nimport (\n\"example.com/user/direct\"\n\"example.com/user/kernels\"\n)\n\nfunc init() {\nfunctions = append(functions,\n"
+	source := "package user\n\nimport \"math\"\n\nfunc ifLess(a, b, yes, no float64) float64 {\nif a < b {\nreturn " +
+		"yes\n}\nreturn no\n}\n\n"
+	entries := "package user\n\nimport (\n\"example.com/user/direct\"\n\"example.com/user/kernels\"\n)\n\nfunc " +
+		"init() {\nfunctions = append(functions,\n"
 	const count = 36
 	for number := range count {
 		function, entry := (&author{Rand: rand.New(rand.NewPCG(uint64(number), 0))}).function(number, number >= count-1)
-		source, entries = source+function, entries+entry
+		source = source + function
+		entries = entries + entry
 	}
 	write(t, ".", map[string]string{"random.go": source, "random_test.go": entries + ")\n}\n"})
-	for _, feature := range []string{"param=", "lookup=", "softmax", "mean,min,max", "[3]float64", "m[i][j]", "m[j][i]", "= max(", "= min(", "math.Acosh"} {
+	for _, feature := range []string{
+		"param=", "lookup=", "softmax", "mean,min,max", "[3]float64", "m[i][j]", "m[j][i]", "= max(", "= min(",
+		"math.Acosh",
+	} {
 		if !strings.Contains(source, feature) {
 			t.Errorf("no random function has %s", feature)
 		}
@@ -33,13 +39,15 @@ func TestConstructsAndRandomFunctions(t *testing.T) {
 	command(t, "go test . ./kernels")
 	onARM64(t, "-run LargeAngles .")
 	// Only a function that spills has a frame of a kilobyte.
-	if !regexp.MustCompile(`random35\w*\(SB\), \$\d{4,}-8`).Match(expect.Must(os.ReadFile("kernels/edgewise_vector_amd64.s"))) {
+	if !regexp.MustCompile(`random35\w*\(SB\), \$\d{4,}-8`).
+		Match(expect.Must(os.ReadFile("kernels/edgewise_vector_amd64.s"))) {
 		t.Error("the large function no longer spills")
 	}
-	expect.NoError(t, gen("-o single -dtype f32,bf16 -width 16,37 branches normalised hinge scalars constantRows steep "+
-		"turned stepped rebased timed peaked layers torque random0 random1 random2 "+
-		"ofDifference termByTerm twoProducts tied skipping abovePlane bearing "+
-		"gate softplus highPower inverseCube repulsion"))
+	expect.NoError(t,
+		gen("-o single -dtype f32,bf16 -width 16,37 branches normalised hinge scalars constantRows steep "+
+			"turned stepped rebased timed peaked layers torque random0 random1 random2 "+
+			"ofDifference termByTerm twoProducts tied skipping abovePlane bearing "+
+			"gate softplus highPower inverseCube repulsion"))
 	command(t, "go vet ./single")
 	command(t, "go test ./single")
 	// The cache of test results does not see this variable.
@@ -50,7 +58,9 @@ func TestConstructsAndRandomFunctions(t *testing.T) {
 // The example's own package has no code for arm64, and no narrow types.
 func TestPapersInEverySetAndType(t *testing.T) {
 	checkout := inModule(t, "1.22", "")
-	write(t, ".", map[string]string{"papers.go": string(expect.Must(os.ReadFile(filepath.Join(checkout, "examples", "papers", "papers.go"))))})
+	write(t, ".", map[string]string{
+		"papers.go": string(expect.Must(os.ReadFile(filepath.Join(checkout, "examples", "papers", "papers.go")))),
+	})
 	expect.NoError(t, gen("-o arm -isa neon"))
 	expect.NoError(t, gen("-o narrow -isa avx2 -dtype f16 -index int64 GATv2 RGCN SchNet PowerMean PNA"))
 	command(t, "go test ./narrow")
@@ -60,8 +70,10 @@ func TestPapersInEverySetAndType(t *testing.T) {
 func TestAFormulaThatReusesItsPartsStaysSmall(t *testing.T) {
 	inModule(t, "1.22", "")
 	expect.NoError(t, os.Mkdir("kernels", 0o755))
-	write(t, "kernels", map[string]string{"own.go": "package own\n\n//edgewise:kernel sum src=x\nfunc logistic(out, x []float32) {\nfor i, v := range x {\nv = v*v/4\n" +
-		strings.Repeat("v = 2.5 * v * (1 - v)\n", 60) + "out[i] = v * x[i]\n}\n}\n"})
+	write(t, "kernels",
+		map[string]string{"own.go": "package own\n\n//edgewise:kernel sum src=x\nfunc logistic(out, x []float32) " +
+			"{\nfor i, v := range x {\nv = v*v/4\n" +
+			strings.Repeat("v = 2.5 * v * (1 - v)\n", 60) + "out[i] = v * x[i]\n}\n}\n"})
 	expect.NoError(t, gen("-o kernels"))
 	expect.NoError(t, gen("-o kernels -check"))
 	command(t, "go test ./...")
@@ -91,8 +103,14 @@ func TestUnsupportedCodeGetsItsLineAndAHint(t *testing.T) {
 		{"//edgewise:kernel softmax,max src=x", signature, "", "softmax does not go with other"},
 		{"//edgewise:kernel max,max src=x", signature, "", "max is listed twice"},
 		{"//edgewise:kernel softmax src=x", signature, "", "does not have a message and a score"},
-		{usual, "(out []float64, x [3]float64)", "for i := range 2 { out[i] = x[i] }", "does not go with the length of x"},
-		{usual, "(out []float64, x [3]float64)", "for i := range x { out[i] = x[i] }; out[3] = 1", "does not go with the length of out"},
+		{
+			usual, "(out []float64, x [3]float64)", "for i := range 2 { out[i] = x[i] }",
+			"does not go with the length of x",
+		},
+		{
+			usual, "(out []float64, x [3]float64)", "for i := range x { out[i] = x[i] }; out[3] = 1",
+			"does not go with the length of out",
+		},
 		{usual, "(out, x [][]float64)", "out[0] = x[0]", "a row cannot be replaced"},
 		{usual, "(out, x [][]float64)", "copy(out, x)", "would share rows"},
 		{usual, signature, "copy(out, x[1:])", "x[1:] is not supported"},
@@ -105,11 +123,17 @@ func TestUnsupportedCodeGetsItsLineAndAHint(t *testing.T) {
 		{usual, signature, "global = 1", "a variable of the package"},
 		{usual, signature, "for i := range x { out[i] = forever(x[i]) }", "forever calls itself"},
 		{usual, signature, "f := func() {}; f()", "is not supported"},
-		{usual, signature, "s := 0.0; for i := range x { s += x[i]; out[i] = s }", "s is read in the loop that adds to it"},
+		{
+			usual, signature, "s := 0.0; for i := range x { s += x[i]; out[i] = s }",
+			"s is read in the loop that adds to it",
+		},
 		{usual, signature, "s := 1.0; for i := range x { s *= x[i] }", "only sums, maxima and minima"},
 		{usual, signature, "s := 1.0; for i := range x { s = x[i] }; _ = s", "only sums, maxima and minima"},
 		{usual, signature, "for i := range x { out[i] = out[0] + x[i] }", "out is declared outside the loop"},
-		{usual, signature, "seen := false; for _, v := range x { seen = seen || v > 0 }; _ = seen", "the loop changes a bool"},
+		{
+			usual, signature, "seen := false; for _, v := range x { seen = seen || v > 0 }; _ = seen",
+			"the loop changes a bool",
+		},
 		{usual, signature, "for i := 1; i < len(x); i++ {}", "does not go over the columns"},
 		{usual, signature, "for range len(x) - 1 {}", "does not go over the columns"},
 		{usual, signature, "for _, v := range x { if v > 0 { break } }", "break is not supported"},
@@ -117,7 +141,8 @@ func TestUnsupportedCodeGetsItsLineAndAHint(t *testing.T) {
 		{usual, signature, "y := out; if x[0] > 0 { y = x }; _ = y", "choose between slices"},
 		{usual, signature, "defer println()", "this statement is not supported"},
 	}
-	source := "package user\n\nimport \"math\"\n\nvar global float64\n\nfunc forever(x float64) float64 { return forever(x) }\n"
+	source := "package user\n\nimport \"math\"\n\nvar global float64\n\nfunc forever(x float64) float64 { return " +
+		"forever(x) }\n"
 	for i, c := range cases {
 		source += fmt.Sprintf("\n%s\nfunc kernel%d%s { %s }\n", c.directive, i, c.signature, c.body)
 	}
@@ -130,7 +155,8 @@ func TestUnsupportedCodeGetsItsLineAndAHint(t *testing.T) {
 	for i, c := range cases {
 		var line int
 		_, _ = fmt.Sscanf(lines[i], "bad.go:%d:", &line)
-		if own := line == 9+3*i || line == 10+3*i || line == 7; !own || !strings.Contains(lines[i], c.want) || !strings.Contains(lines[i], "; ") {
+		if own := line == 9+3*i || line == 10+3*i || line == 7; !own || !strings.Contains(lines[i], c.want) ||
+			!strings.Contains(lines[i], "; ") {
 			t.Errorf("case %d gives %q, want %q", i, lines[i], c.want)
 		}
 	}

@@ -43,7 +43,8 @@ func compare(dir string, files []file) (difference, error) {
 		return d, err
 	}
 	for _, entry := range entries {
-		if ext := filepath.Ext(entry.Name()); entry.IsDir() || ext != ".go" && ext != ".s" && entry.Name() != weightsFile {
+		ext := filepath.Ext(entry.Name())
+		if entry.IsDir() || ext != ".go" && ext != ".s" && entry.Name() != weightsFile {
 			continue
 		}
 		path := filepath.Join(dir, entry.Name())
@@ -58,7 +59,8 @@ func compare(dir string, files []file) (difference, error) {
 		case i < 0:
 		case !ours:
 			return d, fmt.Errorf("%s was not written by the generator; move it away", path)
-		case bytes.Equal(present, d.write[i].content) || entry.Name() != weightsFile && bytes.Equal(withLF(present), withLF(d.write[i].content)):
+		case bytes.Equal(present, d.write[i].content) ||
+			entry.Name() != weightsFile && bytes.Equal(withLF(present), withLF(d.write[i].content)):
 			d.write = slices.Delete(d.write, i, i+1)
 		}
 	}

@@ -40,8 +40,12 @@ func write(t *testing.T, dir string, contents map[string]string) {
 
 func TestOnlyOurOwnFilesAreChanged(t *testing.T) {
 	dir := t.TempDir()
-	write(t, dir, map[string]string{"same.go": header, "changed.go": header + "old", "orphan.go": header, "theirs.go": "package x"})
-	files := []file{{name: "same.go", content: []byte(header)}, {name: "changed.go", content: []byte(header + "new")}, {name: "missing.go", content: []byte(header)}}
+	write(t, dir, map[string]string{
+		"same.go": header, "changed.go": header + "old", "orphan.go": header, "theirs.go": "package x",
+	})
+	files := []file{{name: "same.go", content: []byte(header)}, {name: "changed.go", content: []byte(header + "new")}, {
+		name: "missing.go", content: []byte(header),
+	}}
 
 	d, err := compare(dir, files)
 	if want := []string{"orphan.go", "changed.go", "missing.go"}; err != nil || !slices.Equal(d.names(), want) {

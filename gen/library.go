@@ -41,7 +41,8 @@ func generate() ([]file, error) {
 	}
 	for _, data := range dtype.Floats {
 		for _, index := range dtype.Indices {
-			t, stem := space.Types{Data: data, Index: index}, fmt.Sprintf("kernels_%v_%v", data, index)
+			t := space.Types{Data: data, Index: index}
+			stem := fmt.Sprintf("kernels_%v_%v", data, index)
 			add(stem+".go", func() ([]byte, error) { return templates.Kernels(l, t) })
 			files = append(files, assemblyOf(l.BodiesOf(t), stem, t.TagsWithout()...)...)
 			if t.TagsWithout() != nil {
@@ -60,7 +61,8 @@ func emitAll(files []file) error {
 		cores <- struct{}{}
 		wg.Go(func() {
 			defer func() { <-cores }()
-			if files[i].content, errs[i] = files[i].emit(); errs[i] != nil {
+			files[i].content, errs[i] = files[i].emit()
+			if errs[i] != nil {
 				errs[i] = fmt.Errorf("%s: %w", files[i].name, errs[i])
 			}
 		})

@@ -29,7 +29,8 @@ func (r *request) modelSubset() (*space.Subset, error) {
 	case len(r.names) > 1:
 		return nil, errors.New("a model gets a package of its own; give one file, and no kernels")
 	case r.Types != nil || r.Widths != nil || r.Autodiff || !slices.Equal(r.Indices, []dtype.Type{dtype.I32}):
-		return nil, errors.New("a model decides its own types and widths, and takes no -dtype, -index, -width or -autodiff")
+		return nil, errors.New(
+			"a model decides its own types and widths, and takes no -dtype, -index, -width or -autodiff")
 	}
 	data, err := os.ReadFile(r.names[0])
 	if err != nil {
@@ -76,7 +77,9 @@ func embedded(m *aten.Model) ([]byte, error) {
 func (r *request) weightFiles(pkg string) []file {
 	const layout = "%s\n\npackage %s\n\nimport _ \"embed\"\n\n//go:embed %s\nvar %s string\n"
 	source := fmt.Sprintf(layout, header, pkg, weightsFile, templates.ModelWeights)
-	return []file{{name: "edgewise_weights.go", content: r.withOrigin([]byte(source))}, {name: weightsFile, content: r.weights}}
+	return []file{
+		{name: "edgewise_weights.go", content: r.withOrigin([]byte(source))}, {name: weightsFile, content: r.weights},
+	}
 }
 
 const weightsFile = "edgewise_weights.bin"

@@ -25,14 +25,17 @@ func sampledModels() (paths []string) {
 }
 
 func TestGeneratedModelsMatchPyTorch(t *testing.T) {
-	paths, test := sampledModels(), readText("testdata/model/pytorch_test.go.txt")
+	paths := sampledModels()
+	test := readText("testdata/model/pytorch_test.go.txt")
 	inModule(t, "1.22", "")
 	for _, path := range paths {
 		stem := strings.TrimSuffix(path, ".pt2")
-		name := strings.ToLower(filepath.Base(stem)) + "_" + strings.ReplaceAll(filepath.Base(filepath.Dir(stem)), ".", "")
+		name := strings.ToLower(filepath.Base(stem)) + "_" +
+			strings.ReplaceAll(filepath.Base(filepath.Dir(stem)), ".", "")
 		expect.NoError(t, gen("-o "+name+" "+path))
 		write(t, name, map[string]string{
-			"pytorch_test.go": strings.Replace(test, "PACKAGE", name, 1), "record.safetensors": readText(stem + ".safetensors"),
+			"pytorch_test.go": strings.Replace(test, "PACKAGE", name,
+				1), "record.safetensors": readText(stem + ".safetensors"),
 		})
 	}
 	command(t, "go test ./...")
@@ -44,14 +47,18 @@ func TestAGeneratedModelStandsAlone(t *testing.T) {
 	line := "-o ranker " + filepath.Join(fixtures, "cases", "ranker.pt2")
 	expect.NoError(t, gen(line))
 	expect.NoError(t, gen(line+" -check"))
-	for _, line := range []string{"go vet ./...", "GOARCH=arm64 go vet ./...", "go vet -tags purego ./...", "go build -o user.exe ."} {
+	for _, line := range []string{
+		"go vet ./...", "GOARCH=arm64 go vet ./...", "go vet -tags purego ./...", "go build -o user.exe .",
+	} {
 		command(t, line)
 	}
-	if got := command(t, "go list -deps -f {{if.Module}}{{.ImportPath}}{{end}} ./ranker"); got != "example.com/user/ranker\n" {
+	if got := command(t,
+		"go list -deps -f {{if.Module}}{{.ImportPath}}{{end}} ./ranker"); got != "example.com/user/ranker\n" {
 		t.Errorf("the package depends on %q", got)
 	}
 	size := expect.Must(os.Stat("user.exe")).Size()
-	if t.Logf("the binary has %d bytes", size); size >= 4e6 && runtime.GOOS == "linux" {
+	t.Logf("the binary has %d bytes", size)
+	if size >= 4e6 && runtime.GOOS == "linux" {
 		t.Errorf("the binary has %d bytes, want under 4 MB", size)
 	}
 

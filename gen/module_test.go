@@ -18,7 +18,8 @@ func inModule(t *testing.T, goVersion, files string) (checkout string) {
 	if _, err := exec.LookPath("go"); err != nil {
 		t.Skip(err)
 	}
-	checkout, folder := expect.Must(filepath.Abs("..")), t.TempDir()
+	checkout = expect.Must(filepath.Abs(".."))
+	folder := t.TempDir()
 	if files != "" {
 		expect.NoError(t, os.CopyFS(folder, os.DirFS(filepath.Join("testdata", files))))
 	}
@@ -35,7 +36,8 @@ func inModule(t *testing.T, goVersion, files string) (checkout string) {
 // command runs a line that may start with variables.
 func command(t *testing.T, line string) string {
 	t.Helper()
-	words, env := strings.Fields(line), os.Environ()
+	words := strings.Fields(line)
+	env := os.Environ()
 	for strings.Contains(words[0], "=") {
 		words, env = words[1:], append(env, words[0])
 	}
@@ -68,8 +70,10 @@ func TestASubsetStandsAloneAsGo122(t *testing.T) {
 	expect.NoError(t, os.Mkdir("empty", 0o755))
 	write(t, "empty", map[string]string{"main.go": "package main\n\nfunc main() {}\n"})
 	for _, line := range []string{
-		"go mod vendor", "go vet -mod=vendor ./...", "go test -mod=vendor ./...", "GOARCH=arm64 go vet -mod=vendor ./...",
-		"GOARCH=arm64 go build -mod=vendor -o arm64.exe .", "go vet -tags purego ./kernels", "go build -o user.exe .", "go build -o empty.exe ./empty",
+		"go mod vendor", "go vet -mod=vendor ./...", "go test -mod=vendor ./...",
+		"GOARCH=arm64 go vet -mod=vendor ./...",
+		"GOARCH=arm64 go build -mod=vendor -o arm64.exe .", "go vet -tags purego ./kernels", "go build -o user.exe .",
+		"go build -o empty.exe ./empty",
 	} {
 		command(t, line)
 	}
@@ -78,10 +82,12 @@ func TestASubsetStandsAloneAsGo122(t *testing.T) {
 		t.Errorf("the program prints %q", got)
 	}
 	growth := expect.Must(os.Stat("user.exe")).Size() - expect.Must(os.Stat("empty.exe")).Size()
-	if t.Logf("the binary grows by %d bytes", growth); growth >= 1e6 && runtime.GOOS == "linux" {
+	t.Logf("the binary grows by %d bytes", growth)
+	if growth >= 1e6 && runtime.GOOS == "linux" {
 		t.Errorf("the binary is %d bytes larger than an empty program's, want under 1 MB", growth)
 	}
-	if got := command(t, "go list -deps -f {{if.Module}}{{.ImportPath}}{{end}} ./kernels"); got != "example.com/user/kernels\n" {
+	if got := command(t,
+		"go list -deps -f {{if.Module}}{{.ImportPath}}{{end}} ./kernels"); got != "example.com/user/kernels\n" {
 		t.Errorf("the package depends on %q", got)
 	}
 }
@@ -131,16 +137,21 @@ func TestABinaryHoldsOnlyWhatItUses(t *testing.T) {
 	for _, c := range []struct {
 		name, tags, program string
 		most                int64
-	}{{"Reduce", "", reduceProgram, 3.5e6}, {"Reduce", withoutTypes, reduceProgram, 2e6}, {"MatMul", "", matMulProgram, 1.5e6}} {
+	}{{"Reduce", "", reduceProgram, 3.5e6}, {"Reduce", withoutTypes, reduceProgram, 2e6}, {
+		"MatMul", "", matMulProgram, 1.5e6,
+	}} {
 		if bytes := growth(t, c.tags, c.program); bytes > c.most {
-			t.Errorf("%s with the tags %q adds %d bytes to an empty program, want at most %d", c.name, c.tags, bytes, c.most)
+			t.Errorf("%s with the tags %q adds %d bytes to an empty program, want at most %d", c.name, c.tags, bytes,
+				c.most)
 		}
 	}
 }
 
 func TestABinaryHoldsOnlyItsOwnArchitecture(t *testing.T) {
 	checkout := inModule(t, "1.26.0", "")
-	write(t, ".", map[string]string{"go.work": "go 1.26.0\n\nuse .\nuse " + checkout + "\n", "main.go": "package main\n" + reduceProgram})
+	write(t, ".", map[string]string{
+		"go.work": "go 1.26.0\n\nuse .\nuse " + checkout + "\n", "main.go": "package main\n" + reduceProgram,
+	})
 	for architecture, own := range map[string][]string{"amd64": {"_avx2", "_avx512"}, "arm64": {"_neon"}} {
 		command(t, "GOOS=linux GOARCH="+architecture+" go build -o user.exe .")
 		symbols := command(t, "go tool nm user.exe")
@@ -160,7 +171,8 @@ func TestISALimitsTheAssembly(t *testing.T) {
 	} {
 		expect.NoError(t, gen("-o kernels -forward-only copy_u_max -isa "+c[0]))
 		files := strings.Join(expect.Must(filepath.Glob("kernels/*.s")), " ")
-		if got := strings.NewReplacer(filepath.FromSlash("kernels/edgewise_"), "", ".s", "").Replace(files); got != c[1] {
+		if got := strings.NewReplacer(filepath.FromSlash("kernels/edgewise_"), "", ".s", "").
+			Replace(files); got != c[1] {
 			t.Errorf("-isa %s writes %q, want %q", c[0], got, c[1])
 		}
 		command(t, "go test ./kernels")
@@ -182,7 +194,9 @@ func TestATypeThatWasLeftOutNamesItsTag(t *testing.T) {
 
 func TestASubsetAgreesWithTheLibrary(t *testing.T) {
 	checkout := inModule(t, "1.26.0", "library")
-	expect.NoError(t, gen("-o kernels -dtype f64,bf16 -index int32,int64 -width 20 u_mul_e_mean u_mul_e_max u_mul_e_min u_mul_e_prod copy_u_sum u_dot_v dot_attention"))
+	expect.NoError(t,
+		gen("-o kernels -dtype f64,bf16 -index int32,int64 -width 20 u_mul_e_mean u_mul_e_max u_mul_e_min "+
+			"u_mul_e_prod copy_u_sum u_dot_v dot_attention"))
 	write(t, ".", map[string]string{"go.work": "go 1.26.0\n\nuse .\nuse " + checkout + "\n"})
 	command(t, "go test ./...")
 	command(t, "EDGEWISE_ISA=generic go test -count 1 .")
@@ -190,7 +204,9 @@ func TestASubsetAgreesWithTheLibrary(t *testing.T) {
 
 func TestEveryOpReducerAndTypeIsGeneratedRight(t *testing.T) {
 	inModule(t, "1.22", "")
-	expect.NoError(t, gen("-o kernels -index int64 -dtype f32,f16 v_sub_e_sum e_div_u_min v_add_v_prod u_dot_e_max e_dot_v_prod u_dot_u_mean e_sub_v copy_e_mean copy_v"))
+	expect.NoError(t,
+		gen("-o kernels -index int64 -dtype f32,f16 v_sub_e_sum e_div_u_min v_add_v_prod u_dot_e_max e_dot_v_prod "+
+			"u_dot_u_mean e_sub_v copy_e_mean copy_v"))
 	expect.NoError(t, gen("-o forward -forward-only -dtype bf16 u_div_v additive_attention"))
 	command(t, "go test ./...")
 }
@@ -208,7 +224,8 @@ func TestTheExamplesKernelsAreFresh(t *testing.T) {
 func TestBadRequests(t *testing.T) {
 	inModule(t, "1.22", "")
 	expect.NoError(t, os.Mkdir("taken", 0o755))
-	write(t, "taken", map[string]string{"edgewise_run.go": "package taken", "own.go": "package taken\n\nfunc CopyUMax() {}"})
+	write(t, "taken",
+		map[string]string{"edgewise_run.go": "package taken", "own.go": "package taken\n\nfunc CopyUMax() {}"})
 	for line, want := range map[string]string{
 		"":                           "want -o",
 		"copy_u_sum":                 "want -o",
@@ -289,8 +306,10 @@ func TestTwoKernelsAreShortEnoughToReview(t *testing.T) {
 		lines, assembly := 0, 0
 		for _, path := range expect.Must(filepath.Glob("kernels/*")) {
 			text := string(expect.Must(os.ReadFile(path)))
-			lines, assembly = lines+strings.Count(text, "\n"), assembly+strings.Count(text, "\nTEXT ")
-			if head := text[:300]; !strings.Contains(head, "// Version: ") || !strings.Contains(head, flags+" copy_u_max u_mul_e_sum\n") {
+			lines = lines + strings.Count(text, "\n")
+			assembly = assembly + strings.Count(text, "\nTEXT ")
+			if head := text[:300]; !strings.Contains(head, "// Version: ") ||
+				!strings.Contains(head, flags+" copy_u_max u_mul_e_sum\n") {
 				t.Errorf("%s does not start with its version and command:\n%s", path, head)
 			}
 		}

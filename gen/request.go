@@ -43,12 +43,15 @@ func parseRequest(args []string, help io.Writer) (r request, err error) {
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&r.folder, "o", "", "`folder` of the package")
 	flags.StringVar(&r.pkg, "package", "", "its `name` (default: that of the files in it, or of the folder)")
-	flags.Func("dtype", "`list` of f32, f64, f16 and bf16 (default: f32, and f64 if a marked function takes it)", typeList(&r.Types, dtype.Floats[:]))
+	flags.Func("dtype", "`list` of f32, f64, f16 and bf16 (default: f32, and f64 if a marked function takes it)",
+		typeList(&r.Types, dtype.Floats[:]))
 	flags.Func("index", "`list` of int32 and int64 (default: int32)", typeList(&r.Indices, dtype.Indices[:]))
 	flags.Func("width", "`list` of widths that get fully unrolled loops; any other width still works", r.addWidths)
 	flags.BoolVar(&r.ForwardOnly, "forward-only", false, "leave out the gradients")
-	flags.BoolVar(&r.Autodiff, "autodiff", false, "also make each marked function an op of Edgewise's autodiff, which the package then imports")
-	flags.Func("isa", "`list` of avx2, avx512 and neon to write assembly for (default: all); avx512 brings avx2", r.addISAs)
+	flags.BoolVar(&r.Autodiff, "autodiff", false,
+		"also make each marked function an op of Edgewise's autodiff, which the package then imports")
+	flags.Func("isa", "`list` of avx2, avx512 and neon to write assembly for (default: all); avx512 brings avx2",
+		r.addISAs)
 	portable := flags.Bool("portable", false, "write only Go, and no assembly")
 	flags.BoolVar(&r.check, "check", false, "write nothing, and fail if the package is stale")
 	// Flags may follow kernels.
@@ -61,7 +64,8 @@ func parseRequest(args []string, help io.Writer) (r request, err error) {
 		flags.PrintDefaults()
 	}
 	// The output does not depend on the order of the arguments.
-	r.names, r.Widths = slices.Compact(slices.Sorted(slices.Values(r.names))), slices.Compact(slices.Sorted(slices.Values(r.Widths)))
+	r.names = slices.Compact(slices.Sorted(slices.Values(r.names)))
+	r.Widths = slices.Compact(slices.Sorted(slices.Values(r.Widths)))
 	if r.Indices == nil {
 		r.Indices = []dtype.Type{dtype.I32}
 	}
@@ -82,7 +86,8 @@ func (r *request) addISAs(text string) error {
 		if asked == abi.NumISAs {
 			return errors.New("want some of generic, avx2, avx512 and neon")
 		}
-		if r.ISAs = append(r.ISAs, asked); asked == abi.AVX512 {
+		r.ISAs = append(r.ISAs, asked)
+		if asked == abi.AVX512 {
 			r.ISAs = append(r.ISAs, abi.AVX2) // It takes the narrow rows.
 		}
 	}
@@ -107,7 +112,8 @@ func (r *request) addWidths(text string) error {
 	const widest = 4096
 	for field := range strings.SplitSeq(text, ",") {
 		width, err := strconv.Atoi(field)
-		if r.Widths = append(r.Widths, width); err != nil || width < 1 || width > widest {
+		r.Widths = append(r.Widths, width)
+		if err != nil || width < 1 || width > widest {
 			return fmt.Errorf("want numbers from 1 to %d", widest)
 		}
 	}
@@ -121,7 +127,8 @@ func (r *request) packageName() (string, error) {
 	for _, f := range usersFiles(r.folder, parser.PackageClauseOnly) {
 		name = strings.TrimSuffix(f.Name.Name, "_test")
 	}
-	if name = cmp.Or(r.pkg, name); err == nil && !token.IsIdentifier(name) {
+	name = cmp.Or(r.pkg, name)
+	if err == nil && !token.IsIdentifier(name) {
 		err = fmt.Errorf("%q cannot name a package; give -package", name)
 	}
 	return name, err

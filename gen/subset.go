@@ -29,8 +29,12 @@ import (
 
 const module = "github.com/edgewise/edgewise"
 
-// publicKit is what a user's package exports of package kit. Like its functions, these are covered by the promise of compatibility.
-var publicKit = []string{"Graph", "NewGraph", "NewBipartite", "FromCSC", "FromCSR", "Option", "Threads", "Context", "Heads", "Strides", "Fill", "Accumulate"}
+// publicKit is what a user's package exports of package kit.
+// Like its functions, these are covered by the promise of compatibility.
+var publicKit = []string{
+	"Graph", "NewGraph", "NewBipartite", "FromCSC", "FromCSR", "Option", "Threads", "Context", "Heads", "Strides",
+	"Fill", "Accumulate",
+}
 
 // generate returns the files of a user's package.
 func (r *request) generate() ([]file, error) {
@@ -53,9 +57,10 @@ func (r *request) generate() ([]file, error) {
 	}
 	for _, build := range templates.Builds(s.ISAs...) {
 		if types := s.ProductTypes(); types != nil && build.Sets != nil {
-			assembly = append(assembly, file{name: "edgewise_product_" + build.Name + ".s", emit: func() ([]byte, error) {
-				return loops.Products(newAssembly(build.Sets[0]), types, build.Sets, false)
-			}})
+			assembly = append(assembly,
+				file{name: "edgewise_product_" + build.Name + ".s", emit: func() ([]byte, error) {
+					return loops.Products(newAssembly(build.Sets[0]), types, build.Sets, false)
+				}})
 		}
 	}
 	sources, err := templates.Subset(s, name)
@@ -66,7 +71,8 @@ func (r *request) generate() ([]file, error) {
 		Header: header, Package: name, Sources: internal.Source, Prefix: module + "/internal/", Public: r.public(),
 		TestHome: "edgewise_test.go",
 		Home: func(pkg string) string {
-			return cmp.Or(map[string]string{"kit": "edgewise_run.go", "kitop": "edgewise_autodiff.go"}[pkg], "edgewise_support.go")
+			return cmp.Or(map[string]string{"kit": "edgewise_run.go", "kitop": "edgewise_autodiff.go"}[pkg],
+				"edgewise_support.go")
 		},
 	}, sources)
 	files := assembly
@@ -91,7 +97,8 @@ func (r *request) public() map[string]string {
 	}
 	for t, name := range map[dtype.Type]string{dtype.F16: "Float16", dtype.BF16: "BFloat16"} {
 		if own := strings.ToUpper(t.String()); slices.Contains(r.Types, t) {
-			names["half."+own], names["half.To"+own] = name, "New"+name
+			names["half."+own] = name
+			names["half.To"+own] = "New" + name
 		}
 	}
 	return names
@@ -111,10 +118,13 @@ func (r *request) subset() (*space.Subset, error) {
 		functions = append(functions, k.Function)
 	}
 	if slices.ContainsFunc(functions, func(name string) bool { return slices.Contains(r.names, name) }) {
-		marked = slices.DeleteFunc(marked, func(k gosource.Kernel) bool { return !slices.Contains(r.names, k.Function) })
+		marked = slices.DeleteFunc(marked, func(k gosource.Kernel) bool {
+			return !slices.Contains(r.names, k.Function)
+		})
 	}
 	if r.Types == nil {
-		if r.Types = []dtype.Type{dtype.F32}; slices.ContainsFunc(marked, func(k gosource.Kernel) bool { return k.Type == dtype.F64 }) {
+		r.Types = []dtype.Type{dtype.F32}
+		if slices.ContainsFunc(marked, func(k gosource.Kernel) bool { return k.Type == dtype.F64 }) {
 			r.Types = append(r.Types, dtype.F64)
 		}
 	}
@@ -137,7 +147,8 @@ func (r *request) subset() (*space.Subset, error) {
 	case err != nil:
 		return nil, err
 	case len(s.Functions) == 0:
-		return nil, errors.New("there is nothing to generate: name kernels such as u_mul_e_sum, or mark a function with //edgewise:kernel")
+		return nil, errors.New(
+			"there is nothing to generate: name kernels such as u_mul_e_sum, or mark a function with //edgewise:kernel")
 	case r.Autodiff && len(marked) == 0:
 		return nil, errors.New("-autodiff needs a marked function; package autodiff has the built-in kernels already")
 	}
@@ -165,13 +176,16 @@ func (r *request) checkNames(generated []string) error {
 	for _, f := range usersFiles(r.folder, parser.SkipObjectResolution) {
 		for _, decl := range f.Decls {
 			if !strings.HasSuffix(f.Name.Name, "_test") {
-				names = append(names, slices.DeleteFunc(bundle.DeclaredBy(decl), func(name string) bool { return !token.IsExported(name) })...)
+				names = append(names, slices.DeleteFunc(bundle.DeclaredBy(decl), func(name string) bool {
+					return !token.IsExported(name)
+				})...)
 			}
 		}
 	}
 	for i, name := range names[:ours] {
 		if slices.Contains(names[i+1:], name) {
-			return fmt.Errorf("%s would declare %s twice; choose another name with name= in the directive, or another folder", r.folder, name)
+			return fmt.Errorf("%s would declare %s twice; choose another name with name= in the directive, or "+
+				"another folder", r.folder, name)
 		}
 	}
 	return nil
@@ -200,7 +214,8 @@ func isInSomeBuild(folder, name string) bool {
 	for _, system := range []string{runtime.GOOS, "linux", "darwin", "windows"} {
 		for _, architecture := range []string{runtime.GOARCH, "amd64", "arm64"} {
 			target := build.Default
-			target.GOOS, target.GOARCH = system, architecture
+			target.GOOS = system
+			target.GOARCH = architecture
 			if matches, _ := target.MatchFile(folder, name); matches { // The go command reports a bad file.
 				return true
 			}

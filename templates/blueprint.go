@@ -19,10 +19,13 @@ const blueprint = "model_blueprint"
 // programWriter gives each distinct size a variable.
 type programWriter struct {
 	sizes []flow.Size
+	// inlinesSizes writes them out instead. The compiler then needs no code to initialise the program,
+	// and the linker can drop a program that nothing calls.
+	inlinesSizes bool
 }
 
 type flowElement interface {
-	flow.Input | flow.Array | flow.Index | flow.Value | flow.View
+	flow.Input | flow.Array | flow.Index | flow.Value | flow.View | flow.Use
 }
 
 // flowList is a slice with an element on each line.
@@ -60,11 +63,7 @@ func (w *programWriter) declareSizes(f *jen.File) {
 	}
 	f.Line().Var().DefsFunc(func(g *jen.Group) {
 		for _, size := range w.sizes {
-			g.Add(w.size(size)).Op("=").Add(fromFlow("Size")).ValuesFunc(func(g *jen.Group) {
-				for _, t := range size {
-					g.Values(fields{field("Factor", jen.Lit(t.Factor))}.with(t.Of != nil, "Of", ints(t.Of))...)
-				}
-			})
+			g.Add(w.size(size)).Op("=").Add(fromFlow("Size"), terms(size))
 		}
 	})
 }
@@ -81,7 +80,8 @@ func (w *programWriter) programFields(p *lower.Compiled) fields {
 			return jen.Values(stored.withSizes(w, "Dims", a.Dims)...)
 		})),
 		field("Indices", flowList("Index", p.Indices, func(i flow.Index) *jen.Statement {
-			return jen.Values(field("Entries", fromFlow("View").Add(w.view(i.Entries))), field("Origin", jen.Lit(i.Origin)))
+			return jen.Values(field("Entries", fromFlow("View").Add(w.view(i.Entries))),
+				field("Origin", jen.Lit(i.Origin)))
 		})),
 		field("Steps", jen.Index().Add(fromFlow("Step")).CustomFunc(onePerLine, func(g *jen.Group) {
 			for i, s := range p.Steps {
@@ -100,7 +100,16 @@ func (m modelWriter) weights() *jen.Statement {
 					names = append(names, jen.Lit(tied.Name))
 				}
 			}
-			g.Values(fields{field("Input", jen.Lit(weight.Node.Position))}.with(names != nil, "Names", jen.Index().String().Values(names...))...)
+			g.Values(fields{field("Input", jen.Lit(weight.Node.Position))}.with(names != nil, "Names",
+				jen.Index().String().Values(names...))...)
+		}
+	})
+}
+
+func terms(s flow.Size) *jen.Statement {
+	return jen.ValuesFunc(func(g *jen.Group) {
+		for _, t := range s {
+			g.Values(fields{field("Factor", jen.Lit(t.Factor))}.with(t.Of != nil, "Of", ints(t.Of))...)
 		}
 	})
 }
@@ -109,6 +118,9 @@ func (m modelWriter) weights() *jen.Statement {
 func (w *programWriter) size(s flow.Size) *jen.Statement {
 	if s == nil {
 		return jen.Nil()
+	}
+	if w.inlinesSizes {
+		return fromFlow("Size").Add(terms(s))
 	}
 	if !slices.ContainsFunc(w.sizes, s.Equal) {
 		w.sizes = append(w.sizes, s)
@@ -126,7 +138,11 @@ func (f fields) withSize(w *programWriter, name string, s flow.Size) fields {
 func (f fields) withSizes(w *programWriter, name string, all []flow.Size) fields {
 	return f.with(all != nil, name, jen.Index().Add(fromFlow("Size")).ValuesFunc(func(g *jen.Group) {
 		for _, s := range all {
-			g.Add(w.size(s))
+			if w.inlinesSizes && s != nil {
+				g.Add(terms(s))
+			} else {
+				g.Add(w.size(s))
+			}
 		}
 	}))
 }
@@ -146,26 +162,46 @@ func (w *programWriter) view(v flow.View) *jen.Statement {
 		withSize(w, "Offset", v.Offset).withSizes(w, "Dims", v.Dims).withSizes(w, "Strides", v.Strides)...)
 }
 
-func (w *programWriter) step(s flow.Step, notes []string) *jen.Statement {
-	op := [...]string{
-		flow.RunSweep: "RunSweep", flow.Constant: "Constant", flow.Convert: "Convert", flow.Concat: "Concat", flow.Scan: "Scan",
-		flow.Mask: "Mask", flow.Sort: "Sort", flow.Copy: "Copy", flow.Iota: "Iota", flow.Compute: "Compute", flow.Take: "Take",
-		flow.Fold: "Fold", flow.Reduce: "Reduce", flow.Nonzero: "Nonzero", flow.Check: "Check", flow.Guard: "Guard",
-	}[s.Op]
-	function := [...]string{
-		"Add", "Mul", "Min", "Max", "Sub", "Quotient", "Remainder", "Power", "Equal", "Less", "And", "Or", "Xor",
-		"Truncate", "ShiftLeft", "ShiftRight",
-	}[s.Function]
-	causes := jen.Id(fmt.Sprintf("%#b", uint64(s.DependsOn)))
-	if s.DependsOn == flow.Always {
-		causes = fromFlow("Always")
+// These hold the identifiers of constants.
+var (
+	stepOpNames = map[flow.Op]string{
+		flow.RunSweep: "RunSweep", flow.Constant: "Constant", flow.Convert: "Convert", flow.Concat: "Concat",
+		flow.Scan: "Scan", flow.Mask: "Mask", flow.Sort: "Sort", flow.Copy: "Copy", flow.Iota: "Iota",
+		flow.Compute: "Compute", flow.Take: "Take", flow.Fold: "Fold", flow.Reduce: "Reduce",
+		flow.Nonzero: "Nonzero", flow.Check: "Check", flow.Guard: "Guard",
 	}
-	all := fields{field("Op", fromFlow(op)), field("DependsOn", causes)}.
-		with(s.Where != "", "Where", jen.Lit(s.Where)).with(s.Out != nil, "Out", ints(s.Out)).
+	functionNames = map[flow.Function]string{
+		flow.Add: "Add", flow.Mul: "Mul", flow.Min: "Min", flow.Max: "Max", flow.Sub: "Sub",
+		flow.Quotient: "Quotient", flow.Remainder: "Remainder", flow.Truncate: "Truncate", flow.Power: "Power",
+		flow.Equal: "Equal", flow.Less: "Less", flow.And: "And", flow.Or: "Or", flow.Xor: "Xor",
+		flow.ShiftLeft: "ShiftLeft", flow.ShiftRight: "ShiftRight",
+	}
+	placeNames = map[flow.Place]string{
+		flow.Scratch: "Scratch", flow.Own: "Own", flow.Shared: "Shared", flow.Picked: "Picked",
+		flow.Folded: "Folded", flow.Table: "Table", flow.Ranked: "Ranked", flow.Sorted: "Sorted",
+	}
+	stageOpNames = map[program.Op]string{
+		program.Map: "Map", program.Fold: "Fold", program.Scatter: "Scatter", program.Softmax: "Softmax",
+		program.Flat: "Flat", program.Accumulate: "Accumulate", program.Send: "Send", program.Total: "Total",
+		program.Product: "Product", program.BackProduct: "BackProduct", program.Outer: "Outer",
+	}
+)
+
+func (w *programWriter) step(s flow.Step, notes []string) *jen.Statement {
+	changes := jen.Id(fmt.Sprintf("%#b", uint64(s.DependsOn)))
+	if s.DependsOn == flow.Always {
+		changes = fromFlow("Always")
+	}
+	all := fields{field("Op", fromFlow(stepOpNames[s.Op])), field("DependsOn", changes)}.
+		with(s.Where != "", "Where", jen.Lit(s.Where)).
+		with(s.Out != nil, "Out", ints(s.Out)).
 		with(s.Op == flow.RunSweep || s.Op == flow.Convert, "Type", typeName(s.Type)).
-		with(s.Function != flow.Add, "Function", fromFlow(function)).withSize(w, "Size", s.Size).withNumber("Number", s.Number).
+		with(s.Function != flow.Add, "Function", fromFlow(functionNames[s.Function])).
+		withSize(w, "Size", s.Size).
+		withNumber("Number", s.Number).
 		with(s.Text != "", "Text", jen.Lit(s.Text)).
-		with(s.Wraps, "Wraps", jen.True()).with(s.Descending, "Descending", jen.True()).
+		with(s.Wraps, "Wraps", jen.True()).
+		with(s.Descending, "Descending", jen.True()).
 		with(s.In != nil, "In", flowList("View", s.In, w.view))
 	if s.Sweep != nil {
 		all = append(all, field("Sweep", w.sweep(s.Sweep, notes)))
@@ -179,38 +215,40 @@ func (w *programWriter) sweep(s *flow.Sweep, notes []string) *jen.Statement {
 			g.Comment(notes[i]).Line().Add(w.stage(stage))
 		}
 	})
-	return jen.Op("&").Add(fromFlow("Sweep")).Custom(onePerLine, fields{}.withSize(w, "Rows", s.Rows).
-		with(s.Lengths != nil, "Lengths", ints(s.Lengths)).with(s.IsPlain, "IsPlain", jen.True()).
+	return jen.Op("&").Add(fromFlow("Sweep")).Custom(onePerLine, fields{}.
+		withSize(w, "Rows", s.Rows).
+		with(s.Lengths != nil, "Lengths", ints(s.Lengths)).
+		with(s.IsPlain, "IsPlain", jen.True()).
 		with(s.Links != nil, "Links", ints(s.Links)).
-		with(true, "Values", flowList("Value", s.Values, w.value)).with(true, "Stages", stages)...)
+		with(true, "Values", flowList("Value", s.Values, w.value)).
+		with(true, "Stages", stages)...)
 }
 
 func (w *programWriter) value(v flow.Value) *jen.Statement {
-	place := [...]string{"Scratch", "Own", "Shared", "Picked", "Folded", "Table", "Ranked", "Sorted"}[v.Place]
-	return jen.Values(fields{field("Place", fromFlow(place))}.
-		with(v.Place == flow.Scratch, "Home", jen.Lit(v.Home)).with(v.Place != flow.Scratch, "Array", jen.Lit(v.Array)).
-		withSize(w, "Offset", v.Offset).withSize(w, "Stride", v.Stride).withSize(w, "Width", v.Width).withSize(w, "Height", v.Height).
+	return jen.Values(fields{field("Place", fromFlow(placeNames[v.Place]))}.
+		with(v.Place == flow.Scratch, "Home", jen.Lit(v.Home)).
+		with(v.Place != flow.Scratch, "Array", jen.Lit(v.Array)).
+		withSize(w, "Offset", v.Offset).
+		withSize(w, "Stride", v.Stride).
+		withSize(w, "Width", v.Width).
+		withSize(w, "Height", v.Height).
 		with(v.Place.IsIndexed(), "Index", jen.Lit(v.Index)).
 		with(v.HoldsRanks, "HoldsRanks", jen.True()).
 		with(v.Wraps, "Wraps", jen.True())...)
 }
 
+func (w *programWriter) use(u flow.Use) *jen.Statement {
+	return jen.Values(fields{field("Value", jen.Lit(u.Value))}.
+		withSize(w, "Offset", u.Offset).
+		withSizes(w, "Strides", u.Strides)...)
+}
+
 func (w *programWriter) stage(s flow.Stage) *jen.Statement {
-	op := map[program.Op]string{
-		program.Map: "Map", program.Fold: "Fold", program.Flat: "Flat", program.Accumulate: "Accumulate", program.Total: "Total",
-		program.Product: "Product", program.BackProduct: "BackProduct", program.Outer: "Outer",
-		program.Send: "Send", program.Scatter: "Scatter",
-	}[s.Op]
-	use := func(u flow.Use) *jen.Statement {
-		return jen.Values(fields{field("Value", jen.Lit(u.Value))}.withSize(w, "Offset", u.Offset).withSizes(w, "Strides", u.Strides)...)
-	}
-	return jen.Values(fields{field("Op", jen.Qual(programPath, op))}.
-		with(!s.Op.IsProduct(), "Kernel", jen.Lit(s.Kernel)).withSizes(w, "Dims", s.Dims).withNumber("Fill", s.Fill).
+	return jen.Values(fields{field("Op", jen.Qual(programPath, stageOpNames[s.Op]))}.
+		with(!s.Op.IsProduct(), "Kernel", jen.Lit(s.Kernel)).
+		withSizes(w, "Dims", s.Dims).
+		withNumber("Fill", s.Fill).
 		with(s.Averages, "Averages", jen.True()).
-		with(true, "Out", fromFlow("Use").Add(use(s.Out))).
-		with(true, "In", jen.Index().Add(fromFlow("Use")).CustomFunc(onePerLine, func(g *jen.Group) {
-			for _, in := range s.In {
-				g.Add(use(in))
-			}
-		}))...)
+		with(true, "Out", fromFlow("Use").Add(w.use(s.Out))).
+		with(true, "In", flowList("Use", s.In, w.use))...)
 }

@@ -60,7 +60,9 @@ func variants(all []space.Variant) *jen.Statement {
 }
 
 func variantLists(all [][]space.Variant) *jen.Statement {
-	return jen.Index().Index().Add(fromABI("Variant"), lines(all, func(list []space.Variant) *jen.Statement { return lines(list, variant) }))
+	return jen.Index().Index().Add(fromABI("Variant"), lines(all, func(list []space.Variant) *jen.Statement {
+		return lines(list, variant)
+	}))
 }
 
 func variant(v space.Variant) *jen.Statement {
@@ -84,7 +86,8 @@ func declareFamilies(f *jen.File, families []*space.Family) {
 			g.Id("family_" + family.Name).Op("=").Add(fromABI("Family")).ValuesFunc(func(g *jen.Group) {
 				for data, byIndex := range family.Bodies {
 					if byIndex != [dtype.NumIndices]*space.Body{} {
-						g.Add(typeName(dtype.Type(data))).Op(":").Values(kernelAddress(byIndex[0]), kernelAddress(byIndex[1]))
+						g.Add(typeName(dtype.Type(data))).Op(":").Values(kernelAddress(byIndex[0]),
+							kernelAddress(byIndex[1]))
 					}
 				}
 			})

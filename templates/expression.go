@@ -36,7 +36,8 @@ func (s *scope) needsLocal(e *expr.Expr) bool {
 
 // hoist declares the uniform parts of the expressions, ahead of the loop over columns.
 func (s *scope) hoist(g *jen.Group, roots []*expr.Expr) {
-	nodes, uses := expr.Nodes(roots...), expr.Uses(roots, s.needsLocal)
+	nodes := expr.Nodes(roots...)
+	uses := expr.Uses(roots, s.needsLocal)
 	inLoop := slices.Clone(roots)
 	for _, e := range nodes {
 		if !e.Uniform || e.Contracts() {
@@ -59,7 +60,8 @@ func (s *scope) declare(g *jen.Group, e *expr.Expr) {
 }
 
 func (s *scope) declareSum(g *jen.Group, e *expr.Expr) {
-	sum, columns := s.name(e, "sum"), jen.Range().Add(s.length)
+	sum := s.name(e, "sum")
+	columns := jen.Range().Add(s.length)
 	if !e.Args[0].Uniform {
 		columns = jen.Id("i").Op(":=").Add(columns)
 	}

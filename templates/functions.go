@@ -21,7 +21,10 @@ type signature struct {
 }
 
 func newSignature(f *space.Function) (s signature) {
-	taken := []string{"g", "options", "T", "I", "float64", "int", "nil", "kit", "kitop", "autodiff", "kitRun", "kitRunMarked", "kitLookup", "kitNewLookup", "kitopApply"}
+	taken := []string{
+		"g", "options", "T", "I", "float64", "int", "nil", "kit", "kitop", "autodiff", "kitRun", "kitRunMarked",
+		"kitLookup", "kitNewLookup", "kitopApply",
+	}
 	free := func(name string) string {
 		for slices.Contains(taken, name) {
 			name += "_"
@@ -30,7 +33,8 @@ func newSignature(f *space.Function) (s signature) {
 		return name
 	}
 	for _, a := range f.Forms[0].Results {
-		s.results, s.seeds = append(s.results, free(a.Name)), append(s.seeds, free(gradientName(a.Name)))
+		s.results = append(s.results, free(a.Name))
+		s.seeds = append(s.seeds, free(gradientName(a.Name)))
 	}
 	widths := []string{"width"}
 	if f.Marked != nil {
@@ -46,7 +50,8 @@ func newSignature(f *space.Function) (s signature) {
 		s.parameters = append(s.parameters, free(name))
 	}
 	for i, name := range f.Operands() {
-		s.gradients, s.indices = append(s.gradients, free(gradientName(name))), append(s.indices, "")
+		s.gradients = append(s.gradients, free(gradientName(name)))
+		s.indices = append(s.indices, "")
 		if f.Marked != nil && f.Marked.Source.Operands[i].IsLookup {
 			s.indices[i] = free(name + "Index")
 		}
@@ -65,7 +70,8 @@ func gradientName(name string) string {
 // declareOperands adds the names before them, and follows each table with its index.
 func (s signature) declareOperands(g *jen.Group, before []string, operand, index func() *jen.Statement) {
 	for i, name := range s.operands {
-		if before = append(slices.Clip(before), name); s.indices[i] != "" {
+		before = append(slices.Clip(before), name)
+		if s.indices[i] != "" {
 			declare(g, before, operand())
 			declare(g, s.indices[i:i+1], index())
 			before = nil
@@ -137,7 +143,8 @@ func subsetFunctions(s *space.Subset) *jen.File {
 		names := newSignature(function)
 		declareEntry(f, function, function.Name, function.Doc, names.results)
 		if !s.ForwardOnly {
-			doc := fmt.Sprintf("sets each gradient that is not nil, given %s, the gradient of the result of %s. A gradient has its operand's shape.",
+			doc := fmt.Sprintf("sets each gradient that is not nil, given %s, the gradient of the result of %s. A "+
+				"gradient has its operand's shape.",
 				strings.Join(names.seeds, " and "), function.Name)
 			declareEntry(f, function, function.Name+"Grad", doc, slices.Concat(names.gradients, names.seeds))
 		}
@@ -147,17 +154,21 @@ func subsetFunctions(s *space.Subset) *jen.File {
 
 // declareEntry adds a function whose slices start with the given ones, and go on with the operands.
 func declareEntry(f *jen.File, function *space.Function, name, doc string, first []string) {
-	names, types := newSignature(function), []jen.Code{jen.Id("T").Id("Float")}
-	parameters, lookups := listOf(jen.Float64(), ids(names.parameters)), names.lookups()
+	names := newSignature(function)
+	types := []jen.Code{jen.Id("T").Id("Float")}
+	parameters := listOf(jen.Float64(), ids(names.parameters))
+	lookups := names.lookups()
 	if function.Composite == space.DotAttention {
 		parameters = jen.Index().Float64().Values(jen.Qual(programPath, "Temperature").Call(jen.Id("width")))
 	}
 	if lookups != nil {
 		types = append(types, jen.Id("I").Id("~int | ~int32 | ~int64"))
 	}
-	run, sizes := "Run", ids(names.widths)
+	run := "Run"
+	sizes := ids(names.widths)
 	if function.Marked != nil {
-		run, sizes = "RunMarked", []jen.Code{listOf(jen.Int(), sizes), listOf(fromKit("Lookup"), lookups)}
+		run = "RunMarked"
+		sizes = []jen.Code{listOf(jen.Int(), sizes), listOf(fromKit("Lookup"), lookups)}
 	}
 	sliceOf := func(t string) func() *jen.Statement { return func() *jen.Statement { return jen.Index().Id(t) } }
 	f.Line()
@@ -185,7 +196,8 @@ func subsetOps(s *space.Subset) *jen.File {
 }
 
 func declareAutodiffOp(f *jen.File, function *space.Function) {
-	names, tables := newSignature(function), []jen.Code{jen.Op("&").Id(tableOf(function)), jen.Nil()}
+	names := newSignature(function)
+	tables := []jen.Code{jen.Op("&").Id(tableOf(function)), jen.Nil()}
 	if function.Tangent != nil {
 		tables[1] = jen.Op("&").Id("tangent_" + function.Name)
 	}
@@ -194,17 +206,25 @@ func declareAutodiffOp(f *jen.File, function *space.Function) {
 	widths := make([]jen.Code, len(names.widths))
 	for axis, name := range names.widths {
 		shows := func(a kit.Array) bool { return slices.Contains(a.Axes, axis) }
-		if widths[axis] = jen.Lit(1); !slices.ContainsFunc(function.Forms[0].Operands, shows) && !function.Marked.Source.IsPlain {
-			given, widths[axis] = append(given, name), jen.Id(name)
+		widths[axis] = jen.Lit(1)
+		if !slices.ContainsFunc(function.Forms[0].Operands, shows) && !function.Marked.Source.IsPlain {
+			given = append(given, name)
+			widths[axis] = jen.Id(name)
 		}
 	}
 	value := func() *jen.Statement { return jen.Qual(autodiffPath, "Value") }
-	inputs := slices.Concat(names.operands, slices.DeleteFunc(slices.Clone(names.indices), func(name string) bool { return name == "" }))
+	inputs := slices.Concat(names.operands, slices.DeleteFunc(slices.Clone(names.indices), func(name string) bool {
+		return name == ""
+	}))
 	apply := jen.Qual(module+"/internal/core/kitop", "Apply").Call(slices.Concat(tables,
-		[]jen.Code{jen.Id("g"), listOf(jen.Int(), widths), listOf(jen.Float64(), ids(names.parameters))}, ids(inputs))...)
+		[]jen.Code{
+			jen.Id("g"), listOf(jen.Int(), widths), listOf(jen.Float64(), ids(names.parameters)),
+		}, ids(inputs))...)
 
 	f.Line()
-	comment(f, fmt.Sprintf("%sOp is %[1]s in an autodiff program. A vector operand has the shape (rows, width) or (rows, heads, width).", function.Name))
+	comment(f,
+		fmt.Sprintf("%sOp is %[1]s in an autodiff program. A vector operand has the shape (rows, width) or (rows, "+
+			"heads, width).", function.Name))
 	header := f.Func().Id(function.Name + "Op").ParamsFunc(func(g *jen.Group) {
 		g.Id("g").Qual(autodiffPath, "Graph")
 		names.declareOperands(g, nil, value, value)
@@ -215,9 +235,10 @@ func declareAutodiffOp(f *jen.File, function *space.Function) {
 		return
 	}
 	stacked := jen.Id(names.results[0])
-	header.Params(jen.List(ids(names.results)...).Add(value())).Block(stacked.Clone().Op("=").Add(apply), jen.ReturnFunc(func(g *jen.Group) {
-		for i := range names.results {
-			g.Add(stacked).Dot("Index").Call(jen.Lit(0), jen.Lit(i))
-		}
-	}))
+	header.Params(jen.List(ids(names.results)...).Add(value())).Block(stacked.Clone().Op("=").Add(apply),
+		jen.ReturnFunc(func(g *jen.Group) {
+			for i := range names.results {
+				g.Add(stacked).Dot("Index").Call(jen.Lit(0), jen.Lit(i))
+			}
+		}))
 }

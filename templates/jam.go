@@ -20,7 +20,8 @@ func (k kernel) jam(g *jen.Group, start, end *jen.Statement) *jen.Statement {
 		return start
 	}
 	g.Add(start)
-	g.For(jen.Empty(), ahead(jammedEdges).Op("<=").Add(end), jen.Id("p").Op("+=").Lit(jammedEdges)).BlockFunc(func(g *jen.Group) {
+	hasEnough := ahead(jammedEdges).Op("<=").Add(end)
+	g.For(jen.Empty(), hasEnough, jen.Id("p").Op("+=").Lit(jammedEdges)).BlockFunc(func(g *jen.Group) {
 		jammed := &space.Body{Data: k.Data, Kernel: abi.Kernel{Output: k.Output}}
 		var values []*expr.Expr
 		for edge := range jammedEdges {

@@ -44,11 +44,13 @@ func (k kernel) copyOperands(g *jen.Group) {
 	var locals, values []jen.Code
 	isWide := func(p abi.Port) bool { return !p.Uniform }
 	if isWide(k.Output) || slices.ContainsFunc(k.Inputs, isWide) || len(k.Value.Contractions()) > 0 {
-		locals, values = append(locals, jen.Id("n")), append(values, args("Length"))
+		locals = append(locals, jen.Id("n"))
+		values = append(values, args("Length"))
 	}
 	add := func(field string, count int) {
 		for i := range count {
-			locals, values = append(locals, block(field, i)), append(values, args(field).Index(jen.Lit(i)))
+			locals = append(locals, block(field, i))
+			values = append(values, args(field).Index(jen.Lit(i)))
 		}
 	}
 	add("Out", len(k.Steps))
@@ -83,7 +85,8 @@ func (k kernel) foldLoop(g *jen.Group) {
 		if len(k.Steps) > 1 {
 			g.Clear(jen.Id(space.StateNames[1]))
 		}
-		start, end := jen.Id("p").Op(":=").Id("begin"), jen.Int().Call(jen.Id("end"))
+		start := jen.Id("p").Op(":=").Id("begin")
+		end := jen.Int().Call(jen.Id("end"))
 		k.edgeLoop(g, k.jam(g, start, end), end, func(g *jen.Group) {
 			if k.CountsEdges() {
 				g.Id(space.EdgeRank.Name).Op(":=").Add(goType(k.Data.Rank())).Call(jen.Id("p").Op("-").Id("begin"))
@@ -99,7 +102,8 @@ func (k kernel) foldLoop(g *jen.Group) {
 // roundedSumLoop goes column by column, since its output cannot hold the sums.
 func (k kernel) roundedSumLoop(g *jen.Group) {
 	element := func() *jen.Statement { return jen.Id(space.StateNames[0]).Index(jen.Id("i")) }
-	sum, edges := jen.Id("sum"), jen.Int().Call(jen.Id("end")).Op("-").Id("begin")
+	sum := jen.Id("sum")
+	edges := jen.Int().Call(jen.Id("end")).Op("-").Id("begin")
 	g.Id("begin").Op(":=").Add(args("Begin"))
 	ends := fromABI("Ends").Types(goType(k.Index)).Call(jen.Id("args"))
 	g.For(jen.List(jen.Id("row"), jen.Id("end")).Op(":=").Range().Add(ends)).BlockFunc(func(g *jen.Group) {
@@ -107,8 +111,10 @@ func (k kernel) roundedSumLoop(g *jen.Group) {
 		g.For(jen.Id("i").Op(":=").Range().Id(space.StateNames[0])).Block(
 			sum.Clone().Op(":=").Index().Add(goType(k.Wide())).Values(widen(k.Output.Type, element())),
 			fromABI("StartSum").Call(jen.Id("args"), sum, edges),
-			jen.For(jen.Id("p").Op(":=").Id("begin"), jen.Id("p").Op("<").Int().Call(jen.Id("end")), jen.Id("p").Op("++")).Block(
-				sum.Clone().Index(jen.Lit(0)).Op("+=").Add(widen(k.Data, k.input(k.Inputs[0], block("In", 0), jen.Id("p")).Index(jen.Id("i")))),
+			jen.For(jen.Id("p").Op(":=").Id("begin"), jen.Id("p").Op("<").Int().Call(jen.Id("end")),
+				jen.Id("p").Op("++")).Block(
+				sum.Clone().Index(jen.Lit(0)).Op("+=").
+					Add(widen(k.Data, k.input(k.Inputs[0], block("In", 0), jen.Id("p")).Index(jen.Id("i")))),
 			),
 			fromABI("FinishSum").Call(jen.Id("args"), sum, edges),
 			element().Op("=").Add(narrow(k.Output.Type, sum.Clone().Index(jen.Lit(0)))),
@@ -122,7 +128,8 @@ func (k kernel) declareState(g *jen.Group, i int, row *jen.Statement) {
 	if k.Output.Uniform {
 		width = jen.Lit(1)
 	}
-	g.Id(space.StateNames[i]).Op(":=").Add(fromABI("Row")).Types(goType(k.StateType(i))).Call(block("Out", i), row, width)
+	g.Id(space.StateNames[i]).Op(":=").Add(fromABI("Row")).Types(goType(k.StateType(i))).Call(block("Out", i), row,
+		width)
 }
 
 // edgeLoop emits the loop over positions. It finds each input's row, computes

@@ -51,7 +51,9 @@ func modelPorts(ports []aten.Port) (all []modelPort) {
 	}
 	for _, p := range ports {
 		name := ""
-		for _, word := range strings.FieldsFunc(p.Name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		for _, word := range strings.FieldsFunc(p.Name, func(r rune) bool {
+			return !unicode.IsLetter(r) && !unicode.IsDigit(r)
+		}) {
 			letters := []rune(word)
 			name += string(unicode.ToUpper(letters[0])) + string(letters[1:])
 		}
@@ -94,7 +96,8 @@ func (w modelWriter) declareStruct(f *jen.File, name string, ports []modelPort, 
 				g.Id(p.field).Op("*").Add(fromKit("Graph"))
 				continue
 			}
-			if g.Id(p.field).Add(sliceOf(p)); p.shape != "" && takesGraphs {
+			g.Id(p.field).Add(sliceOf(p))
+			if p.shape != "" && takesGraphs {
 				g.Id(p.shape).Index(jen.Lit(p.Node.Rank())).Int()
 			}
 		}
@@ -106,11 +109,14 @@ func returnIfFailed() *jen.Statement {
 }
 
 func (w modelWriter) api() *jen.File {
-	f, self := newFile(), jen.Id("m").Op("*").Id("Model")
-	made, fails := jen.Params(jen.Op("*").Id("Model"), jen.Error()), returnIfFailed()
+	f := newFile()
+	self := jen.Id("m").Op("*").Id("Model")
+	made := jen.Params(jen.Op("*").Id("Model"), jen.Error())
+	fails := returnIfFailed()
 	wrapped := jen.Return(jen.Op("&").Id("Model").Values(jen.Id("inner")), jen.Nil())
 	f.Comment("Inputs holds the model's arguments. Lengths with the same letter must be equal.")
-	if w.declareStruct(f, "Inputs", w.inputs, true); len(w.outputs) > 1 {
+	w.declareStruct(f, "Inputs", w.inputs, true)
+	if len(w.outputs) > 1 {
 		f.Comment("Outputs holds its results.")
 		w.declareStruct(f, "Outputs", w.outputs, false)
 	}
@@ -130,28 +136,37 @@ func (w modelWriter) api() *jen.File {
 	f.Comment("LoadBytes is Load for a file's contents.")
 	f.Func().Id("LoadBytes").Params(jen.Id("data").Index().Byte()).Add(made).Block(
 		jen.List(jen.Id("m"), jen.Err()).Op(":=").Id("New").Call(), fails,
-		jen.List(jen.Id("inner"), jen.Err()).Op(":=").Add(fromKit("WithStateDict")).Call(jen.Id("m").Dot("inner"), jen.Id("data")),
+		jen.List(jen.Id("inner"), jen.Err()).Op(":=").Add(fromKit("WithStateDict")).Call(jen.Id("m").Dot("inner"),
+			jen.Id("data")),
 		fails, wrapped)
 	f.Comment("WithThreads returns the same model, for runs on up to n threads. The default, 0, is all cores.")
 	f.Func().Params(self).Id("WithThreads").Params(jen.Id("n").Int()).Op("*").Id("Model").Block(
 		jen.Return(jen.Op("&").Id("Model").Values(jen.Id("m").Dot("inner").Dot("WithThreads").Call(jen.Id("n")))))
 
-	ctx, in, results := jen.Id("ctx").Qual("context", "Context"), jen.Id("in").Id("Inputs"), jen.Params(w.resultType(), jen.Error())
-	nothing, what := jen.Id("Outputs").Values(), "outputs"
+	ctx := jen.Id("ctx").Qual("context", "Context")
+	in := jen.Id("in").Id("Inputs")
+	results := jen.Params(w.resultType(), jen.Error())
+	nothing := jen.Id("Outputs").Values()
+	what := "outputs"
 	if len(w.outputs) == 1 {
-		nothing, what = jen.Nil(), fmt.Sprintf("output, of the shape %s,", w.Program.Shape(w.outputs[0].Node.Dims))
+		nothing = jen.Nil()
+		what = fmt.Sprintf("output, of the shape %s,", w.Program.Shape(w.outputs[0].Node.Dims))
 	}
 	f.Commentf("Run returns the model's %s in new memory.", what)
 	f.Comment("On the graph of the run before, it reuses all that depends only on that.")
 	f.Func().Params(self).Id("Run").Params(ctx, in).Add(results).Block(
 		jen.Return(jen.Id("m").Dot("Append").Call(jen.Id("ctx"), nothing, jen.Id("in"))))
-	f.Comment("Append is Run into the spare capacity of out. If that suffices, a run like the one before allocates nothing.")
-	f.Func().Params(self).Id("Append").Params(ctx, jen.Id("out").Add(w.resultType()), in).Add(results).BlockFunc(w.appendBody)
+	f.Comment(
+		"Append is Run into the spare capacity of out. If that suffices, a run like the one before allocates nothing.")
+	f.Func().Params(self).Id("Append").Params(ctx, jen.Id("out").Add(w.resultType()), in).Add(results).
+		BlockFunc(w.appendBody)
 	return f
 }
 
 func (w modelWriter) appendBody(g *jen.Group) {
-	inner, r, out := jen.Id("m").Dot("inner"), jen.Id("r"), jen.Id("out")
+	inner := jen.Id("m").Dot("inner")
+	r := jen.Id("r")
+	out := jen.Id("out")
 	firstGraph := jen.Nil()
 	if i := slices.IndexFunc(w.inputs, modelPort.IsEdgeList); i >= 0 {
 		firstGraph = jen.Id("in").Dot(w.inputs[i].field)
@@ -159,7 +174,9 @@ func (w modelWriter) appendBody(g *jen.Group) {
 	g.Add(r).Op(":=").Add(inner).Dot("Start").Call(firstGraph)
 	g.Defer().Add(inner).Dot("Finish").Call(r)
 	for _, p := range w.inputs {
-		number, values, shape := jen.Lit(p.Node.Position), jen.Id("in").Dot(p.field), jen.Nil()
+		number := jen.Lit(p.Node.Position)
+		values := jen.Id("in").Dot(p.field)
+		shape := jen.Nil()
 		if p.shape != "" {
 			shape = jen.Id("in").Dot(p.shape).Index(jen.Op(":"))
 		}
@@ -172,7 +189,8 @@ func (w modelWriter) appendBody(g *jen.Group) {
 			g.Add(fromKit("SetFloats")).Call(r, number, values, shape)
 		}
 	}
-	g.If(jen.Err().Op(":=").Add(inner).Dot("Run").Call(jen.Id("ctx"), r), jen.Err().Op("!=").Nil()).Block(jen.Return(out, jen.Err()))
+	g.If(jen.Err().Op(":=").Add(inner).Dot("Run").Call(jen.Id("ctx"), r), jen.Err().Op("!=").Nil()).
+		Block(jen.Return(out, jen.Err()))
 	for i := range w.outputs {
 		g.Add(w.output("out", i)).Op("=").Add(fromFlow("AppendOutput")).Call(w.output("out", i), r, jen.Lit(i))
 	}

@@ -4,7 +4,8 @@ import "github.com/dave/jennifer/jen"
 
 // test returns the file that hands the model to package kittest.
 func (w modelWriter) test() *jen.File {
-	f, t := newFile(), jen.Id("t")
+	f := newFile()
+	t := jen.Id("t")
 	lengths := jen.Map(jen.Int()).Int().Values(jen.DictFunc(func(d jen.Dict) {
 		for symbol, length := range w.Samples {
 			d[jen.Lit(symbol)] = jen.Lit(length)

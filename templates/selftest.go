@@ -18,20 +18,23 @@ func fromKitTest(name string) *jen.Statement {
 func subsetTest(s *space.Subset) *jen.File {
 	f := newFile()
 	for _, function := range s.Functions {
-		f.Line().Func().Id("Test" + function.Name + "AgainstPlainLoop").Params(jen.Id("t").Op("*").Qual("testing", "T")).Block(
-			jen.For(jen.List(jen.Id("_"), jen.Id("c")).Op(":=").Range().Index().Add(fromKitTest("Case")).CustomFunc(onePerLine, func(g *jen.Group) {
-				for i := range function.Forms {
-					g.Add(testCase(s, function, i))
-				}
-			})).BlockFunc(func(g *jen.Group) {
+		f.Line().Func().Id("Test" + function.Name + "AgainstPlainLoop").
+			Params(jen.Id("t").Op("*").Qual("testing", "T")).Block(
+			jen.For(jen.List(jen.Id("_"), jen.Id("c")).Op(":=").Range().Index().Add(fromKitTest("Case")).
+				CustomFunc(onePerLine, func(g *jen.Group) {
+					for i := range function.Forms {
+						g.Add(testCase(s, function, i))
+					}
+				})).BlockFunc(func(g *jen.Group) {
 				for _, t := range s.Types {
 					form := function.Forms[0]
 					calls := []jen.Code{testCall(function, "", t, len(form.Results)), jen.Nil()}
 					if !s.ForwardOnly {
 						calls[1] = testCall(function, "Grad", t, len(form.Operands)+len(form.Results))
 					}
-					g.Add(fromKitTest("Check")).Types(goType(t)).Custom(jen.Options{Open: "(", Close: ")", Separator: ",", Multi: true},
-						jen.List(jen.Id("t"), jen.Id("c")), calls[0], calls[1])
+					g.Add(fromKitTest("Check")).Types(goType(t)).
+						Custom(jen.Options{Open: "(", Close: ")", Separator: ",", Multi: true},
+							jen.List(jen.Id("t"), jen.Id("c")), calls[0], calls[1])
 				}
 			}))
 	}
@@ -43,7 +46,8 @@ func testCase(s *space.Subset, f *space.Function, form int) *jen.Statement {
 	var reference *jen.Statement
 	switch {
 	case f.Marked != nil:
-		table, reference = table.Dot("Function"), markedReference(f.Marked)
+		table = table.Dot("Function")
+		reference = markedReference(f.Marked)
 	case f.Composite == "":
 		m := f.Forms[form].Message
 		reference = fromKitTest("Reduce").Call(reducer(m.Reducer), plainMessage(m))
@@ -61,7 +65,8 @@ func testCase(s *space.Subset, f *space.Function, form int) *jen.Statement {
 
 // messageFunc is a kittest.Message.
 func messageFunc(body func(*jen.Group)) *jen.Statement {
-	return jen.Func().Params(jen.Id("out").Index().Float64(), jen.Id("in").Index().Index().Float64(), jen.Id("widths").Index().Int()).BlockFunc(body)
+	return jen.Func().Params(jen.Id("out").Index().Float64(), jen.Id("in").Index().Index().Float64(),
+		jen.Id("widths").Index().Int()).BlockFunc(body)
 }
 
 func doubleScope() *scope {
@@ -81,7 +86,8 @@ func plainMessage(m space.Message) *jen.Statement {
 			}
 			g.Id(space.Variable(i, false).Name).Op(":=").Add(row)
 		}
-		roots, outer := []*expr.Expr{value}, doubleScope()
+		roots := []*expr.Expr{value}
+		outer := doubleScope()
 		outer.hoist(g, roots)
 		g.For(jen.Id("i").Op(":=").Range().Id("out")).BlockFunc(func(g *jen.Group) {
 			code := outer.nested(g, roots).code(value)
@@ -90,11 +96,14 @@ func plainMessage(m space.Message) *jen.Statement {
 	})
 }
 
-// testCall is a function that spreads its lists over the arguments of the one with the suffix. So many slices precede the operands.
+// testCall is a function that spreads its lists over the arguments of the one with the suffix.
+// So many slices precede the operands.
 func testCall(f *space.Function, suffix string, t dtype.Type, first int) *jen.Statement {
-	names, args := newSignature(f), []string{"g"}
+	names := newSignature(f)
+	args := []string{"g"}
 	for i := range first + len(names.operands) {
-		if args = append(args, fmt.Sprintf("s[%d]", i)); i >= first && names.indices[i-first] != "" {
+		args = append(args, fmt.Sprintf("s[%d]", i))
+		if i >= first && names.indices[i-first] != "" {
 			args = append(args, fmt.Sprintf("p.Rows[%d]", f.Forms[0].Operands[i-first].Target))
 		}
 	}
@@ -104,6 +113,8 @@ func testCall(f *space.Function, suffix string, t dtype.Type, first int) *jen.St
 	for i := range names.widths {
 		args = append(args, fmt.Sprintf("p.Widths[%d]", i))
 	}
-	return jen.Func().Params(jen.Id("g").Op("*").Add(fromKit("Graph")), jen.Id("s").Index().Index().Add(goType(t)), jen.Id("p").Op("*").Add(fromKitTest("Problem")),
-		jen.Id("o").Op("...").Add(fromKit("Option"))).Error().Block(jen.Return(jen.Id(f.Name + suffix).Call(ids(append(args, "o..."))...)))
+	return jen.Func().Params(jen.Id("g").Op("*").Add(fromKit("Graph")), jen.Id("s").Index().Index().Add(goType(t)),
+		jen.Id("p").Op("*").Add(fromKitTest("Problem")),
+		jen.Id("o").Op("...").Add(fromKit("Option"))).Error().
+		Block(jen.Return(jen.Id(f.Name + suffix).Call(ids(append(args, "o..."))...)))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/kit"
+	"github.com/edgewise/edgewise/internal/core/program"
 	"github.com/edgewise/edgewise/internal/cpu/bundle"
 	"github.com/edgewise/edgewise/internal/cpu/space"
 )
@@ -28,7 +29,8 @@ func Subset(s *space.Subset, name string) (all []bundle.File, err error) {
 	add := func(file bundle.File, code *jen.File) {
 		source, failure := render(code)
 		file.Source = source
-		all, err = append(all, file), errors.Join(err, failure)
+		all = append(all, file)
+		err = errors.Join(err, failure)
 	}
 	if s.Model != nil {
 		w := newModelWriter(s.Model)
@@ -42,7 +44,8 @@ func Subset(s *space.Subset, name string) (all []bundle.File, err error) {
 	add(bundle.File{Name: "edgewise_tables.go"}, subsetTables(s))
 	add(bundle.File{Name: "edgewise_portable.go"}, portable(s.Bodies))
 	for _, build := range Builds(s.ISAs...) {
-		add(bundle.File{Name: "edgewise_vector_" + build.Name + ".go", Constraint: build.Constraint}, subsetVectors(s, build))
+		add(bundle.File{Name: "edgewise_vector_" + build.Name + ".go", Constraint: build.Constraint},
+			subsetVectors(s, build))
 	}
 	if s.Autodiff {
 		add(bundle.File{Name: "edgewise_autodiff.go"}, subsetOps(s))
@@ -78,14 +81,13 @@ func subsetVectors(s *space.Subset, build Build) *jen.File {
 func subsetTables(s *space.Subset) *jen.File {
 	f := newFile()
 	configure(f, s)
-	w := new(programWriter)
+	w := &programWriter{inlinesSizes: true}
 	for _, function := range s.Functions {
 		w.declareFunction(f, tableOf(function), function)
 		if function.Tangent != nil {
 			w.declareFunction(f, "tangent_"+function.Name, function.Tangent)
 		}
 	}
-	w.declareSizes(f)
 	declareFamilies(f, s.Families)
 	declareKernels(f, s.Bodies)
 	return f
@@ -96,18 +98,15 @@ func (w *programWriter) declareFunction(f *jen.File, name string, function *spac
 		"": "Message", space.Softmax: "EdgeSoftmax",
 		space.AdditiveAttention: "AdditiveAttention", space.DotAttention: "DotAttention",
 	}[function.Composite]
-	helpers, stage := messageHelpers, ""
-	switch {
-	case function.Composite != "":
-		helpers, stage = compositeHelpers, "Softmax"
-	case function.Scatters:
-		stage = "Scatter"
+	helpers := messageHelpers
+	if function.Composite != "" {
+		helpers = compositeHelpers
 	}
-	stages := jen.Qual(execPath, "Stages").Values(jen.Qual(programPath, stage).Op(":").Qual(execPath, stage))
+	stages := stageCode(function)
 	table := fromKit("Function").Values(fields{field("Name", jen.Lit(function.Name))}.
 		with(function.Marked == nil, "Describe", fromKit(describer)).
 		with(true, "Helpers", jen.Op("&").Id(helpers)).
-		with(stage != "", "Stages", stages).
+		with(stages != nil, "Stages", jen.Qual(execPath, "Stages").Values(stages...)).
 		with(true, "Forms", jen.Index().Add(fromKit("Form"), lines(function.Forms, subsetForm)))...)
 	if function.Marked != nil {
 		w.declareMarked(f, name, function.Marked, table)
@@ -116,14 +115,39 @@ func (w *programWriter) declareFunction(f *jen.File, name string, function *spac
 	f.Line().Var().Id(name).Op("=").Add(table)
 }
 
+// stageCode lists the executor's code for each op of a function's stages, but for maps and folds.
+func stageCode(f *space.Function) (entries []jen.Code) {
+	ops := space.StageOps(f.Marked.Programs()...)
+	if f.Composite != "" {
+		ops = append(ops, program.Softmax)
+	}
+	if f.Scatters {
+		ops = append(ops, program.Scatter)
+	}
+	for _, op := range ops {
+		code := stageOpNames[op]
+		if op.IsProduct() {
+			code = "Product"
+		}
+		if op != program.Map && op != program.Fold {
+			entries = append(entries, jen.Qual(programPath, stageOpNames[op]).Op(":").Qual(execPath, code))
+		}
+	}
+	return entries
+}
+
 // configure adds the declarations that replace the library's own in the bundle.
 func configure(f *jen.File, s *space.Subset) {
-	mostSlices, mostWidths, mostTargets := 0, 1, int(abi.NumTargets)
+	mostSlices := 0
+	mostWidths := 1
+	mostTargets := int(abi.NumTargets)
 	for _, function := range s.Functions {
 		for _, f := range []*space.Function{function, cmp.Or(function.Tangent, function)} {
 			form := f.Forms[0]
-			if mostSlices = max(mostSlices, 2*len(form.Operands)+len(form.Results)); f.Marked != nil {
-				mostWidths, mostTargets = max(mostWidths, len(f.Marked.Axes)), max(mostTargets, int(abi.Shared)+1)
+			mostSlices = max(mostSlices, 2*len(form.Operands)+len(form.Results))
+			if f.Marked != nil {
+				mostWidths = max(mostWidths, len(f.Marked.Axes))
+				mostTargets = max(mostTargets, int(abi.Shared)+1)
 			}
 			for _, o := range form.Operands {
 				mostTargets = max(mostTargets, int(o.Target)+1)
@@ -146,11 +170,12 @@ const messageHelpers, compositeHelpers = "helpers_message", "helpers_composite"
 func tableOf(f *space.Function) string { return "function_" + f.Name }
 
 func subsetForm(f space.Form) *jen.Statement {
-	return jen.Custom(onePerLine, fields{field("Results", subsetArrays(f.Results)), field("Operands", subsetArrays(f.Operands))}.
-		with(f.Reducer != abi.Sum, "Reducer", reducer(f.Reducer)).
-		with(f.Forward != nil, "Forward", variants(f.Forward)).
-		with(f.Saving != nil, "Saving", variants(f.Saving)).
-		with(f.Derivatives != nil, "Derivatives", variantLists(f.Derivatives))...)
+	return jen.Custom(onePerLine,
+		fields{field("Results", subsetArrays(f.Results)), field("Operands", subsetArrays(f.Operands))}.
+			with(f.Reducer != abi.Sum, "Reducer", reducer(f.Reducer)).
+			with(f.Forward != nil, "Forward", variants(f.Forward)).
+			with(f.Saving != nil, "Saving", variants(f.Saving)).
+			with(f.Derivatives != nil, "Derivatives", variantLists(f.Derivatives))...)
 }
 
 func target(t abi.Target) *jen.Statement {

@@ -107,16 +107,19 @@ func declareProducts(f *jen.File, sets []abi.ISA) {
 		var bySet []jen.Code
 		for _, isa := range sets {
 			multiply, transpose := space.ProductSymbols(t, isa)
-			if declareProduct(f, multiply); space.Transposer(isa) == isa {
+			declareProduct(f, multiply)
+			if space.Transposer(isa) == isa {
 				declareProduct(f, transpose)
 			}
-			bySet = append(bySet, isaName(isa).Op(":").Values(field("Multiply", jen.Id(multiply)), field("Transpose", jen.Id(transpose)),
-				field("TransposedBytes", jen.Lit(space.VectorBytes(space.Transposer(isa))))))
+			bySet = append(bySet,
+				isaName(isa).Op(":").Values(field("Multiply", jen.Id(multiply)), field("Transpose", jen.Id(transpose)),
+					field("TransposedBytes", jen.Lit(space.VectorBytes(space.Transposer(isa))))))
 		}
 		byType = append(byType, jen.Custom(onePerLine, bySet...))
 	}
 	f.Line().Comment("Products holds MatMul's inner loops, by type and instruction set.")
-	f.Var().Id("Products").Op("=").Index(jen.Op("...")).Index(fromABI("NumISAs")).Add(fromABI("ProductCode")).Custom(onePerLine, byType...).Line()
+	f.Var().Id("Products").Op("=").Index(jen.Op("...")).Index(fromABI("NumISAs")).Add(fromABI("ProductCode")).
+		Custom(onePerLine, byType...).Line()
 }
 
 func builtName(t space.Types) string { return fmt.Sprintf("built_%v_%v", t.Data, t.Index) }

@@ -26,9 +26,12 @@ type Build struct {
 func Builds(sets ...abi.ISA) (builds []Build) {
 	var others []string
 	for _, name := range slices.Sorted(maps.Keys(space.Architectures)) {
-		own := slices.DeleteFunc(slices.Clone(space.Architectures[name]), func(isa abi.ISA) bool { return !slices.Contains(sets, isa) })
+		own := slices.DeleteFunc(slices.Clone(space.Architectures[name]), func(isa abi.ISA) bool {
+			return !slices.Contains(sets, isa)
+		})
 		if len(own) > 0 {
-			builds, others = append(builds, Build{name, own, name + " && !purego"}), append(others, "!"+name)
+			builds = append(builds, Build{name, own, name + " && !purego"})
+			others = append(others, "!"+name)
 		}
 	}
 	if others == nil {

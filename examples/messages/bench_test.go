@@ -49,8 +49,11 @@ func BenchmarkVendored(b *testing.B) {
 
 func (c *contest) run(b *testing.B) {
 	const width = benchmarkWidth
-	ctx, g, all := b.Context(), c.vendored, kernels.Threads(0)
-	weighted := expect.Must(edgewise.PlanReduce(c.library, edgewise.Sum, edgewise.Mul(edgewise.Src(c.x), edgewise.Edge(c.w))))
+	ctx := b.Context()
+	g := c.vendored
+	all := kernels.Threads(0)
+	weighted := expect.Must(edgewise.PlanReduce(c.library, edgewise.Sum,
+		edgewise.Mul(edgewise.Src(c.x), edgewise.Edge(c.w))))
 	maximum := expect.Must(edgewise.PlanReduce(c.library, edgewise.Max, edgewise.Src(c.x)))
 	takeTurns(b, "u_mul_e_sum",
 		func() error { return kernels.UMulESum(g, c.outs, c.xs, c.ws, width, all) },

@@ -20,8 +20,10 @@ var layers = map[string]layer{
 	"GatedGCN": func(g autodiff.Graph, x []autodiff.Value) autodiff.Value {
 		return kernels.GatedGCNOp(g, x[0], x[1], x[2], x[3])
 	},
-	"EdgeConv":  func(g autodiff.Graph, x []autodiff.Value) autodiff.Value { return kernels.EdgeConvOp(g, x[0], x[1]) },
-	"Force2Vec": func(g autodiff.Graph, x []autodiff.Value) autodiff.Value { return kernels.Force2VecOp(g, x[0], x[0]) },
+	"EdgeConv": func(g autodiff.Graph, x []autodiff.Value) autodiff.Value { return kernels.EdgeConvOp(g, x[0], x[1]) },
+	"Force2Vec": func(g autodiff.Graph, x []autodiff.Value) autodiff.Value {
+		return kernels.Force2VecOp(g, x[0], x[0])
+	},
 	"TransE": func(g autodiff.Graph, x []autodiff.Value) autodiff.Value {
 		return kernels.TransEOp(g, x[0], x[1], x[0])
 	},
@@ -60,8 +62,11 @@ func TestValuesAndGradientsArePyTorchs(t *testing.T) {
 func TestOpsTakeHeadsAndCheckTheirOperands(t *testing.T) {
 	run := func(dtype ndarray.DType, x, w []int) (*ndarray.Array, error) {
 		args := []autodiff.Arg{autodiff.GraphArg(expect.Must(graph.New(2, []int{0, 1, 1}, []int{1, 1, 0}))),
-			autodiff.ArrayArg(expect.Must(ndarray.Full(dtype, 2, x...))), autodiff.ArrayArg(expect.Must(ndarray.Full(dtype, 3, w...)))}
-		session, err := prepare(func(g autodiff.Graph, x []autodiff.Value) autodiff.Value { return kernels.WeightedOp(g, x[0], x[1]) }, args)
+			autodiff.ArrayArg(expect.Must(ndarray.Full(dtype, 2, x...))),
+			autodiff.ArrayArg(expect.Must(ndarray.Full(dtype, 3, w...)))}
+		session, err := prepare(func(g autodiff.Graph, x []autodiff.Value) autodiff.Value {
+			return kernels.WeightedOp(g, x[0], x[1])
+		}, args)
 		if err != nil {
 			return nil, err
 		}
@@ -77,7 +82,8 @@ func TestOpsTakeHeadsAndCheckTheirOperands(t *testing.T) {
 
 func Example() {
 	g, _ := kernels.NewGraph(3, []int{0, 1}, []int{2, 2})
-	h, e := []float32{1, 2, 3, 4, 0, 0}, []float32{1, -5, 1, -1}
+	h := []float32{1, 2, 3, 4, 0, 0}
+	e := []float32{1, -5, 1, -1}
 	out, gradH := make([]float32, 6), make([]float32, 6)
 	if err := kernels.GINE(g, out, h, e, 2); err != nil {
 		panic(err)

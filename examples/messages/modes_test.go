@@ -37,7 +37,9 @@ var twins = map[string]spelledOut{
 	"GatedGCN": {[]int{nodes, nodes, edges, nodes}, edgewise.Sum, func(u, v gather, x []value) value {
 		return v(x[0]).Add(u(x[1])).Add(x[2]).Sigmoid().Mul(u(x[3]))
 	}},
-	"EdgeConv": {[]int{nodes, nodes}, edgewise.Max, func(u, v gather, x []value) value { return u(x[0]).Sub(v(x[1])).ReLU() }},
+	"EdgeConv": {[]int{nodes, nodes}, edgewise.Max, func(u, v gather, x []value) value {
+		return u(x[0]).Sub(v(x[1])).ReLU()
+	}},
 	"Force2Vec": {[]int{nodes}, edgewise.Sum, func(u, v gather, x []value) value {
 		return u(x[0]).Mul(v(x[0])).Sum(1).ExpandDims(1).Sigmoid().Mul(u(x[0]))
 	}},
@@ -84,7 +86,9 @@ func TestGeneratedOpsWorkInEveryMode(t *testing.T) {
 		// The package has no kernels for int64 indices, so it copies those.
 		for _, args := range [][]autodiff.Arg{argumentsOf(twin.rows), argumentsOf(twin.rows, graph.Int64Indices())} {
 			var results [2][]*ndarray.Array
-			for i, f := range []func(*autodiff.Scope) layer{func(*autodiff.Scope) layer { return layers[name] }, twin.layer} {
+			for i, f := range []func(*autodiff.Scope) layer{func(*autodiff.Scope) layer {
+				return layers[name]
+			}, twin.layer} {
 				tangent := uniform(0, nodes)
 				expect.NoError(t, start(t, f, autodiff.Forward, args).Pushforward(t.Context(), tangent))
 				products := expect.Must(start(t, f, autodiff.HessianVector, args).HessianVector(t.Context()))
@@ -100,8 +104,11 @@ func TestGeneratedOpsWorkInEveryMode(t *testing.T) {
 func TestRepeatedCallsAllocateNothing(t *testing.T) {
 	args := argumentsOf(twins["EdgeConv"].rows)
 	session := start(t, func(*autodiff.Scope) layer { return layers["EdgeConv"] }, autodiff.Reverse, args)
-	g, x := expect.Must(kernels.NewGraph(nodes, sources, destinations)), make([]float32, nodes*width)
-	out, w, gradW := make([]float32, nodes*width), make([]float32, edges), make([]float32, edges)
+	g := expect.Must(kernels.NewGraph(nodes, sources, destinations))
+	x := make([]float32, nodes*width)
+	out := make([]float32, nodes*width)
+	w := make([]float32, edges)
+	gradW := make([]float32, edges)
 	for name, call := range map[string]func() error{
 		"an op":      func() error { _, err := session.Gradient(t.Context(), args...); return err },
 		"a function": func() error { return kernels.UMulESum(g, out, x, w, width, kernels.Threads(2)) },

@@ -22,7 +22,9 @@ type layer struct {
 }
 
 var (
-	node, edge, point, table = []int{nodes, heads, width}, []int{edges, heads, width}, []int{nodes, 3}, []int{3, heads, width}
+	node, edge, point, table = []int{nodes, heads, width}, []int{edges, heads, width}, []int{nodes, 3}, []int{
+		3, heads, width,
+	}
 
 	layers = map[string]layer{
 		"GATv2": {[][]int{node, node, {heads, width}}, func(g autodiff.Graph, x []value, _ value) value {
@@ -34,9 +36,10 @@ var (
 		"Crystal": {[][]int{node, node, node, node}, func(g autodiff.Graph, x []value, _ value) value {
 			return kernels.CrystalOp(g, x[0], x[1], x[2], x[3])
 		}},
-		"SchNet": {[][]int{{nodes, width}, point, point, {4}, {width, 4}}, func(g autodiff.Graph, x []value, _ value) value {
-			return kernels.SchNetOp(g, x[0], x[1], x[2], x[3], x[4], 0.5)
-		}},
+		"SchNet": {[][]int{{nodes, width}, point, point, {4}, {width, 4}},
+			func(g autodiff.Graph, x []value, _ value) value {
+				return kernels.SchNetOp(g, x[0], x[1], x[2], x[3], x[4], 0.5)
+			}},
 		"RGCN": {[][]int{{nodes, width}, {3, 4, width}}, func(g autodiff.Graph, x []value, types value) value {
 			return kernels.RGCNOp(g, x[0], x[1], types)
 		}},
@@ -109,7 +112,8 @@ func TestEveryOpAgreesWithFiniteDifferencesInEveryMode(t *testing.T) {
 		for side, distance := range []float64{-step, step} {
 			sessions[side], results[side] = l.start(t, autodiff.Reverse, distance)
 			results[side] = expect.Must(results[side].Add(ndarray.Scalar(0)))
-			expect.NoError(t, sessions[side].Pullback(t.Context(), expect.Must(ndarray.Full(ndarray.F64, 1, results[side].Shape()...))))
+			expect.NoError(t, sessions[side].Pullback(t.Context(),
+				expect.Must(ndarray.Full(ndarray.F64, 1, results[side].Shape()...))))
 		}
 		forward, result := l.start(t, autodiff.Forward, 0)
 		tangent := expect.Must(ndarray.ZerosLike(result))
@@ -117,10 +121,12 @@ func TestEveryOpAgreesWithFiniteDifferencesInEveryMode(t *testing.T) {
 		expect.Close(t, name+"'s tangent", tangent, slope(results[0], results[1]), 1e-6)
 
 		second, _ := l.start(t, autodiff.HessianVector, 0)
-		products, along := expect.Must(second.HessianVector(t.Context())), uniform(0, nil)
+		products := expect.Must(second.HessianVector(t.Context()))
+		along := uniform(0, nil)
 		expect.NoError(t, ndarray.Mul(along, along, ndarray.Scalar(0)))
 		for i, dims := range l.shapes {
-			expect.Close(t, fmt.Sprint(name, "'s second derivative ", i), products[i], slope(sessions[0].Shadow(i), sessions[1].Shadow(i)), 1e-6)
+			expect.Close(t, fmt.Sprint(name, "'s second derivative ", i), products[i],
+				slope(sessions[0].Shadow(i), sessions[1].Shadow(i)), 1e-6)
 			// A shadow has the gradient added to it.
 			gradient := expect.Must(sessions[0].Shadow(i).Sub(direction(i, dims)))
 			along = expect.Must(along.Add(total(expect.Must(gradient.Mul(direction(i, dims))))))
@@ -134,9 +140,10 @@ func TestOpsCheckTheirShapes(t *testing.T) {
 		"a has shape (3, 6), want (2, 6)":       {[][]int{node, node, {3, width}}, layers["GATv2"].apply},
 		"w has shape (3, 4, 5), want (3, 4, 6)": {[][]int{{nodes, width}, {3, 4, 5}}, layers["RGCN"].apply},
 		"from has shape (5, 2), want (5, 3)":    {[][]int{{nodes, 2}, point}, layers["LennardJones"].apply},
-		"wIndex has shape (4), want (9)": {[][]int{{nodes, width}, {3, 4, width}}, func(g autodiff.Graph, x []value, types value) value {
-			return kernels.RGCNOp(g, x[0], x[1], types.Slice(0, 0, 4))
-		}},
+		"wIndex has shape (4), want (9)": {[][]int{{nodes, width}, {3, 4, width}},
+			func(g autodiff.Graph, x []value, types value) value {
+				return kernels.RGCNOp(g, x[0], x[1], types.Slice(0, 0, 4))
+			}},
 	} {
 		_, err := l.prepare(autodiff.Reverse, l.arguments(0))
 		expect.Error(t, err, "autodiff_test.go:", want)

@@ -26,14 +26,20 @@ func BenchmarkGATv2(b *testing.B) {
 	for _, spec := range []synthetic.Spec{synthetic.Small, synthetic.Citation, synthetic.Social} {
 		b.Run(spec.Name, func(b *testing.B) {
 			src, dst := spec.Sorted()
-			g, a := expect.Must(kernels.NewGraph(spec.Nodes, src, dst)), features(0, heads, width)
-			xu, xv, out := features(1, spec.Nodes, heads*width), features(2, spec.Nodes, heads*width), features(3, spec.Nodes, heads*width)
+			g := expect.Must(kernels.NewGraph(spec.Nodes, src, dst))
+			a := features(0, heads, width)
+			xu := features(1, spec.Nodes, heads*width)
+			xv := features(2, spec.Nodes, heads*width)
+			out := features(3, spec.Nodes, heads*width)
 			builtIn := workload.Case{Kernel: workload.AdditiveAttention, Heads: heads, Width: width, Pass: abi.Forward}
-			additive := expect.Must(builtIn.Prepare(b.Context(), expect.Must(graph.New(spec.Nodes, src, dst)), edgewise.Threads(0)))
+			additive := expect.Must(builtIn.Prepare(b.Context(), expect.Must(graph.New(spec.Nodes, src, dst)),
+				edgewise.Threads(0)))
 			var times [2][]time.Duration
 			for b.Loop() {
 				for i, call := range []func() error{
-					func() error { return kernels.GATv2(g, out, xu, xv, a, width, kernels.Heads(heads), kernels.Threads(0)) },
+					func() error {
+						return kernels.GATv2(g, out, xu, xv, a, width, kernels.Heads(heads), kernels.Threads(0))
+					},
 					func() error { return additive.Do(b.Context()) },
 				} {
 					times[i] = append(times[i], expect.Must(workload.Repeat(1, 0, call))...)

@@ -17,7 +17,8 @@ import (
 var triangle = expect.Must(kernels.NewGraph(3, []int{0, 1, 2}, []int{2, 2, 0}))
 
 func numbers(n int) []float32 {
-	all, random := make([]float32, n), rand.New(rand.NewPCG(uint64(n), 0))
+	all := make([]float32, n)
+	random := rand.New(rand.NewPCG(uint64(n), 0))
 	for i := range all {
 		all[i] = float32(random.IntN(9)-4) / 4
 	}
@@ -26,12 +27,15 @@ func numbers(n int) []float32 {
 
 func Example() {
 	g, _ := kernels.NewGraph(2, []int{0, 1}, []int{1, 0})
-	entities, relations, types := []float32{1, 2, 3, 4}, []float32{1, 1, 0, 10}, []int{1, 0}
+	entities := []float32{1, 2, 3, 4}
+	relations := []float32{1, 1, 0, 10}
+	types := []int{1, 0}
 	scores, gradRelations := make([]float32, 2), make([]float32, 4)
 	if err := kernels.DistMult(g, scores, entities, relations, types, entities, 2); err != nil {
 		panic(err)
 	}
-	if err := kernels.DistMultGrad(g, nil, gradRelations, nil, []float32{1, 2}, entities, relations, types, entities, 2); err != nil {
+	if err := kernels.DistMultGrad(g, nil, gradRelations, nil, []float32{1, 2}, entities, relations, types, entities,
+		2); err != nil {
 		panic(err)
 	}
 	fmt.Println(scores, gradRelations)
@@ -39,19 +43,27 @@ func Example() {
 }
 
 func TestAnIndexMayChangeBetweenCalls(t *testing.T) {
-	ones, table, types, out := []float32{1, 1, 1}, []float32{10, 20}, []int32{0, 0, 1}, make([]float32, 3)
+	ones := []float32{1, 1, 1}
+	table := []float32{10, 20}
+	types := []int32{0, 0, 1}
+	out := make([]float32, 3)
 	for _, want := range [][]float32{{10, 10, 20}, {10, 20, 20}} {
-		if expect.NoError(t, kernels.DistMult(triangle, out, ones, table, types, ones, 1)); !slices.Equal(out, want) {
+		expect.NoError(t, kernels.DistMult(triangle, out, ones, table, types, ones, 1))
+		if !slices.Equal(out, want) {
 			t.Errorf("got %v, want %v", out, want)
 		}
 		types[1]++
 	}
-	expect.Error(t, kernels.DistMult(triangle, out, ones, table, types, ones, 1), "DistMult: relationIndex[1] is 2, want at least 0 and less than 2")
-	expect.Error(t, kernels.DistMult(triangle, out, ones, table[:1], []int32{0, 0, 1}, ones, 1), "relationIndex[2] is 1")
+	expect.Error(t, kernels.DistMult(triangle, out, ones, table, types, ones, 1),
+		"DistMult: relationIndex[1] is 2, want at least 0 and less than 2")
+	expect.Error(t, kernels.DistMult(triangle, out, ones, table[:1], []int32{0, 0, 1}, ones, 1),
+		"relationIndex[2] is 1")
 }
 
 func TestBadCalls(t *testing.T) {
-	x, out, types := numbers(6), make([]float32, 6), []int{0, 0, 0}
+	x := numbers(6)
+	out := make([]float32, 6)
+	types := []int{0, 0, 0}
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	for want, err := range map[string]error{
@@ -86,10 +98,16 @@ func TestEmptyGraphsAndWidths(t *testing.T) {
 
 func TestHeadsMayShareAnOperand(t *testing.T) {
 	const heads, width = 2, 4
-	x, points, centres, w := numbers(3*heads*width), numbers(3*heads*3), numbers(2), numbers(width*2)
+	x := numbers(3 * heads * width)
+	points := numbers(3 * heads * 3)
+	centres := numbers(2)
+	w := numbers(width * 2)
 	gradient := func(centres, w []float32) (gradX, gradCentres, gradW []float32) {
-		gradX, gradCentres, gradW = make([]float32, len(x)), make([]float32, len(centres)), make([]float32, len(w))
-		expect.NoError(t, kernels.SchNetGrad(triangle, gradX, nil, nil, gradCentres, gradW, x, x, points, points, centres, w, 9, width, 2, kernels.Heads(heads)))
+		gradX = make([]float32, len(x))
+		gradCentres = make([]float32, len(centres))
+		gradW = make([]float32, len(w))
+		expect.NoError(t, kernels.SchNetGrad(triangle, gradX, nil, nil, gradCentres, gradW, x, x, points, points,
+			centres, w, 9, width, 2, kernels.Heads(heads)))
 		return gradX, gradCentres, gradW
 	}
 	added := func(each []float32) (sums []float32) {
@@ -101,22 +119,27 @@ func TestHeadsMayShareAnOperand(t *testing.T) {
 	gradX, gradCentres, gradW := gradient(slices.Repeat(centres, heads), slices.Repeat(w, heads))
 	want := slices.Concat(gradX, added(gradCentres), added(gradW))
 	gradX, gradCentres, gradW = gradient(centres, w)
-	if got := slices.Concat(gradX, gradCentres, gradW); !slices.EqualFunc(got, want, func(a, b float32) bool { return math.Abs(float64(a-b)) < 1e-5 }) {
+	if got := slices.Concat(gradX, gradCentres, gradW); !slices.EqualFunc(got, want, func(a, b float32) bool {
+		return math.Abs(float64(a-b)) < 1e-5
+	}) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
 func TestOptionsReachEveryResult(t *testing.T) {
-	x, rows := []float32{1, 2, 3}, slices.Repeat([]float32{100}, 9)
+	x := []float32{1, 2, 3}
+	rows := slices.Repeat([]float32{100}, 9)
 	options := []kernels.Option{kernels.Strides(3, 3, 3, 0, 0), kernels.Accumulate(), kernels.Fill(-1)}
 	expect.NoError(t, kernels.PNA(triangle, rows, rows[1:], rows[2:], x, x, 1, options...))
 	if want := []float32{104, 104, 104, 99, 99, 99, 104.5, 104, 105}; !slices.Equal(rows, want) {
 		t.Errorf("got %v, want %v", rows, want)
 	}
 	// Both ends add to one gradient, and the table has gaps.
-	entities, table := []float32{10, 10, 10}, []float32{10, 7, 10}
+	entities := []float32{10, 10, 10}
+	table := []float32{10, 7, 10}
 	options = []kernels.Option{kernels.Strides(0, 2, 0, 0, 0, 2, 0), kernels.Accumulate()}
-	expect.NoError(t, kernels.DistMultGrad(triangle, entities, table, entities, []float32{1, 1, 1}, x, []float32{1, 0, 2}, []int{0, 1, 1}, x, 1, options...))
+	expect.NoError(t, kernels.DistMultGrad(triangle, entities, table, entities, []float32{1, 1, 1}, x,
+		[]float32{1, 0, 2}, []int{0, 1, 1}, x, 1, options...))
 	if got, want := slices.Concat(entities, table), []float32{19, 16, 17, 13, 7, 19}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -129,22 +152,33 @@ func TestNothingHasTheSizeOfEdgesTimesWidth(t *testing.T) {
 	const nodes, edges, width = 50, 100_000, 256
 	src, dst, types := make([]int32, edges), make([]int32, edges), make([]int32, edges)
 	for edge := range int32(edges) {
-		src[edge], dst[edge], types[edge] = edge%nodes, edge%7, edge%2
+		src[edge] = edge % nodes
+		dst[edge] = edge % 7
+		types[edge] = edge % 2
 	}
-	g, x, d := expect.Must(kernels.NewGraph(nodes, src, dst)), numbers(nodes*width), [2][]float32{numbers(nodes * width), numbers(nodes * width)}
-	points, centres, w, gradW := numbers(nodes*3), numbers(2), numbers(2*2*width), numbers(2*2*width)
+	g := expect.Must(kernels.NewGraph(nodes, src, dst))
+	x := numbers(nodes * width)
+	d := [2][]float32{numbers(nodes * width), numbers(nodes * width)}
+	points := numbers(nodes * 3)
+	centres := numbers(2)
+	w := numbers(2 * 2 * width)
+	gradW := numbers(2 * 2 * width)
 	for name, call := range map[string]func() error{
 		"GATv2":   func() error { return kernels.GATv2Grad(g, d[0], d[1], gradW[:width], x, x, x, x[:width], width) },
 		"Crystal": func() error { return kernels.CrystalGrad(g, d[0], nil, nil, d[1], x, x, x, x, x, width) },
-		"RGCN":    func() error { return kernels.RGCNGrad(g, d[0][:2*nodes], gradW, x, x[:2*nodes], w, types, width, 2) },
+		"RGCN": func() error {
+			return kernels.RGCNGrad(g, d[0][:2*nodes], gradW, x, x[:2*nodes], w, types, width, 2)
+		},
 		"SchNet": func() error {
-			return kernels.SchNetGrad(g, d[0], d[1][:3*nodes], nil, nil, gradW[:2*width], x, x, points, points, centres, w[:2*width], 9, width, 2)
+			return kernels.SchNetGrad(g, d[0], d[1][:3*nodes], nil, nil, gradW[:2*width], x, x, points, points,
+				centres, w[:2*width], 9, width, 2)
 		},
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		expect.NoError(t, call())
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > edges*width*4/5 {
+		runtime.ReadMemStats(&after)
+		if after.TotalAlloc-before.TotalAlloc > edges*width*4/5 {
 			t.Errorf("%s allocates %d bytes", name, after.TotalAlloc-before.TotalAlloc)
 		}
 		if allocations := testing.AllocsPerRun(1, func() { expect.NoError(t, call()) }); allocations > 0 {
@@ -154,7 +188,8 @@ func TestNothingHasTheSizeOfEdgesTimesWidth(t *testing.T) {
 }
 
 func TestSentGradientsAreAddedToo(t *testing.T) {
-	x, apart := numbers(6), [2][]float32{numbers(6), numbers(6)}
+	x := numbers(6)
+	apart := [2][]float32{numbers(6), numbers(6)}
 	expect.NoError(t, kernels.PNAGrad(triangle, apart[0], apart[1], x, x, x, x, x, 2))
 	both := slices.Repeat([]float32{100}, 6)
 	expect.NoError(t, kernels.PNAGrad(triangle, both, both, x, x, x, x, x, 2, kernels.Accumulate()))

@@ -11,7 +11,7 @@ import (
 
 // This file makes the executor's plan for a sweep, from the sizes and the indices of the present run.
 
-// stageCode links the ops that a program's stages may have.
+// stageCode links the ops that a model's stages may have.
 var stageCode = exec.Stages{
 	program.Scatter:     exec.Scatter,
 	program.Flat:        exec.Flat,
@@ -50,7 +50,6 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 		return
 	}
 	host := r.host
-	host.Stages = &stageCode
 	host.Multiply = r.products[b.floats]
 	host.Tunes = host.Tunes && step.DependsOn.IsEachRun()
 	b.plan = exec.New(b.graph, b, host)

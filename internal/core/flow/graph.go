@@ -89,9 +89,11 @@ func (r *Runner) endOf(v *Value, rows int) graphEnd {
 		return graphEnd{}
 	}
 	from := &r.given[entries.Array].givenGraph
-	end, start := abi.Src, 0
+	end := abi.Src
+	start := 0
 	if entries.Offset != nil {
-		end, start = abi.Dst, rows
+		end = abi.Dst
+		start = rows
 	}
 	g := from.graph
 	if g.Wide() != r.isWide || g.Count(abi.Edge) != rows || r.length(entries.Dims[0]) != rows ||

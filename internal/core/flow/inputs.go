@@ -1,10 +1,10 @@
 package flow
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
@@ -23,7 +23,9 @@ type given struct {
 // SetFloats lends the next run a contiguous array of the input's type.
 func (r *Runner) SetFloats(input int, base unsafe.Pointer, dims []int) {
 	a := &r.arrays[input]
-	if a.base, r.given[input].isSet = base, true; r.shape(a, dims) == 0 {
+	a.base = base
+	r.given[input].isSet = true
+	if r.shape(a, dims) == 0 {
 		a.base = unsafe.Pointer(&nothing)
 	}
 }
@@ -32,7 +34,8 @@ func (r *Runner) SetFloats(input int, base unsafe.Pointer, dims []int) {
 // The input's node must have no other cause than Once.
 func (r *Runner) SetConstant(input int, base unsafe.Pointer, dims []int) {
 	r.SetFloats(input, base, dims)
-	r.given[input].isConstant, r.stale = true, r.stale|Once
+	r.given[input].isConstant = true
+	r.stale |= Once
 	r.arrays[input].version++
 }
 
@@ -40,7 +43,8 @@ func (r *Runner) SetConstant(input int, base unsafe.Pointer, dims []int) {
 var nothing [abi.Line]byte
 
 func (r *Runner) shape(a *array, dims []int) (count int) {
-	a.dims, a.count = append(a.dims[:0], dims...), 1
+	a.dims = append(a.dims[:0], dims...)
+	a.count = 1
 	for _, n := range dims {
 		a.count = r.times(a.count, n)
 	}
@@ -58,19 +62,23 @@ func SetIntegers[I index.Int](r *Runner, input int, values []I, dims []int) {
 	}
 	own := r.change(input, dims)
 	widen(own, values[:len(own)])
-	r.checkRange(input)
+	if r.code.checkRange != nil {
+		r.code.checkRange(r, input)
+	}
 }
 
-// checkRange refuses the integers that an input's own type does not hold.
-func (r *Runner) checkRange(input int) {
+// checkInputType refuses the integers that an input's own type does not hold.
+func (r *Runner) checkInputType(input int) {
 	in := &r.program.Inputs[input]
 	if in.Type == dtype.I64 {
 		return
 	}
 	for _, x := range whole[int64](r, input) {
 		if x != Wrap(x, in.Type) || in.Type == dtype.Bool && x > 1 || in.Type.IsUnsigned() && x < 0 {
-			r.fail(fmt.Errorf("%s has %d, which is no value of its type %v", in.Name, x, in.Type))
-			r.arrays[input].base, r.arrays[input].count = nil, 0
+			value := strconv.FormatInt(x, 10)
+			r.fail(errors.New(in.Name + " has " + value + ", which is no value of its type " + in.Type.String()))
+			r.arrays[input].base = nil
+			r.arrays[input].count = 0
 			return
 		}
 	}
@@ -97,15 +105,19 @@ func (r *Runner) change(input int, dims []int) []int64 {
 	r.stale |= ChangeOf(input)
 	r.given[input].givenGraph = givenGraph{}
 	r.shape(&r.arrays[input], dims)
-	if r.reserve(input); r.err != nil {
+	r.reserve(input)
+	if r.err != nil {
 		r.arrays[input].base = nil // Nothing may take it for the input of the run before.
 	}
 	return whole[int64](r, input)
 }
 
-// FlatShape fills an empty slice with the given shape for so many elements. Without one, it works out an input's only open axis.
+// FlatShape fills an empty slice with the given shape for so many elements.
+// Without one, it works out an input's only open axis.
 func (r *Runner) FlatShape(dims []int, input, count int, given []int) []int {
-	in, fixed, total := &r.program.Inputs[input], 1, 1
+	in := &r.program.Inputs[input]
+	fixed := 1
+	total := 1
 	for _, n := range in.Dims {
 		if n >= 0 {
 			fixed *= n
@@ -113,7 +125,8 @@ func (r *Runner) FlatShape(dims []int, input, count int, given []int) []int {
 	}
 	dims = append(dims, given...)
 	for axis := len(given); axis < len(in.Dims); axis++ {
-		if dims = append(dims, in.Dims[axis]); dims[axis] < 0 {
+		dims = append(dims, in.Dims[axis])
+		if dims[axis] < 0 {
 			dims[axis] = count / max(fixed, 1)
 		}
 	}
@@ -128,15 +141,7 @@ func (r *Runner) FlatShape(dims []int, input, count int, given []int) []int {
 }
 
 // Shape has an asterisk for each open axis.
-func (in *Input) Shape() string {
-	words := make([]string, len(in.Dims))
-	for axis, n := range in.Dims {
-		if words[axis] = "*"; n >= 0 {
-			words[axis] = strconv.Itoa(n)
-		}
-	}
-	return "[" + strings.Join(words, " ") + "]"
-}
+func (in *Input) Shape() string { return formatShape(in.Dims) }
 
 // Release forgets the caller's memory, and any error. Each run ends with it.
 func (r *Runner) Release() {
@@ -150,8 +155,10 @@ func (r *Runner) Release() {
 		if r.given[i].isConstant {
 			continue
 		}
-		if r.given[i].isSet = false; r.elementType(i).IsFloat() {
-			r.arrays[i].base, r.arrays[i].count = nil, 0
+		r.given[i].isSet = false
+		if r.elementType(i).IsFloat() {
+			r.arrays[i].base = nil
+			r.arrays[i].count = 0
 		}
 	}
 }
@@ -162,10 +169,10 @@ func (r *Runner) measureInputs() {
 		switch in := &r.program.Inputs[i]; {
 		case in.IsSymbol || in.IsSeed:
 		case !r.given[i].isSet:
-			r.fail(fmt.Errorf("the input %s is missing", in.Name))
+			r.fail(errors.New("the input " + in.Name + " is missing"))
 		case !slices.EqualFunc(r.arrays[i].dims, in.Dims, func(got, want int) bool { return want < 0 || got == want }):
-			r.fail(fmt.Errorf("%s has the shape %v, want %s; only the axes that were exported as dynamic may vary",
-				in.Name, r.arrays[i].dims, in.Shape()))
+			r.fail(errors.New(in.Name + " has the shape " + formatShape(r.arrays[i].dims) + ", want " + in.Shape() +
+				"; only the axes that were exported as dynamic may vary"))
 		default:
 			r.setSymbols(i)
 		}
@@ -173,7 +180,8 @@ func (r *Runner) measureInputs() {
 }
 
 func (r *Runner) setSymbols(input int) {
-	inputs, dims := r.program.Inputs, r.arrays[input].dims
+	inputs := r.program.Inputs
+	dims := r.arrays[input].dims
 	for axis, n := range inputs[input].Dims {
 		if n >= 0 {
 			continue
@@ -181,11 +189,13 @@ func (r *Runner) setSymbols(input int) {
 		symbol := &r.given[^n]
 		if !symbol.isSet {
 			SetIntegers(r, ^n, dims[axis:axis+1], nil)
-			symbol.input, symbol.axis = input, axis
+			symbol.input = input
+			symbol.axis = axis
 		}
 		if length := whole[int64](r, ^n); r.err == nil && length[0] != int64(dims[axis]) {
-			r.fail(fmt.Errorf("%s has the shape %v, but axis %d must be as long as axis %d of %s, which has %v",
-				inputs[input].Name, dims, axis, symbol.axis, inputs[symbol.input].Name, r.arrays[symbol.input].dims))
+			other := inputs[symbol.input].Name + ", which has " + formatShape(r.arrays[symbol.input].dims)
+			r.fail(errors.New(inputs[input].Name + " has the shape " + formatShape(dims) + ", but axis " +
+				strconv.Itoa(axis) + " must be as long as axis " + strconv.Itoa(symbol.axis) + " of " + other))
 		}
 	}
 }

@@ -2,8 +2,8 @@ package flow
 
 import (
 	"errors"
-	"fmt"
 	"math"
+	"strconv"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
@@ -97,9 +97,11 @@ func (f Function) divide(a, b int64) int64 {
 	if b == 0 {
 		return 0
 	}
-	quotient, rest := a/b, a%b
+	quotient := a / b
+	rest := a % b
 	if f != Truncate && rest != 0 && rest < 0 != (b < 0) {
-		quotient, rest = quotient-1, rest+b
+		quotient--
+		rest += b
 	}
 	return abi.Select(f == Remainder, rest, quotient)
 }
@@ -122,7 +124,7 @@ func (f Function) Identity() int64 {
 
 func (r *Runner) runOnIntegers(s *Step) {
 	if s.Op == Check {
-		r.check(s)
+		r.runCheck(s)
 		return
 	}
 	switch out := whole[int64](r, s.Out[0]); s.Op {
@@ -135,9 +137,9 @@ func (r *Runner) runOnIntegers(s *Step) {
 	case Compute:
 		r.compute(s.Function, out, elements[int64](r, &s.In[0]), elements[int64](r, &s.In[1]))
 	case Take:
-		r.take(s, out, elements[int64](r, &s.In[0]), elements[int64](r, &s.In[1]))
+		r.takeIntegers(s, out, elements[int64](r, &s.In[0]), elements[int64](r, &s.In[1]))
 	case Fold:
-		r.fold(s, out, elements[int64](r, &s.In[0]), elements[int64](r, &s.In[1]))
+		r.foldIntegers(s, out, elements[int64](r, &s.In[0]), elements[int64](r, &s.In[1]))
 	case Reduce:
 		r.reduce(s, out, elements[int64](r, &s.In[0]))
 	default:
@@ -146,7 +148,9 @@ func (r *Runner) runOnIntegers(s *Step) {
 }
 
 func (r *Runner) copyView(out []int64, v *View, axis, first int) {
-	from, length, stride := whole[int64](r, v.Array), r.length(v.Dims[axis]), r.length(v.Strides[axis])
+	from := whole[int64](r, v.Array)
+	length := r.length(v.Dims[axis])
+	stride := r.length(v.Strides[axis])
 	if !r.demand(length > 0 && len(out)%length == 0 && first+r.times(length-1, stride) < len(from)) {
 		return
 	}
@@ -213,11 +217,13 @@ func outOfRange(origin string, entry int64, rows int) error {
 	if origin != "" {
 		origin = " from " + origin
 	}
-	return fmt.Errorf("the index %d%s is out of range for %d rows", entry, origin, rows)
+	return errors.New("the index " + strconv.FormatInt(entry, 10) + origin + " is out of range for " +
+		strconv.Itoa(rows) + " rows")
 }
 
-func (r *Runner) take(s *Step, out, table, entries []int64) {
-	rows, width := r.length(s.In[0].Dims[0]), len(out)/max(len(entries), 1)
+func (r *Runner) takeIntegers(s *Step, out, table, entries []int64) {
+	rows := r.length(s.In[0].Dims[0])
+	width := len(out) / max(len(entries), 1)
 	if !r.demand(len(table) == rows*width || len(entries) == 0) {
 		return
 	}
@@ -236,10 +242,12 @@ func (r *Runner) take(s *Step, out, table, entries []int64) {
 	}
 }
 
-// fold leaves the function's identity in a row that no entry leads to.
-func (r *Runner) fold(s *Step, out, x, entries []int64) {
-	rows, width := r.arrays[s.Out[0]].dims[0], len(x)/max(len(entries), 1)
-	if abi.Set(out, s.Function.Identity()); !r.demand(len(out) == rows*width || len(entries) == 0 || rows == 0) {
+// foldIntegers leaves the function's identity in a row that no entry leads to.
+func (r *Runner) foldIntegers(s *Step, out, x, entries []int64) {
+	rows := r.arrays[s.Out[0]].dims[0]
+	width := len(x) / max(len(entries), 1)
+	abi.Set(out, s.Function.Identity())
+	if !r.demand(len(out) == rows*width || len(entries) == 0 || rows == 0) {
 		return
 	}
 	for i, entry := range entries {
@@ -255,7 +263,8 @@ func (r *Runner) fold(s *Step, out, x, entries []int64) {
 
 func (r *Runner) reduce(s *Step, out, x []int64) {
 	length, inner := r.axes(s)
-	if abi.Set(out, s.Function.Identity()); !r.demand(len(x) == len(out)*length) {
+	abi.Set(out, s.Function.Identity())
+	if !r.demand(len(x) == len(out)*length) {
 		return
 	}
 	if len(out) == 1 && (s.Function == Add || s.Function == Max) {

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"context"
 	"slices"
 	"unsafe"
 
@@ -13,15 +14,39 @@ import (
 // and gaps between their rows, so only sweeps may touch them, and only row by row.
 
 // NewKernelRunner returns a runner for a kernel. The operands and outputs have the given type, and the indices 64 bits
-// if isWide is set. The runner leaves out the work for the skipped outputs.
-func NewKernelRunner(p *Program, host exec.Host, products Products, data dtype.Type, isWide bool, skipped []bool) *Runner {
+// if isWide is set. The runner leaves out the work for the skipped outputs. The host must have the code of the stages.
+func NewKernelRunner(
+	p *Program, host exec.Host, products Products, data dtype.Type, isWide bool, skipped []bool,
+) *Runner {
 	own := *p
 	own.setTypes(data)
 	own.prune(skipped)
 	r := newRunner(&own, host, products)
+	r.code.plain = (*Runner).runKernelPlain
 	r.isKernel = true
 	r.isWide = isWide
 	return r
+}
+
+// runKernelPlain runs the few steps without a sweep that a kernel has. They work out sizes and positions.
+func (r *Runner) runKernelPlain(_ context.Context, s *Step) {
+	out := s.Out[0]
+	switch t := r.elementType(out); {
+	case s.Op == Iota:
+		count(whole[int64](r, out))
+	case s.Op == Compute:
+		r.compute(s.Function, whole[int64](r, out), elements[int64](r, &s.In[0]), elements[int64](r, &s.In[1]))
+	case s.Op == Convert && r.elementType(s.In[0].Array) == dtype.I64:
+		convertFrom(r, s, elements[int64](r, &s.In[0]))
+	case s.Op != Constant:
+		r.fail(index.Errorf("a kernel has no code for op %d of a step", int(s.Op)))
+	case t == dtype.F32:
+		setConstant[float32](r, s)
+	case t == dtype.F64:
+		setConstant[float64](r, s)
+	default:
+		setConstant[int64](r, s)
+	}
 }
 
 // setTypes gives the operands and the outputs a type, and all other floats the type of arithmetic on that.

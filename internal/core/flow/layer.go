@@ -37,7 +37,8 @@ func (r *Runner) runLayer(ctx context.Context, folds, rows *boundSweep, first, s
 }
 
 func (b *boundSweep) valueOf(s *Sweep, array int) *program.Value {
-	return b.values[slices.IndexFunc(s.Values, func(v Value) bool { return v.Place != Scratch && v.Array == array })].value
+	isArray := func(v Value) bool { return v.Place != Scratch && v.Array == array }
+	return b.values[slices.IndexFunc(s.Values, isArray)].value
 }
 
 func (r *Runner) dropPending() {

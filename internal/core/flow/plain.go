@@ -2,6 +2,7 @@ package flow
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -13,11 +14,20 @@ import (
 
 // This file has the steps that are no sweeps and that may meet floats.
 
-func (r *Runner) runPlain(s *Step) {
-	if s.Op > Sort {
+func (r *Runner) runAnyPlain(ctx context.Context, s *Step) {
+	switch s.Op {
+	case Guard:
+		r.guard(s)
+	case Call:
+		r.call(ctx, s)
+	case Constant, Convert, Concat, Scan, Mask, Sort:
+		r.runOnAnyType(s)
+	default:
 		r.runOnIntegers(s)
-		return
 	}
+}
+
+func (r *Runner) runOnAnyType(s *Step) {
 	typed := s.Out[0]
 	if s.Op == Convert || s.Op == Sort {
 		typed = s.In[0].Array
@@ -37,10 +47,7 @@ func runOn[T, Sum Element](r *Runner, s *Step) {
 	out := s.Out[0]
 	switch s.Op {
 	case Constant:
-		whole[T](r, out)[0] = T(s.Number)
-		if s.Size != nil {
-			whole[T](r, out)[0] = T(r.integer(s.Size))
-		}
+		setConstant[T](r, s)
 	case Convert:
 		convertFrom(r, s, elements[T](r, &s.In[0]))
 	case Concat:
@@ -60,6 +67,14 @@ func runOn[T, Sum Element](r *Runner, s *Step) {
 	default:
 		sort(r, s, whole[int64](r, out), elements[T](r, &s.In[0]))
 	}
+}
+
+func setConstant[T Element](r *Runner, s *Step) {
+	value := T(s.Number)
+	if s.Size != nil {
+		value = T(r.integer(s.Size))
+	}
+	whole[T](r, s.Out[0])[0] = value
 }
 
 func convertFrom[From Element](r *Runner, s *Step, from []From) {
@@ -87,7 +102,8 @@ func convert[To, From Element](r *Runner, to []To, from []From) {
 
 // drawMask takes four draws of 16 bits from each random number.
 func drawMask[T Element](mask []T, rate float64, seed uint64) {
-	threshold, factors := uint32(rate*(1<<16)+0.5), [2]T{}
+	threshold := uint32(rate*(1<<16) + 0.5)
+	factors := [2]T{}
 	if rate < 1 {
 		factors[0] = T(1 / (1 - rate))
 	}
@@ -96,7 +112,10 @@ func drawMask[T Element](mask []T, rate float64, seed uint64) {
 	random := rand.NewPCG(seed, seed)
 	for ; len(mask) >= 4; mask = mask[4:] {
 		draws := random.Uint64()
-		mask[0], mask[1], mask[2], mask[3] = factor(draws), factor(draws>>16), factor(draws>>32), factor(draws>>48)
+		mask[0] = factor(draws)
+		mask[1] = factor(draws >> 16)
+		mask[2] = factor(draws >> 32)
+		mask[3] = factor(draws >> 48)
 	}
 	draws := random.Uint64()
 	for i := range mask {
@@ -131,11 +150,13 @@ func scan[T, Sum Element](r *Runner, s *Step, sums, x []T) {
 func sort[T Element](r *Runner, s *Step, order []int64, keys []T) {
 	length, _ := r.axes(s)
 	for first := 0; first < len(keys) && r.demand(len(order) == len(keys)); first += length {
-		row, places := keys[first:first+length], order[first:first+length]
+		row := keys[first : first+length]
+		places := order[first : first+length]
 		count(places)
 		slices.SortFunc(places, func(i, j int64) int {
 			a, b := row[i], row[j]
-			if isNaN := a != a || b != b; isNaN != s.Descending { //nolint:gocritic,staticcheck // Only NaN differs from itself.
+			isNaN := a != a || b != b //nolint:gocritic,staticcheck // Only NaN differs from itself.
+			if isNaN != s.Descending {
 				a, b = b, a
 			}
 			return cmp.Or(cmp.Compare(a, b), cmp.Compare(i, j))
@@ -149,8 +170,8 @@ func count(numbers []int64) {
 	}
 }
 
-// check puts the further operands' elements at the first zero into its complaint.
-func (r *Runner) check(s *Step) {
+// runCheck puts the further operands' elements at the first zero into its complaint.
+func (r *Runner) runCheck(s *Step) {
 	place := slices.Index(elements[int64](r, &s.In[0]), 0)
 	if place < 0 {
 		return

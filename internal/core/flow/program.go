@@ -68,7 +68,8 @@ type Array struct {
 func (p *Program) SweepTypes() (types []dtype.Type) {
 	for _, t := range []dtype.Type{dtype.F32, dtype.F64} {
 		isSweep := func(s Step) bool { return s.Op == RunSweep && s.Type == t }
-		if slices.ContainsFunc(p.Steps, isSweep) || p.Fallback != nil && slices.ContainsFunc(p.Fallback.Steps, isSweep) {
+		if slices.ContainsFunc(p.Steps, isSweep) ||
+			p.Fallback != nil && slices.ContainsFunc(p.Fallback.Steps, isSweep) {
 			types = append(types, t)
 		}
 	}
@@ -143,7 +144,7 @@ type Step struct {
 	Sweep   *Sweep
 }
 
-// Op is what a step does. Those from Copy to Check are for integers alone.
+// Op is what a step does. Copy, Iota, Compute, Take, Fold, Reduce, Nonzero and Check are for integers alone.
 type Op uint8
 
 // An operand of a Reduce, a Scan or a Sort has three axes, and the step works along the second.
@@ -181,7 +182,8 @@ type Sweep struct {
 	Lengths []int
 	// IsPlain is true of one fold of whole rows.
 	IsPlain bool
-	// Links, if set, lists arrays that the sweep folds into, and that only the next one reads, row by row. The two are a layer.
+	// Links, if set, lists arrays that the sweep folds into, and that only the next one reads, row by row.
+	// The two are a layer.
 	Links []int
 }
 
@@ -194,7 +196,8 @@ type Value struct {
 	Height Size
 	Index  int
 	Wraps  bool
-	// HoldsRanks makes the elements integers, of the size of the sweep's floats. A fold into such a value finds winners.
+	// HoldsRanks makes the elements integers, of the size of the sweep's floats.
+	// A fold into such a value finds winners.
 	HoldsRanks bool
 	// Home is the value whose scratch this one has, which may be itself.
 	Home int

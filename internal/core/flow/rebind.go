@@ -19,10 +19,13 @@ func (r *Runner) rebind(b *boundSweep, s *Sweep) bool {
 		return false
 	}
 	for i := range s.Values {
-		v, bound := &s.Values[i], &b.values[i]
-		bound.offset, bound.stride = r.length(v.Offset), r.length(v.Stride)
+		v := &s.Values[i]
+		bound := &b.values[i]
+		bound.offset = r.length(v.Offset)
+		bound.stride = r.length(v.Stride)
 		if !bound.value.Mapping.Absent() {
-			bound.value.Mapping, bound.value.Rows = r.listOf(v, rows).entries, r.length(v.Height)
+			bound.value.Mapping = r.listOf(v, rows).entries
+			bound.value.Rows = r.length(v.Height)
 		}
 		r.checkReach(v, bound, rows)
 	}

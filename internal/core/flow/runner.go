@@ -3,7 +3,6 @@ package flow
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"runtime"
 	"unsafe"
@@ -11,6 +10,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/exec"
+	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/core/topology"
 )
 
@@ -19,6 +19,7 @@ type Runner struct {
 	program  *Program
 	host     exec.Host
 	products Products
+	code     code
 	// device, if set, runs the steps in place of the runner.
 	device Device
 	caller Caller
@@ -47,6 +48,14 @@ type Runner struct {
 	err error
 }
 
+// code holds the parts of a runner that a kernel does without. A user's binary then does not link them.
+type code struct {
+	plain      func(*Runner, context.Context, *Step)
+	layer      func(r *Runner, ctx context.Context, folds, rows *boundSweep, first, second *Sweep) error
+	fallback   func(*Runner, context.Context) error
+	checkRange func(r *Runner, input int)
+}
+
 type array struct {
 	base  unsafe.Pointer
 	dims  []int
@@ -66,7 +75,10 @@ type Products [2]func(*abi.ProductArgs)
 // NewRunner returns a Runner for p. Set its inputs before calling Run.
 func NewRunner(p *Program, host exec.Host, products Products) *Runner {
 	host.Autotune = exec.Autotune
-	return newRunner(p, host, products)
+	host.Stages = &stageCode
+	r := newRunner(p, host, products)
+	r.code = code{(*Runner).runAnyPlain, (*Runner).runLayer, (*Runner).runFallback, (*Runner).checkInputType}
+	return r
 }
 
 func newRunner(p *Program, host exec.Host, products Products) *Runner {
@@ -86,7 +98,7 @@ func (r *Runner) Run(ctx context.Context, threads int) error {
 	case ctx == nil:
 		return errors.New("the context is nil")
 	case threads < 0:
-		return fmt.Errorf("threads is %d, want 0 for all cores, or more", threads)
+		return index.Errorf("threads is %d, want 0 for all cores, or more", threads)
 	case threads == 0:
 		threads = runtime.GOMAXPROCS(0)
 	}
@@ -102,7 +114,7 @@ func (r *Runner) Run(ctx context.Context, threads int) error {
 	}
 	r.stale = 0
 	if r.fallsBack {
-		return r.runFallback(ctx)
+		return r.code.fallback(r, ctx)
 	}
 	return nil
 }
@@ -128,7 +140,7 @@ func (r *Runner) runSteps(ctx context.Context, changes Changes) error {
 		case s.Where == "" || ctx.Err() != nil:
 			return r.err
 		default:
-			return fmt.Errorf("%s: %w", s.Where, r.err)
+			return stepError{s.Where, r.err}
 		}
 	}
 	return nil
@@ -145,12 +157,8 @@ func (r *Runner) runStep(ctx context.Context, number int, s *Step) {
 	case r.err != nil:
 	case s.Op == RunSweep:
 		r.sweep(ctx, number, s)
-	case s.Op == Guard:
-		r.guard(s)
-	case s.Op == Call:
-		r.call(ctx, s)
 	default:
-		r.runPlain(s)
+		r.code.plain(r, ctx, s)
 	}
 }
 
@@ -260,7 +268,8 @@ func (r *Runner) measure(number int) {
 }
 
 func (r *Runner) reserve(number int) {
-	a, size := &r.arrays[number], r.elementType(number).Size()
+	a := &r.arrays[number]
+	size := r.elementType(number).Size()
 	slot := &r.slots[r.program.Arrays[number].Slot]
 	if r.err == nil && len(*slot) <= a.count*size {
 		// What has grown once will grow again. An empty array still has an address.
@@ -268,7 +277,9 @@ func (r *Runner) reserve(number int) {
 		r.vacate(r.program.Arrays[number].Slot, a)
 		*slot, r.err = r.host.Allocate(room, size)
 	}
-	if a.base, a.version = unsafe.Pointer(unsafe.SliceData(*slot)), a.version+1; r.err != nil {
+	a.base = unsafe.Pointer(unsafe.SliceData(*slot))
+	a.version++
+	if r.err != nil {
 		a.count = 0
 	}
 	a.slack = a.count
@@ -279,7 +290,8 @@ func (r *Runner) vacate(slot int, next *array) {
 	r.slots[slot] = nil
 	for i := range r.arrays {
 		if a := &r.arrays[i]; r.program.Arrays[i].Slot == slot && a != next {
-			a.base, a.count = nil, 0
+			a.base = nil
+			a.count = 0
 		}
 	}
 }

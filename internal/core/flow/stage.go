@@ -44,7 +44,8 @@ func (r *Runner) stage(b *boundSweep, s *Stage) *program.Stage {
 // offsets returns where each run starts.
 func (r *Runner) offsets(b *boundSweep, s *Stage, use *Use) []int {
 	const mostRuns = 1 << 20
-	offsets, last := []int{r.length(use.Offset)}, len(s.Dims)-1
+	offsets := []int{r.length(use.Offset)}
+	last := len(s.Dims) - 1
 	for axis, size := range s.Dims[:last] {
 		length, stride := r.length(size), r.length(use.Strides[axis])
 		if r.times(len(offsets), length) > mostRuns {
@@ -73,16 +74,19 @@ func (r *Runner) product(b *boundSweep, s *Stage, stage *program.Stage) *program
 	stage.Runs = program.Runs{Length: 1, Offsets: make([]int, heads)}
 	for i, use := range append([]Use{s.Out}, s.In...) {
 		v := &b.values[use.Value]
-		if v.reach = max(v.reach, v.value.Width); i > 0 {
+		v.reach = max(v.reach, v.value.Width)
+		if i > 0 {
 			stage.In = append(stage.In, program.Use{Role: Role(i), Value: v.value, Offsets: stage.Runs.Offsets})
 		}
 	}
-	first, second := stage.In[0].Value.Width, stage.In[1].Value.Width/heads
+	first := stage.In[0].Value.Width
+	second := stage.In[1].Value.Width / heads
 	if s.Op == program.Outer {
 		r.demand(stage.Out.Width == matrices*program.OuterWidth(first/heads, second, b.floats))
 		return stage
 	}
-	if r.demand(first == matrices*r.times(second, stage.Out.Width/heads)); matrices > 1 {
+	r.demand(first == matrices*r.times(second, stage.Out.Width/heads))
+	if matrices > 1 {
 		stage.In[0].Offsets = program.Multiples(heads, first/heads)
 	}
 	return stage

@@ -54,7 +54,7 @@ func (r *Runner) sweep(ctx context.Context, number int, s *Step) {
 		r.pending = b
 		return
 	case r.pending != nil:
-		r.err = r.runLayer(ctx, r.pending, b, r.program.Steps[number-1].Sweep, s.Sweep)
+		r.err = r.code.layer(r, ctx, r.pending, b, r.program.Steps[number-1].Sweep, s.Sweep)
 	default:
 		r.err = b.run(ctx)
 	}
@@ -71,14 +71,16 @@ func (r *Runner) ready(number int, s *Step) *boundSweep {
 		r.sweeps[number] = new(boundSweep)
 	}
 	b := r.sweeps[number]
-	if b.next = r.stateOf(b, s.Sweep, b.next[:0]); r.err == nil && !slices.Equal(b.state, b.next) {
+	b.next = r.stateOf(b, s.Sweep, b.next[:0])
+	if r.err == nil && !slices.Equal(b.state, b.next) {
 		if !r.rebind(b, s.Sweep) {
 			r.bind(b, s)
 		}
 		b.state = append(b.state[:0], b.next...)
 	}
 	for i := 0; i < len(b.values) && r.err == nil && len(b.stages) > 0; i++ {
-		v, bound := &s.Sweep.Values[i], &b.values[i]
+		v := &s.Sweep.Values[i]
+		bound := &b.values[i]
 		switch {
 		case v.Place == Scratch || bound.value.Kind == program.Rank:
 		case v.Place == Ranked:

@@ -15,7 +15,8 @@ const mostElements = min(math.MaxInt/16, 1<<44)
 
 // checkSizes comes before any arithmetic with the sizes.
 func (c *call) checkSizes() error {
-	g, l := c.graph, &c.key.layout
+	g := c.graph
+	l := &c.key.layout
 	if g == nil || g.edges == nil {
 		return errors.New("the graph is nil, or not from a constructor")
 	}
@@ -47,7 +48,8 @@ func (c *call) check() error {
 	c.key.form = &c.function.Forms[best]
 	for i := range c.count {
 		s := &c.slices[i]
-		if s.rows, s.width = c.size(c.array(c.key.form, i)); s.length < 0 {
+		s.rows, s.width = c.size(c.array(c.key.form, i))
+		if s.length < 0 {
 			s.rows = 0
 		}
 		if s.rows <= 1 || s.stride == 0 {
@@ -96,7 +98,8 @@ func (c *call) allFit(f Form) bool {
 }
 
 func (c *call) fits(f *Form, slice int) bool {
-	s, a := c.slices[slice], c.array(f, slice)
+	s := c.slices[slice]
+	a := c.array(f, slice)
 	rows, width := c.size(a)
 	switch {
 	case s.length < 0 && slice < c.gradients:
@@ -121,7 +124,8 @@ func (c *call) explain() error {
 		problem += [...]string{"sources", "destinations", "edges", "rows"}[min(a.Target, abi.Shared)]
 		switch length := max(s.length, 0); {
 		case s.stride != 0:
-			return index.Errorf(problem+", with a stride of at least that; its stride is %d", length, width, rows, s.stride)
+			return index.Errorf(problem+", with a stride of at least that; its stride is %d", length, width, rows,
+				s.stride)
 		case a.Axes != nil && slices.ContainsFunc(forms, func(f Form) bool { return c.array(&f, i).Axes == nil }):
 			return index.Errorf(problem+", or %d for each", length, width, rows, c.key.layout.Heads)
 		default:

@@ -10,7 +10,8 @@ import (
 // ISA chooses the code. EDGEWISE_ISA may name a lesser set than the CPU's, and GODEBUG may turn extensions off.
 var ISA = func() abi.ISA {
 	name, _ := syscall.Getenv("EDGEWISE_ISA")
-	best, asked := bestISA(), abi.ParseISA(name)
+	best := bestISA()
+	asked := abi.ParseISA(name)
 	if best.Runs(asked) {
 		return asked
 	}

@@ -99,7 +99,8 @@ func Message(f *Form, l Layout) program.Operation {
 	m := &program.Message{Signature: f.signature(l), Kernels: f, Reducer: f.Reducer, Fill: l.fill()}
 	m.Runs = program.Runs{Length: l.Widths[0], Offsets: program.Multiples(l.Heads, m.Result.Width/l.Heads)}
 	for i, v := range m.Operands {
-		m.Uses = append(m.Uses, program.Use{Role: Role(i), Value: v, Offsets: program.Multiples(l.Heads, v.Width/l.Heads)})
+		offsets := program.Multiples(l.Heads, v.Width/l.Heads)
+		m.Uses = append(m.Uses, program.Use{Role: Role(i), Value: v, Offsets: offsets})
 	}
 	m.Complete()
 	return m

@@ -60,7 +60,8 @@ func FromCSR[I int32 | int64](numSrc, numDst int, offsets, dst []I) (*Graph, err
 }
 
 func compressed[I int32 | int64](numSrc, numDst int, by abi.Target, offsets, others []I) (*Graph, error) {
-	counts, wide := [...]int{numSrc, numDst}, unsafe.Sizeof(I(0)) == 8
+	counts := [...]int{numSrc, numDst}
+	wide := unsafe.Sizeof(I(0)) == 8
 	if !wide && index.NeedsWide(numSrc, numDst, len(others)) {
 		return nil, errors.New("the graph is too large for int32 indices")
 	}
@@ -80,7 +81,8 @@ func compressed[I int32 | int64](numSrc, numDst int, by abi.Target, offsets, oth
 func checkSize(numSrc, numDst int, wide bool) error {
 	switch {
 	case min(numSrc, numDst) < 0 || max(numSrc, numDst) > min(math.MaxInt/16, 1<<40):
-		return index.Errorf("the graph has %d sources and %d destinations, want 0 or more, and few enough for memory", numSrc, numDst)
+		return index.Errorf("the graph has %d sources and %d destinations, want 0 or more, and few enough for memory",
+			numSrc, numDst)
 	case wide && !hasWide:
 		return errors.New("the graph needs int64 indices; generate this package with -index int32,int64")
 	case !wide && !hasNarrow:

@@ -127,7 +127,8 @@ func (c *call) keepSharersApart() {
 	for i, a := range c.slices[:c.gradients] {
 		for j, b := range c.slices[:i] {
 			targets := [...]abi.Target{c.key.form.Operands[i].Target, c.key.form.Operands[j].Target}
-			isAligned := a.base == b.base && a.stride == b.stride && (targets[0] == abi.Edge) == (targets[1] == abi.Edge)
+			isAligned := a.base == b.base && a.stride == b.stride &&
+				(targets[0] == abi.Edge) == (targets[1] == abi.Edge)
 			if !isAligned && overlap(a, b, c.key.layout.Type.Size()) {
 				c.key.threads = 1
 			}

@@ -68,7 +68,8 @@ func WithStateDict(m *Model, data []byte) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	loaded, b := *m, m.blueprint
+	loaded := *m
+	b := m.blueprint
 	loaded.weights = append([][]byte(nil), m.weights...)
 	loaded.idle = new(flow.Pool[*flow.Runner])
 	var faults []error
@@ -91,14 +92,16 @@ func WithStateDict(m *Model, data []byte) (*Model, error) {
 	}
 	if faults != nil {
 		const mostListed = 12
-		return nil, fmt.Errorf("the weights do not fit the model:\n%w", errors.Join(faults[:min(len(faults), mostListed)]...))
+		return nil, fmt.Errorf("the weights do not fit the model:\n%w",
+			errors.Join(faults[:min(len(faults), mostListed)]...))
 	}
 	return &loaded, nil
 }
 
 func (m *Model) setWeight(i int, t *tensorfile.Tensor) (err error) {
 	input := m.blueprint.Weights[i].Input
-	dims, stored := m.blueprint.Program.Inputs[input].Dims, m.blueprint.Program.Arrays[input].Type
+	dims := m.blueprint.Program.Inputs[input].Dims
+	stored := m.blueprint.Program.Arrays[input].Type
 	switch {
 	case t == nil:
 		return errors.New("it is missing")

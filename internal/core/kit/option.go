@@ -41,7 +41,8 @@ func Heads(n int) Option { return Option{kind: headsOption, number: n} }
 // such a one can be a scalar in place of a whole row.
 func Strides(strides ...int) Option {
 	o := Option{kind: stridesOption, number: len(strides)}
-	if copy(o.strides[:], strides); strides == nil {
+	copy(o.strides[:], strides)
+	if strides == nil {
 		o.number = -1
 	}
 	return o
@@ -56,7 +57,8 @@ func Accumulate() Option { return Option{kind: accumulateOption} }
 func (c *call) apply(o *Option) {
 	switch o.kind {
 	case threadsOption:
-		if c.key.threads = o.number; o.number == 0 {
+		c.key.threads = o.number
+		if o.number == 0 {
 			c.key.threads = runtime.GOMAXPROCS(0)
 		}
 	case headsOption:
@@ -67,7 +69,8 @@ func (c *call) apply(o *Option) {
 			c.slices[i].stride = stride
 		}
 	case fillOption:
-		c.key.layout.Fill, c.key.layout.HasFill = math.Float64bits(o.fill), true
+		c.key.layout.Fill = math.Float64bits(o.fill)
+		c.key.layout.HasFill = true
 	case accumulateOption:
 		c.adds = true
 	}

@@ -13,7 +13,8 @@ import (
 	"github.com/edgewise/edgewise/shape"
 )
 
-// pass returns the function that calls a marked function, or its gradient. It serves one session, for one set of shapes.
+// pass returns the function that calls a marked function, or its gradient.
+// It serves one session, for one set of shapes.
 func (o op) pass(s *kit.Marked, g *kit.Graph) func(*autodiff.Call) error {
 	var run func(*autodiff.Call) error
 	return func(c *autodiff.Call) error {
@@ -41,7 +42,8 @@ type call[From ndarray.Element, To kit.Element] struct {
 	graph   *kit.Graph
 	heads   int
 	options [3]kit.Option
-	// arrays holds the floats and then the indices. read counts those that have been, and output is the place of the results.
+	// arrays holds the floats and then the indices.
+	// read counts those that have been, and output is the place of the results.
 	arrays               []*ndarray.Array
 	floats, read, output int
 	slices               [][]To
@@ -52,14 +54,17 @@ type call[From ndarray.Element, To kit.Element] struct {
 	takeWide   func([]int64) error
 }
 
-func newCall[From ndarray.Element, To kit.Element](o op, s *kit.Marked, g *kit.Graph, c *autodiff.Call) *call[From, To] {
+func newCall[From ndarray.Element, To kit.Element](
+	o op, s *kit.Marked, g *kit.Graph, c *autodiff.Call,
+) *call[From, To] {
 	inputs := make([]shape.Bounds, len(c.Inputs))
 	for i, in := range c.Inputs {
 		for _, length := range in.Shape() {
 			inputs[i] = append(inputs[i], shape.Fixed(length))
 		}
 	}
-	k, sizes := &call[From, To]{op: o, marked: s, graph: g, heads: 1}, o.measure(inputs)
+	k := &call[From, To]{op: o, marked: s, graph: g, heads: 1}
+	sizes := o.measure(inputs)
 	for _, heads := range sizes.heads {
 		k.heads = heads.Min
 	}
@@ -76,7 +81,10 @@ func newCall[From ndarray.Element, To kit.Element](o op, s *kit.Marked, g *kit.G
 func (k *call[From, To]) run(c *autodiff.Call) error {
 	operands := len(k.form().Operands)
 	changes := c.Tangents[:min(len(c.Tangents), operands)]
-	k.arrays, k.slices, k.lookups, k.read = append(k.arrays[:0], c.Output), k.slices[:0], k.lookups[:0], 0
+	k.arrays = append(k.arrays[:0], c.Output)
+	k.slices = k.slices[:0]
+	k.lookups = k.lookups[:0]
+	k.read = 0
 	if c.Grads != nil {
 		k.arrays = append(k.arrays[:0], c.Grads[:operands]...)
 		for range changes {
@@ -86,7 +94,8 @@ func (k *call[From, To]) run(c *autodiff.Call) error {
 	}
 	k.output = len(k.arrays) - 1
 	k.arrays = append(append(k.arrays, c.Inputs[:operands]...), changes...)
-	k.floats, k.arrays = len(k.arrays), append(k.arrays, c.Inputs[operands:]...)
+	k.floats = len(k.arrays)
+	k.arrays = append(k.arrays, c.Inputs[operands:]...)
 	k.options = [...]kit.Option{kit.Heads(k.heads), kit.Threads(c.Threads), kit.Context(c.Context)}
 	return k.readNext()
 }
@@ -97,7 +106,8 @@ func (k *call[From, To]) readNext() error {
 		return kit.RunMarked(k.marked, k.graph, k.widths, k.lookups, k.options[:], k.parameters, k.slices...)
 	}
 	next := k.arrays[k.read]
-	switch k.read++; {
+	k.read++
+	switch {
 	case next == nil:
 		return k.hold(nil)
 	case k.read <= k.floats:
@@ -111,7 +121,8 @@ func (k *call[From, To]) readNext() error {
 }
 
 func (k *call[From, To]) hold(elements []From) error {
-	all, parts := unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(elements))), len(elements)), 1
+	all := unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(elements))), len(elements))
+	parts := 1
 	if k.read-1 == k.output {
 		parts = len(k.form().Results)
 	}

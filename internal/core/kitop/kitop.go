@@ -16,8 +16,11 @@ type op struct {
 	parameters []float64
 }
 
-// Apply adds the kernel to a program. The tables' indices follow the operands. Several results are stacked along a new first axis.
-func Apply(kernel, tangent *kit.Marked, g autodiff.Graph, widths []int, parameters []float64, in ...autodiff.Value) autodiff.Value {
+// Apply adds the kernel to a program. The tables' indices follow the operands.
+// Several results are stacked along a new first axis.
+func Apply(
+	kernel, tangent *kit.Marked, g autodiff.Graph, widths []int, parameters []float64, in ...autodiff.Value,
+) autodiff.Value {
 	return op{kernel, tangent, widths, parameters}.on(nil).ApplyOn(g, in...)
 }
 
@@ -27,7 +30,8 @@ func (o op) on(g *kit.Graph) autodiff.Op {
 	if o.tangent == nil {
 		return bound
 	}
-	bound.Backward, bound.Tangent = o.pass(o.kernel, g), o.pass(o.tangent, g)
+	bound.Backward = o.pass(o.kernel, g)
+	bound.Tangent = o.pass(o.tangent, g)
 	if o.tangent.Gradient != (kit.Programs{}) {
 		bound.BackwardTangent = o.pass(o.tangent, g)
 	}

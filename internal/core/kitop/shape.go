@@ -30,7 +30,8 @@ func (o op) measure(operands []shape.Bounds) (s sizes) {
 		s.widths = append(s.widths, shape.Fixed(w.Fixed))
 	}
 	for i := len(o.form().Operands) - 1; i >= 0; i-- {
-		a, got := o.form().Operands[i], operands[i]
+		a := o.form().Operands[i]
+		got := operands[i]
 		leading := len(got) - len(a.Axes)
 		if a.Axes == nil || leading < 0 {
 			continue
@@ -63,10 +64,12 @@ func mayEqual(a, b shape.Bounds) bool {
 }
 
 func (o op) shape(inputs []shape.Bounds, counts shape.Bounds) (shape.Bounds, error) {
-	form, s := o.form(), o.measure(inputs)
+	form := o.form()
+	s := o.measure(inputs)
 	indices := inputs[len(form.Operands):]
 	for i, a := range form.Operands {
-		got, want := inputs[i], slices.Concat(s.heads, s.head(a))
+		got := inputs[i]
+		want := slices.Concat(s.heads, s.head(a))
 		switch {
 		case a.Target < abi.Shared:
 			want = slices.Concat(counts[a.Target:a.Target+1], want)
@@ -74,7 +77,8 @@ func (o op) shape(inputs []shape.Bounds, counts shape.Bounds) (shape.Bounds, err
 			if !mayEqual(indices[0], counts[abi.Edge:]) {
 				return nil, fmt.Errorf("%sIndex has shape %v, want %v", a.Name, indices[0], counts[abi.Edge:])
 			}
-			want, indices = slices.Concat(got[:min(len(got), 1)], want), indices[1:]
+			want = slices.Concat(got[:min(len(got), 1)], want)
+			indices = indices[1:]
 		case mayEqual(got, s.head(a)) || len(got)+len(a.Axes) == 0: // The heads share it.
 			continue
 		}

@@ -67,7 +67,9 @@ func Merge(c Config, files []File) (map[string][]byte, error) {
 		own = append(own, declared...)
 	}
 	b.copied = slices.DeleteFunc(b.copied, func(d *declaration) bool {
-		return slices.ContainsFunc(own, func(o *declaration) bool { return len(d.names) > 0 && slices.Contains(o.names, d.names[0]) })
+		return slices.ContainsFunc(own, func(o *declaration) bool {
+			return len(d.names) > 0 && slices.Contains(o.names, d.names[0])
+		})
 	})
 	kept := b.reach(own)
 
@@ -98,7 +100,8 @@ func (b *bundler) load(folder string) (map[string]string, error) {
 		// It is not among the sources, so nothing that is kept may use it.
 		return nil, err
 	}
-	pkg, names := path.Base(folder), map[string]string{}
+	pkg := path.Base(folder)
+	names := map[string]string{}
 	b.packages[folder] = names
 	for _, s := range sources {
 		for _, decl := range s.file.Decls {
@@ -159,7 +162,9 @@ func (b *bundler) rename(pkg, name string) string {
 
 // reach returns the generated declarations, and the copied ones that they need.
 func (b *bundler) reach(own []*declaration) []*declaration {
-	public, mentioned, kept := slices.Collect(maps.Values(b.Public)), map[string]bool{}, map[*declaration]bool{}
+	public := slices.Collect(maps.Values(b.Public))
+	mentioned := map[string]bool{}
+	kept := map[*declaration]bool{}
 	keep := func(d *declaration) {
 		kept[d] = true
 		maps.Copy(mentioned, d.mentions)
@@ -177,7 +182,8 @@ func (b *bundler) reach(own []*declaration) []*declaration {
 			before = len(kept)
 			for _, d := range b.copied {
 				if !kept[d] && d.isNeeded(mentioned, public) {
-					if keep(d); forTests {
+					keep(d)
+					if forTests {
 						d.home = b.TestHome
 					}
 				}

@@ -70,7 +70,8 @@ type declaration struct {
 
 func (d *declaration) isNeeded(mentioned map[string]bool, public []string) bool {
 	if d.method != "" {
-		return mentioned[d.receiver] && (mentioned["."+d.method] || slices.Contains(public, d.receiver) && token.IsExported(d.method))
+		return mentioned[d.receiver] &&
+			(mentioned["."+d.method] || slices.Contains(public, d.receiver) && token.IsExported(d.method))
 	}
 	return slices.ContainsFunc(d.names, func(name string) bool { return mentioned[name] })
 }
@@ -117,7 +118,8 @@ type renamer struct {
 }
 
 func (b *bundler) declarations(s *source, own map[string]string, home string) (all []*declaration, err error) {
-	merged, kept := map[string]map[string]string{}, map[string]string{}
+	merged := map[string]map[string]string{}
+	kept := map[string]string{}
 	for _, spec := range s.file.Imports {
 		imported, _ := strconv.Unquote(spec.Path.Value) // It has been parsed.
 		name := path.Base(strings.TrimSuffix(imported, "/v2"))
@@ -165,9 +167,11 @@ func (r *renamer) rewrite(decl ast.Decl) {
 	case *ast.GenDecl:
 		doc = decl.Doc
 	case *ast.FuncDecl:
-		if doc = decl.Doc; decl.Recv != nil {
+		doc = decl.Doc
+		if decl.Recv != nil {
 			receiver, _, _ := strings.Cut(r.slice(decl.Recv.List[0].Type.Pos(), decl.Recv.List[0].Type.End()), "[")
-			r.receiver, r.method = r.newName(strings.TrimPrefix(receiver, "*")), r.newMember(decl.Name.Name)
+			r.receiver = r.newName(strings.TrimPrefix(receiver, "*"))
+			r.method = r.newMember(decl.Name.Name)
 		}
 	}
 	if doc != nil {
@@ -214,7 +218,8 @@ func (r *renamer) slice(from, to token.Pos) string {
 
 func (r *renamer) replace(n ast.Node, name string) {
 	r.out.WriteString(r.slice(r.copied, n.Pos()) + name)
-	r.copied, r.mentions[name] = n.End(), true
+	r.copied = n.End()
+	r.mentions[name] = true
 }
 
 // walk goes in the order of the text, and tells the names of fields and methods from the others.

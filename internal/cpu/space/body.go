@@ -102,7 +102,8 @@ func (f formula) instantiate(data, index dtype.Type, hot bool, has func(*Body, a
 
 // stem is a symbol without its types.
 func (f formula) stem(roles []abi.Role) string {
-	stem, code := folds[f.fold].name+"_"+f.name, f.accessCode(roles)
+	stem := folds[f.fold].name + "_" + f.name
+	code := f.accessCode(roles)
 	if strings.Trim(code, "g") == "" {
 		return stem
 	}

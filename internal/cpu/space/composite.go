@@ -27,10 +27,13 @@ func (s *Subset) AddComposite(name string) {
 	case Softmax:
 		f.Doc = "sets out to the softmax of each column of scores over each destination's edges. " +
 			"A score of -Inf masks its edge."
-		scores := Message{Operands: []kit.Array{{Name: "scores", Target: abi.Edge, Axes: axes(false)}}, Reducer: abi.None}
+		scores := Message{
+			Operands: []kit.Array{{Name: "scores", Target: abi.Edge, Axes: axes(false)}}, Reducer: abi.None,
+		}
 		f.Forms = []Form{{Message: scores, Results: []kit.Array{scores.result()}}}
 	case AdditiveAttention:
-		f.Doc, f.Parameters = attends+"leakyReLU(src[u] + dst[v] + bias[e]).", []string{"slope"}
+		f.Doc = attends + "leakyReLU(src[u] + dst[v] + bias[e])."
+		f.Parameters = []string{"slope"}
 		f.attend("src", "dst", axes(true))
 	default:
 		f.Doc = attends + "key[u]·query[v]/√width + bias[e]."
@@ -63,8 +66,10 @@ func (f *Function) attend(src, dst string, ends []int) {
 // need notes the helpers of an operation's programs.
 func (s *Subset) need(o program.Operation) {
 	var p program.Program
-	if o.Forward(&p); !s.ForwardOnly {
-		o.(program.Differentiable).Gradient(&p, program.Request{Wanted: slices.Repeat([]bool{true}, len(o.Arrays().Operands))})
+	o.Forward(&p)
+	if !s.ForwardOnly {
+		o.(program.Differentiable).Gradient(&p,
+			program.Request{Wanted: slices.Repeat([]bool{true}, len(o.Arrays().Operands))})
 	}
 	for _, stage := range slices.Concat(p.Sweeps...) {
 		s.needed[stage.Helper] = true

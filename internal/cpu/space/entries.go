@@ -37,7 +37,8 @@ func candidates(key abi.Key) ([]candidate, error) {
 }
 
 func forward(key abi.Key, form abi.Form) []candidate {
-	r, m := reducers[key.Reducer], ops[key.Op].message(operands(form))
+	r := reducers[key.Reducer]
+	m := ops[key.Op].message(operands(form))
 	c := candidate{stage: abi.Compute, form: form, natural: naturalAccesses(key, abi.Dst)}
 	c.formula = formula{name: ops[key.Op].name + "_" + form.String(), fold: r.fold, value: m, contracts: m.Uniform}
 	switch {
@@ -47,18 +48,24 @@ func forward(key abi.Key, form abi.Form) []candidate {
 		return []candidate{c}
 	}
 	saving := c
-	saving.stage, saving.fold = abi.ComputeAndSave, r.saving
+	saving.stage = abi.ComputeAndSave
+	saving.fold = r.saving
 	return []candidate{c, saving}
 }
 
 // backward sums an operand's gradient terms, with the edges grouped by its rows.
 func backward(key abi.Key, form abi.Form, pass abi.Pass) ([]candidate, error) {
 	lhs, rhs := operands(form)
-	v, target, stage := lhs, key.LHS, abi.DeriveLHS
+	v := lhs
+	target := key.LHS
+	stage := abi.DeriveLHS
 	if pass == abi.GradRHS {
-		v, target, stage = rhs, key.RHS, abi.DeriveRHS
+		v = rhs
+		target = key.RHS
+		stage = abi.DeriveRHS
 	}
-	r, m := reducers[key.Reducer], ops[key.Op].message(lhs, rhs)
+	r := reducers[key.Reducer]
+	m := ops[key.Op].message(lhs, rhs)
 	term, err := gradient(key.Reducer, m, v, m.Uniform)
 	if term == nil {
 		return nil, err
@@ -72,7 +79,8 @@ func backward(key abi.Key, form abi.Form, pass abi.Pass) ([]candidate, error) {
 	}
 	if r.winnersOnly {
 		c.access = accesses{abi.Rank: abi.Sequential}
-		c.natural[abi.Rank], c.factor = abi.Sequential, constantFactor(term)
+		c.natural[abi.Rank] = abi.Sequential
+		c.factor = constantFactor(term)
 	}
 	if target == abi.Edge && (key.Reducer == abi.Sum || key.Reducer == abi.None) {
 		return c.perEdge(), nil

@@ -109,7 +109,8 @@ func (l *Library) addEntry(key abi.Key) error {
 func intern[T Variant | []uint16](list *[]T, item T, equal func(a, b T) bool) uint16 {
 	place := slices.IndexFunc(*list, func(other T) bool { return equal(item, other) })
 	if place < 0 {
-		place, *list = len(*list), append(*list, item)
+		place = len(*list)
+		*list = append(*list, item)
 	}
 	return uint16(place)
 }

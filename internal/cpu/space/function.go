@@ -124,7 +124,7 @@ func (s *Subset) Finish() error {
 	helpers := map[*Body]abi.Helper{}
 	for h := range abi.NumHelpers {
 		first := len(s.Bodies)
-		if s.needed[h] || h < abi.Divide || h == abi.Divide && s.hasMean {
+		if s.needed[h] || movesRows(h) || h == abi.Divide && s.hasMean {
 			s.Helpers[h] = s.each(formulas[h])
 		}
 		for _, b := range s.Bodies[first:] {

@@ -64,12 +64,17 @@ func helperFormulas() ([abi.NumHelpers][]formula, error) {
 		abi.AdditiveScoreGrad:       {{name: "d_additive", value: leakyGrad, access: scoreAccess}},
 		abi.AdditiveScoreBiasedGrad: {{name: "d_additive_biased", value: leakyBiasedGrad, access: scoreAccess}},
 
-		abi.DotScore:       {{name: "scaled_dot", value: scaledDot, contracts: true, access: scoreAccess}},
-		abi.DotScoreBiased: {{name: "scaled_dot_biased", value: expr.Add(scaledDot, scalar(abi.Bias)), contracts: true, access: scoreAccess}},
-		abi.Rescale:        {{name: "rescale", value: expr.Mul(value, scale), access: scoreAccess}},
+		abi.DotScore: {{name: "scaled_dot", value: scaledDot, contracts: true, access: scoreAccess}},
+		abi.DotScoreBiased: {
+			{name: "scaled_dot_biased", value: expr.Add(scaledDot, scalar(abi.Bias)), contracts: true, access: scoreAccess},
+		},
+		abi.Rescale: {{name: "rescale", value: expr.Mul(value, scale), access: scoreAccess}},
 
-		abi.RowMax:      {{name: "row", fold: abi.FoldMax, value: value, access: inOrder}},
-		abi.RowSum:      {{name: "row", fold: abi.FoldSum, value: value, access: inOrder}, {name: "row", fold: abi.FoldSum, value: value}},
+		abi.RowMax: {{name: "row", fold: abi.FoldMax, value: value, access: inOrder}},
+		abi.RowSum: {
+			{name: "row", fold: abi.FoldSum, value: value, access: inOrder},
+			{name: "row", fold: abi.FoldSum, value: value},
+		},
 		abi.ExpShifted:  {{name: "exp_shifted", value: expr.Exp(expr.Sub(value, shift)), access: inOrder}},
 		abi.Normalize:   {{name: "normalize", value: expr.Div(value, total), access: inOrder}},
 		abi.RowDot:      {{name: "row_dot", fold: abi.FoldSum, value: expr.Mul(value, weight), access: inOrder}},
@@ -82,7 +87,8 @@ func helperFormulas() ([abi.NumHelpers][]formula, error) {
 	}
 	for _, variants := range helpers {
 		for i := range variants {
-			variants[i].wide, variants[i].isHelper = wide, true
+			variants[i].wide = wide
+			variants[i].isHelper = true
 		}
 	}
 	return helpers, err

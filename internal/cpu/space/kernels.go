@@ -41,7 +41,9 @@ type Helpers [abi.NumHelpers][]Variant
 
 func newKernels(types, indices []dtype.Type, has func(*Body, abi.ISA) bool) *Kernels {
 	k := &Kernels{types: types, indices: indices, has: has, hot: map[string]bool{}}
-	k.families, k.bodies, k.names = map[string]*Family{}, map[string]*Body{}, map[string]int{}
+	k.families = map[string]*Family{}
+	k.bodies = map[string]*Body{}
+	k.names = map[string]int{}
 	for _, f := range hotFormulas() {
 		k.hot[f.signature()] = true
 	}
@@ -95,7 +97,8 @@ func (k *Kernels) family(f formula, roles []abi.Role) *Family {
 			family.Bodies[data][index-dtype.I32] = k.body(f.instantiate(data, index, k.hot[signature], k.has))
 		}
 	}
-	k.families[identity], k.Families = family, append(k.Families, family)
+	k.families[identity] = family
+	k.Families = append(k.Families, family)
 	return family
 }
 
@@ -104,7 +107,8 @@ func (k *Kernels) body(b *Body) *Body {
 	identity := b.identity()
 	if k.bodies[identity] == nil {
 		b.Symbol = k.unique(b.Symbol)
-		k.bodies[identity], k.Bodies = b, append(k.Bodies, b)
+		k.bodies[identity] = b
+		k.Bodies = append(k.Bodies, b)
 	}
 	return k.bodies[identity]
 }

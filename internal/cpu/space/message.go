@@ -37,16 +37,19 @@ func (m Message) result() kit.Array {
 func Ops() (described []*abi.Op) {
 	for number, o := range ops {
 		d := o.describe()
-		d.Number, described = number, append(described, &d)
+		d.Number = number
+		described = append(described, &d)
 	}
 	return described
 }
 
 // AddBuiltIn adds one of DGL's kernels, with each way for its operands to broadcast.
 func (s *Subset) AddBuiltIn(name kernelname.Name) error {
-	o, names := ops[0], []string{"x"}
+	o := ops[0]
+	names := []string{"x"}
 	if name.Op != kernelname.Copy {
-		o, names = ops[slices.IndexFunc(ops, func(o op) bool { return o.name == name.Op })], []string{"lhs", "rhs"}
+		o = ops[slices.IndexFunc(ops, func(o op) bool { return o.name == name.Op })]
+		names = []string{"lhs", "rhs"}
 	}
 	forms := o.forms(abi.UpTo2)
 	if o.describe().Contracts {
@@ -54,7 +57,8 @@ func (s *Subset) AddBuiltIn(name kernelname.Name) error {
 	}
 	var messages []Message
 	for _, form := range forms {
-		m, scalars := Message{Reducer: name.Reducer}, [...]bool{form == abi.ScalarVector, form == abi.VectorScalar}
+		m := Message{Reducer: name.Reducer}
+		scalars := [...]bool{form == abi.ScalarVector, form == abi.VectorScalar}
 		for i, target := range name.Targets {
 			m.Operands = append(m.Operands, kit.Array{Name: names[i], Target: target, Axes: axes(scalars[i])})
 		}
@@ -62,7 +66,8 @@ func (s *Subset) AddBuiltIn(name kernelname.Name) error {
 		m.Scalar = m.Value.Uniform
 		messages = append(messages, m)
 	}
-	formula := strings.NewReplacer("in0[i]", names[0]+"["+name.Targets[0].String()+"]", "in1[i]", "rhs["+name.Targets[len(names)-1].String()+"]", "sum(", "the sum over the columns of (")
+	formula := strings.NewReplacer("in0[i]", names[0]+"["+name.Targets[0].String()+"]", "in1[i]",
+		"rhs["+name.Targets[len(names)-1].String()+"]", "sum(", "the sum over the columns of (")
 	doc := describeResult(name.Reducer, "out", formula.Replace(messages[0].Value.String())) + " " +
 		describeShapes(append([]kit.Array{messages[0].result()}, messages[0].Operands...), oneWidth, nil)
 	if len(messages) > 1 {
@@ -131,7 +136,8 @@ func (s *Subset) addMessages(f *Function, symbol string, messages []Message) err
 		for _, d := range form.Derivatives {
 			f.Scatters = f.Scatters || d[0].Factor != 0
 		}
-		f.Forms, s.hasMean = append(f.Forms, form), s.hasMean || m.Reducer == abi.Mean
+		f.Forms = append(f.Forms, form)
+		s.hasMean = s.hasMean || m.Reducer == abi.Mean
 	}
 	s.Functions = append(s.Functions, f)
 	return nil
@@ -163,17 +169,20 @@ func (m Message) candidate(name string, value *expr.Expr, fold abi.Fold, out kit
 	c.formula = formula{name: name, value: value, fold: fold, contracts: out.Axes == nil, access: accesses{}}
 	c.wide = []abi.Role{abi.Scale, abi.Product, abi.Others}
 
-	targets, result := map[abi.Role]abi.Target{}, m.result().Target
+	targets := map[abi.Role]abi.Target{}
+	result := m.result().Target
 	for _, role := range []abi.Role{abi.Grad, abi.Scale, abi.Product, abi.Others, abi.Winner} {
 		targets[role] = result
 	}
 	readsDst := result == abi.Dst
 	for i, o := range m.Operands {
-		targets[kit.Role(i)], readsDst = o.Target, readsDst || o.Target == abi.Dst
+		targets[kit.Role(i)] = o.Target
+		readsDst = readsDst || o.Target == abi.Dst
 	}
 	by := out.Target
 	if by == abi.Edge {
-		if c.fold = abi.NoFold; c.contracts && readsDst {
+		c.fold = abi.NoFold
+		if c.contracts && readsDst {
 			by = abi.Dst
 		}
 	}
@@ -184,7 +193,8 @@ func (m Message) candidate(name string, value *expr.Expr, fold abi.Fold, out kit
 	return c
 }
 
-// meet notes how a sweep reads an argument. On a graph that is sorted by destination, edges and destinations come in order.
+// meet notes how a sweep reads an argument.
+// On a graph that is sorted by destination, edges and destinations come in order.
 func (c *candidate) meet(role abi.Role, target, by abi.Target) {
 	inOrder := [abi.NumTargets]abi.Access{abi.Src: abi.Ordered, abi.Dst: abi.Ordered, abi.Edge: abi.Sequential}
 	if target == by {

@@ -24,7 +24,8 @@ func NewModelSubset(m *aten.Model, c Choices) (*Subset, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.Types = compiled.SweepTypes(); c.Types == nil {
+	c.Types = compiled.SweepTypes()
+	if c.Types == nil {
 		c.Types = []dtype.Type{dtype.F32}
 	}
 	s := NewSubset(c)
@@ -32,9 +33,11 @@ func NewModelSubset(m *aten.Model, c Choices) (*Subset, error) {
 	return s, nil
 }
 
-// modelLoops returns the library's. Most have the bodies of other kernels, and the rest get only the types that models have.
+// modelLoops returns the library's.
+// Most have the bodies of other kernels, and the rest get only the types that models have.
 func (k *Kernels) modelLoops() (all [][]Variant) {
-	k.types, k.indices = ProductTypes, []dtype.Type{dtype.I32}
+	k.types = ProductTypes
+	k.indices = []dtype.Type{dtype.I32}
 	for i, l := range lower.Repertoire() {
 		l.IsFlat = l.Fold == abi.NoFold && !l.Formula.Contracts() && !slices.Contains(l.Access, abi.Gathered)
 		if name := fmt.Sprint("model", i); l.ReadsHalf || l.WritesHalf {
@@ -54,7 +57,8 @@ func (k *Kernels) halfLoop(l lower.Loop, name string) []Variant {
 	for i, v := range variants {
 		family := &Family{Name: k.unique(v.Of.Name + "_half")}
 		family.Bodies[dtype.F32][0] = v.Of.Bodies[dtype.BF16][0]
-		variants[i].Of, k.Families = family, append(k.Families, family)
+		variants[i].Of = family
+		k.Families = append(k.Families, family)
 	}
 	return variants
 }

@@ -16,7 +16,8 @@ type Program struct {
 	Variants [][]Variant
 }
 
-// addProgram gives each loop its kernels, whose symbols start with the stem. Attention has short runs, one for each head.
+// addProgram gives each loop its kernels, whose symbols start with the stem.
+// Attention has short runs, one for each head.
 func (s *Subset) addProgram(compiled *lower.Compiled, stem string, isAttention bool) *Program {
 	// A longer run takes several tiles, like a run of open length.
 	const longestTile = 48

@@ -33,8 +33,10 @@ var folds = [...]fold{
 	abi.FoldMax: {"max", math.Inf(-1), combine(expr.Max)},
 	abi.FoldMin: {"min", math.Inf(1), combine(expr.Min)},
 
-	abi.FoldProd:   {"prod", 1, combine(expr.Mul)},
-	abi.FoldArgMax: {"argmax", math.Inf(-1), func(m *expr.Expr) []*expr.Expr { return takeIf(expr.Exceeds(m, acc), m) }},
+	abi.FoldProd: {"prod", 1, combine(expr.Mul)},
+	abi.FoldArgMax: {"argmax", math.Inf(-1), func(m *expr.Expr) []*expr.Expr {
+		return takeIf(expr.Exceeds(m, acc), m)
+	}},
 	abi.FoldArgMin: {"argmin", math.Inf(1), func(m *expr.Expr) []*expr.Expr { return takeIf(expr.Exceeds(acc, m), m) }},
 	abi.FoldProdOthers: {"prodothers", 1, func(m *expr.Expr) []*expr.Expr {
 		// A first zero moves the product so far into others. A second moves 0 there.

@@ -11,7 +11,9 @@ import (
 // hotFormulas are where real models spend their time. They get variants
 // that know their accesses and, with 32-bit indices, a loop for every tile size.
 func hotFormulas() []formula {
-	x, y, w := vector(abi.LHS), vector(abi.RHS), scalar(abi.RHS)
+	x := vector(abi.LHS)
+	y := vector(abi.RHS)
+	w := scalar(abi.RHS)
 	return []formula{
 		{fold: abi.FoldSum, value: x},
 		{fold: abi.FoldSum, value: x, access: accesses{abi.LHS: abi.Sequential}},
@@ -51,7 +53,8 @@ func (u *Unit) tiles() (tiles []abi.Tile) {
 	}
 	// One vector of such a function keeps the CPU busy.
 	if u.flat && u.hasLongSeries() {
-		if tiles = append(tiles, u.whole(1)); u.ISA != abi.AVX512 {
+		tiles = append(tiles, u.whole(1))
+		if u.ISA != abi.AVX512 {
 			tiles = append(tiles, column)
 		}
 		return tiles
@@ -65,7 +68,8 @@ func (u *Unit) tiles() (tiles []abi.Tile) {
 		}
 	}
 	if u.ISA != abi.AVX512 {
-		// Two overlapping part-vectors cover a run that is shorter than a vector. The rarest bodies take the shortest by column.
+		// Two overlapping part-vectors cover a run that is shorter than a vector.
+		// The rarest bodies take the shortest by column.
 		for part := u.lanes() / 2; part > 2 || part == 2 && (u.IsHot || u.Index == dtype.I32); part /= 2 {
 			tiles = append(tiles, abi.Tile{Vectors: 2, Lanes: part})
 		}
@@ -103,7 +107,8 @@ func (u *Unit) widestTile() int {
 	case u.flat && u.hasSeries():
 		return max(u.vectorsIn(64), 2)
 	case u.flat || len(u.Steps) > 1 || u.has(expr.OpSelect) && (u.Index != dtype.I32 || len(u.Inputs) > 3):
-		return max(u.vectorsIn(128), 4) // Arithmetic bounds these, or they are rare, so a wider tile would only add code.
+		// Arithmetic bounds these bodies, or they are rare, so a wider tile would only add code.
+		return max(u.vectorsIn(128), 4)
 	case !u.IsHot:
 		return u.vectorsIn(256)
 	case u.ISA == abi.AVX512:

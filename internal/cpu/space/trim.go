@@ -91,7 +91,8 @@ func (u *Unit) addWidth(all []abi.Tile, width int) {
 // trimHelper sets those of a unit that moves results, or works on one number for each head. It may leave none.
 func (u *Unit) trimHelper(h abi.Helper, hasHeads bool) {
 	all := u.Tiles
-	u.Tiles, u.Ignores = nil, u.Ignores|abi.PrefetchFar
+	u.Tiles = nil
+	u.Ignores |= abi.PrefetchFar
 	if u.Output.Access != abi.Sequential {
 		u.Ignores |= abi.Bypass
 	}
@@ -99,7 +100,7 @@ func (u *Unit) trimHelper(h abi.Helper, hasHeads bool) {
 	case u.ISA == abi.AVX512:
 	case h == abi.Copy && isInOrder:
 		u.keepSizes(all, 256, 128, 64) // These are the widths of slabs.
-	case h >= abi.Divide || hasHeads || isInOrder || u.Data != u.Wide():
+	case !movesRows(h) || hasHeads || isInOrder || u.Data != u.Wide():
 		u.keep(all, func(t abi.Tile) bool { return hasHeads && t.Vectors*t.Lanes*u.Wide().Size() <= 32 })
 		u.keepSizes(all, 64)
 	case h == abi.Copy:
@@ -107,11 +108,17 @@ func (u *Unit) trimHelper(h abi.Helper, hasHeads bool) {
 	}
 }
 
+// movesRows reports whether a helper only copies, rounds or adds results. Every package has those helpers.
+func movesRows(h abi.Helper) bool { return slices.Contains(rowMovers, h) }
+
+var rowMovers = []abi.Helper{abi.NoHelper, abi.Copy, abi.Store, abi.StoreAdd, abi.Widen}
+
 // keepSizes keeps the tiles of so many bytes, and those without which some width would go column by column.
 func (u *Unit) keepSizes(all []abi.Tile, bytes ...int) {
 	u.keep(all, func(t abi.Tile) bool {
 		isNarrowest := !u.Output.Uniform && t == u.whole(2) && u.ISA == abi.NEON || t == u.whole(1) && t.IsMasked
-		return isNarrowest || t.Lanes == u.lanes() && t.Runs() == 1 && (t.Span > 0) == u.Output.Uniform && slices.Contains(bytes, t.Vectors*VectorBytes(u.ISA))
+		return isNarrowest || t.Lanes == u.lanes() && t.Runs() == 1 && (t.Span > 0) == u.Output.Uniform &&
+			slices.Contains(bytes, t.Vectors*VectorBytes(u.ISA))
 	})
 	if slices.Contains(all, column) {
 		u.Tiles = append(slices.DeleteFunc(u.Tiles, func(t abi.Tile) bool { return t == column }), column)

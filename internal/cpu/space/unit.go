@@ -57,7 +57,8 @@ func (b *Body) addUnit(isa abi.ISA) {
 	}
 	u := &Unit{Body: b, ISA: isa, Value: series.Expand(b.Value, b.Wide())}
 	u.Steps = folds[b.Fold].step(u.Value)
-	u.Tiles, b.Units = u.withTwins(u.tiles()), append(b.Units, u)
+	u.Tiles = u.withTwins(u.tiles())
+	b.Units = append(b.Units, u)
 	switch {
 	case isa == abi.NEON: // Arm cores stop caching a stream of stores by themselves.
 		u.Ignores = abi.Bypass | abi.PrefetchFar
@@ -79,7 +80,8 @@ func (b *Body) gainsByWidth() bool {
 	case !b.has(expr.OpSum) && (isShort(b.Output) || slices.ContainsFunc(b.Inputs, isShort)):
 		return true
 	}
-	return b.hasSeries() || b.Fold != abi.NoFold && b.Fold != abi.FoldSum && b.Fold != abi.FoldProd || len(expr.Nodes(b.Value)) > heavy
+	return b.hasSeries() || b.Fold != abi.NoFold && b.Fold != abi.FoldSum && b.Fold != abi.FoldProd ||
+		len(expr.Nodes(b.Value)) > heavy
 }
 
 // HasChains reports whether a column takes many instructions that wait for each other.

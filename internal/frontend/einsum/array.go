@@ -27,7 +27,8 @@ func (w *Width) Root() *Width {
 
 // Unify notes that two widths are equal, and reports whether they can be.
 func Unify(a, b *Width) bool {
-	a, b = a.Root(), b.Root()
+	a = a.Root()
+	b = b.Root()
 	fixed := max(a.Fixed, b.Fixed)
 	least := max(a.Least, b.Least, fixed)
 	if fixed != 0 && least > fixed || a.Fixed*b.Fixed != 0 && a.Fixed != b.Fixed {

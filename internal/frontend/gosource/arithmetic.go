@@ -41,12 +41,15 @@ func compare(op token.Token, a, b *expr.Expr) func(yes, no *expr.Expr) *expr.Exp
 	if op == token.GTR || op == token.GEQ {
 		a, b = b, a
 	}
-	test, negated := expr.Less(a, b), false
+	test := expr.Less(a, b)
+	negated := false
 	switch op {
 	case token.LEQ, token.GEQ:
-		test, negated = expr.Exceeds(a, b), true
+		test = expr.Exceeds(a, b)
+		negated = true
 	case token.EQL, token.NEQ:
-		test, negated = expr.Equal(a, b), op == token.NEQ
+		test = expr.Equal(a, b)
+		negated = op == token.NEQ
 	default:
 	}
 	return func(yes, no *expr.Expr) *expr.Expr {

@@ -8,7 +8,9 @@ import (
 	"github.com/edgewise/edgewise/internal/core/expr"
 )
 
-var compound = map[token.Token]token.Token{token.ADD_ASSIGN: token.ADD, token.SUB_ASSIGN: token.SUB, token.MUL_ASSIGN: token.MUL, token.QUO_ASSIGN: token.QUO}
+var compound = map[token.Token]token.Token{
+	token.ADD_ASSIGN: token.ADD, token.SUB_ASSIGN: token.SUB, token.MUL_ASSIGN: token.MUL, token.QUO_ASSIGN: token.QUO,
+}
 
 func (in *interpreter) declaration(d *ast.GenDecl, st *state) error {
 	for i := 0; d.Tok == token.VAR && i < len(d.Specs); i++ {
@@ -22,7 +24,8 @@ func (in *interpreter) declaration(d *ast.GenDecl, st *state) error {
 				values = append(values, in.zeroOf(name.Name, in.TypesInfo.TypeOf(spec.Type), st))
 			}
 			if i >= len(values) || values[i] == nil {
-				return in.fault(name.Pos(), name.Name+" is not a float, an array or a bool", "give a slice its value where it is declared")
+				return in.fault(name.Pos(), name.Name+" is not a float, an array or a bool",
+					"give a slice its value where it is declared")
 			}
 			in.declare(name, values[i], st)
 		}
@@ -105,7 +108,8 @@ func (in *interpreter) assignVariable(name *ast.Ident, v value, st *state) error
 		return nil
 	}
 	if object.Parent() == in.Types.Scope() {
-		return in.fault(name.Pos(), name.Name+" is a variable of the package", "a kernel changes nothing but its result")
+		return in.fault(name.Pos(), name.Name+" is a variable of the package",
+			"a kernel changes nothing but its result")
 	}
 	held, _ := st.variables[object].(view)
 	_, isIndex := st.variables[object].(column)
@@ -125,7 +129,8 @@ func (in *interpreter) write(target ast.Expr, to view, v value, st *state) error
 		return in.fault(target.Pos(), to.name+" is an operand", "write only to the result, or to a slice from make")
 	}
 	if !in.copyInto(to, v, st) {
-		return in.fault(target.Pos(), types.ExprString(target)+" gets something of another length", "copy between slices of one width")
+		return in.fault(target.Pos(), types.ExprString(target)+" gets something of another length",
+			"copy between slices of one width")
 	}
 	return nil
 }

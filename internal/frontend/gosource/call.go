@@ -41,7 +41,8 @@ func (in *interpreter) call(f *ast.FuncDecl, args []value, st *state) (results [
 	}
 	signature := in.signature(f)
 	if signature.Variadic() || len(args) != signature.Params().Len() {
-		return nil, in.fault(f.Name.Pos(), f.Name.Name+" is variadic, or gets another call's results", "pass each argument on its own")
+		return nil, in.fault(f.Name.Pos(), f.Name.Name+" is variadic, or gets another call's results",
+			"pass each argument on its own")
 	}
 	for i, arg := range args {
 		v := signature.Params().At(i)
@@ -54,7 +55,9 @@ func (in *interpreter) call(f *ast.FuncDecl, args []value, st *state) (results [
 	}
 	in.stack = append(in.stack, frame{f, in.depth})
 	err = in.run(f.Body.List, st)
-	in.stack, results, st.results = in.stack[:len(in.stack)-1], st.results, nil
+	in.stack = in.stack[:len(in.stack)-1]
+	results = st.results
+	st.results = nil
 	st.forget(f)
 	return results, err
 }
@@ -77,14 +80,16 @@ func (in *interpreter) callExpression(e *ast.CallExpr, st *state) ([]value, erro
 		}
 		return results, err
 	}
-	if callee != nil && callee.Pkg() != nil && callee.Pkg().Path() == "slices" && (callee.Name() == "Max" || callee.Name() == "Min") {
+	if callee != nil && callee.Pkg() != nil && callee.Pkg().Path() == "slices" &&
+		(callee.Name() == "Max" || callee.Name() == "Min") {
 		v, err := in.extremum(callee.Name(), e.Args[0], st)
 		return []value{v}, err
 	}
 	f := in.functions[callee]
 	switch {
 	case f == nil:
-		return nil, in.fault(e.Pos(), types.ExprString(e.Fun)+" is not a function of this package or of math", "write it as a plain function beside the kernel")
+		return nil, in.fault(e.Pos(), types.ExprString(e.Fun)+" is not a function of this package or of math",
+			"write it as a plain function beside the kernel")
 	case slices.ContainsFunc(in.stack, func(caller frame) bool { return caller.function == f }):
 		return nil, in.fault(e.Pos(), f.Name.Name+" calls itself", "write the steps out")
 	}
@@ -106,7 +111,8 @@ func (in *interpreter) callExpression(e *ast.CallExpr, st *state) ([]value, erro
 // convert changes nothing between float types, since a kernel computes in one.
 func (in *interpreter) convert(e *ast.CallExpr, st *state) (value, error) {
 	if !isFloat(in.TypesInfo.TypeOf(e.Fun)) {
-		return nil, in.fault(e.Pos(), "the conversion to "+types.ExprString(e.Fun)+" is not supported", "stay with floats")
+		return nil, in.fault(e.Pos(), "the conversion to "+types.ExprString(e.Fun)+" is not supported",
+			"stay with floats")
 	}
 	x, err := in.number(e.Args[0], st)
 	return number{x}, err
@@ -118,7 +124,8 @@ func (in *interpreter) extremum(name string, arg ast.Expr, st *state) (value, er
 	if err != nil {
 		return nil, err
 	}
-	i, op := column{in.NewIndex(), v.axes()[0]}, map[string]expr.Op{"Max": expr.OpMax, "Min": expr.OpMin}[name]
+	i := column{in.NewIndex(), v.axes()[0]}
+	op := map[string]expr.Op{"Max": expr.OpMax, "Min": expr.OpMin}[name]
 	return number{step{op, in.element(v, []einsum.Index{i.index}, st)}.over(in.Builder, i, neutral[op])}, nil
 }
 
@@ -150,7 +157,8 @@ func (in *interpreter) builtin(name string, e *ast.CallExpr, st *state) (value, 
 		if err != nil {
 			return nil, err
 		}
-		if f, _ := floatsOf(in.TypesInfo.TypeOf(e.Args[0])); slices.ContainsFunc(f.widths[min(1, len(f.widths)):], isOpen) {
+		f, _ := floatsOf(in.TypesInfo.TypeOf(e.Args[0]))
+		if slices.ContainsFunc(f.widths[min(1, len(f.widths)):], isOpen) {
 			return nil, in.fault(e.Pos(), "this copy would share rows", "copy each row in a loop")
 		}
 		return length{to.axes()[0]}, in.write(e.Args[0], to, from, st)
@@ -162,9 +170,11 @@ func (in *interpreter) make(e *ast.CallExpr, st *state) (value, error) {
 	f, ok := floatsOf(in.TypesInfo.TypeOf(e.Args[0]))
 	if ok && !slices.ContainsFunc(f.widths[1:], isOpen) {
 		size, err := in.evaluate(e.Args[1], st)
-		if f.widths[0] = widthOf(size); err != nil || f.widths[0] != nil {
+		f.widths[0] = widthOf(size)
+		if err != nil || f.widths[0] != nil {
 			return in.newStorage("a slice from make", f.widths, st), err
 		}
 	}
-	return nil, in.fault(e.Pos(), "this make is not supported", "make a slice of floats as long as another, or of a constant length")
+	return nil, in.fault(e.Pos(), "this make is not supported",
+		"make a slice of floats as long as another, or of a constant length")
 }

@@ -33,7 +33,8 @@ func parseDirective(text, function string) (m marking, problem string) {
 	if problem := m.parseReducers(words[1]); problem != "" {
 		return m, problem
 	}
-	m.name, m.kinds = strings.ToUpper(function[:1])+function[1:], map[string]string{}
+	m.name = strings.ToUpper(function[:1]) + function[1:]
+	m.kinds = map[string]string{}
 	for _, word := range words[2:] {
 		key, list, _ := strings.Cut(word, "=")
 		if !slices.Contains(kinds, key) && key != "name" || list == "" {
@@ -61,7 +62,8 @@ func parseDirective(text, function string) (m marking, problem string) {
 
 func (m *marking) parseReducers(list string) (problem string) {
 	if list == "softmax" {
-		m.isSoftmax, m.reducers = true, []abi.Reducer{abi.Sum}
+		m.isSoftmax = true
+		m.reducers = []abi.Reducer{abi.Sum}
 		return ""
 	}
 	for word := range strings.SplitSeq(list, ",") {

@@ -53,13 +53,15 @@ func (in *interpreter) evaluate(e ast.Expr, st *state) (value, error) {
 }
 
 func (in *interpreter) unsupported(e ast.Expr) error {
-	return in.fault(e.Pos(), types.ExprString(e)+" is not supported", "use floats, slices and arrays, arithmetic, comparisons and calls")
+	return in.fault(e.Pos(), types.ExprString(e)+" is not supported",
+		"use floats, slices and arrays, arithmetic, comparisons and calls")
 }
 
 func (in *interpreter) variable(name *ast.Ident, st *state) (value, error) {
 	v, known := st.variables[in.TypesInfo.ObjectOf(name)]
 	if !known {
-		return nil, in.fault(name.Pos(), name.Name+" is not a parameter, a local or a constant", "pass it as a parameter")
+		return nil, in.fault(name.Pos(), name.Name+" is not a parameter, a local or a constant",
+			"pass it as a parameter")
 	}
 	return in.current(v, st), nil
 }
@@ -69,7 +71,8 @@ func (in *interpreter) number(e ast.Expr, st *state) (*expr.Expr, error) {
 	if x := in.asNumber(v); x != nil || err != nil {
 		return x, err
 	}
-	return nil, in.fault(e.Pos(), fmt.Sprintf("%s is %s, where a number is needed", types.ExprString(e), v.describe()), "compute with its elements")
+	problem := fmt.Sprintf("%s is %s, where a number is needed", types.ExprString(e), v.describe())
+	return nil, in.fault(e.Pos(), problem, "compute with its elements")
 }
 
 func (in *interpreter) numbers(list []ast.Expr, st *state) (all []*expr.Expr, err error) {
@@ -115,12 +118,13 @@ func (in *interpreter) indexed(e *ast.IndexExpr, st *state) (view, error) {
 			i = column{einsum.At(int(index.Value)), &einsum.Width{Least: int(index.Value) + 1}}
 		}
 	}
+	subject := "the index " + types.ExprString(e.Index)
 	switch {
 	case i.width == nil:
-		return v, in.fault(e.Index.Pos(), "the index "+types.ExprString(e.Index)+" is neither a loop's own nor a constant",
+		return v, in.fault(e.Index.Pos(), subject+" is neither a loop's own nor a constant",
 			"pass the parts of a row as operands of their own")
 	case !einsum.Unify(v.axes()[0], i.width):
-		return v, in.fault(e.Index.Pos(), "the index "+types.ExprString(e.Index)+" does not go with the length of "+types.ExprString(e.X),
+		return v, in.fault(e.Index.Pos(), subject+" does not go with the length of "+types.ExprString(e.X),
 			"a loop must go over all of each axis that it indexes")
 	}
 	return v.with(i.index), nil
@@ -172,7 +176,8 @@ func (in *interpreter) binary(e *ast.BinaryExpr, st *state) (value, error) {
 	t := in.TypesInfo.TypeOf(e.X)
 	isInteger := types.Identical(t, types.Typ[types.Int]) && e.Op != token.QUO
 	if !isFloat(t) && !isInteger || !isArithmetic && e.Op.Precedence() != token.EQL.Precedence() {
-		return nil, in.fault(e.OpPos, types.ExprString(e)+" is not supported", "arithmetic and comparisons must be on floats, or add and multiply ints")
+		return nil, in.fault(e.OpPos, types.ExprString(e)+" is not supported",
+			"arithmetic and comparisons must be on floats, or add and multiply ints")
 	}
 	sides, err := in.numbers([]ast.Expr{e.X, e.Y}, st)
 	switch {
@@ -190,7 +195,8 @@ func (in *interpreter) logic(e *ast.BinaryExpr, st *state) (value, error) {
 		return nil, err
 	}
 	// The right side runs only on one path, and may call a helper that writes to a slice.
-	skipped, reaches := st.clone(), a
+	skipped := st.clone()
+	reaches := a
 	b, err := in.truth(e.Y, st)
 	if e.Op == token.LOR {
 		reaches = a.negated()

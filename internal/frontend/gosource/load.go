@@ -45,7 +45,8 @@ func Load(folder string) (kernels []Kernel, err error) {
 	if !mentionsDirective(folder) {
 		return nil, nil
 	}
-	mode := packages.NeedName | packages.NeedFiles | packages.NeedSyntax | packages.NeedTypes | packages.NeedTypesInfo | packages.NeedImports
+	mode := packages.NeedName | packages.NeedFiles | packages.NeedSyntax | packages.NeedTypes |
+		packages.NeedTypesInfo | packages.NeedImports
 	loaded, err := packages.Load(&packages.Config{Mode: mode, Dir: folder}, ".")
 	if err != nil {
 		return nil, fmt.Errorf("loading the package in %s: %w", folder, err)
@@ -71,7 +72,8 @@ func Load(folder string) (kernels []Kernel, err error) {
 	var errs []error
 	for _, comment := range p.directives() {
 		k, err := p.compile(comment, marked[comment])
-		kernels, errs = append(kernels, k), append(errs, err)
+		kernels = append(kernels, k)
+		errs = append(errs, err)
 	}
 	return kernels, errors.Join(errs...)
 }

@@ -12,7 +12,8 @@ import (
 )
 
 func (in *interpreter) notOverColumns(at token.Pos) error {
-	return in.fault(at, "this loop does not go over the columns", "write for i := range x, where x is a slice, an array or a constant")
+	return in.fault(at, "this loop does not go over the columns",
+		"write for i := range x, where x is a slice, an array or a constant")
 }
 
 // widthOf returns nil for what is neither a length nor a positive constant.
@@ -60,13 +61,15 @@ func (in *interpreter) countedLoop(s *ast.ForStmt, st *state) error {
 	start, starts := s.Init.(*ast.AssignStmt)
 	test, tests := s.Cond.(*ast.BinaryExpr)
 	step, steps := s.Post.(*ast.IncDecStmt)
-	if !starts || !tests || !steps || start.Tok != token.DEFINE || len(start.Lhs) != 1 || test.Op != token.LSS || step.Tok != token.INC {
+	if !starts || !tests || !steps || start.Tok != token.DEFINE || len(start.Lhs) != 1 || test.Op != token.LSS ||
+		step.Tok != token.INC {
 		return in.notOverColumns(s.Pos())
 	}
 	index := start.Lhs[0].(*ast.Ident)
 	limit, _ := in.evaluate(test.Y, st)
 	width := widthOf(limit)
-	if types.ExprString(start.Rhs[0]) != "0" || types.ExprString(test.X) != index.Name || types.ExprString(step.X) != index.Name || width == nil {
+	if types.ExprString(start.Rhs[0]) != "0" || types.ExprString(test.X) != index.Name ||
+		types.ExprString(step.X) != index.Name || width == nil {
 		return in.notOverColumns(s.Pos())
 	}
 	return in.loop(s, s.Body, width, st, func(i column, st *state) { in.declare(index, i, st) })
@@ -74,8 +77,12 @@ func (in *interpreter) countedLoop(s *ast.ForStmt, st *state) error {
 
 // loop runs the body for any one index, after a trial that shows what it changes. Either each round
 // keeps to its own part of a storage, or the rounds add to it, or raise or lower it.
-func (in *interpreter) loop(whole ast.Stmt, body *ast.BlockStmt, width *einsum.Width, st *state, declare func(column, *state)) error {
-	i, older, variables := column{in.NewIndex(), width}, in.storages, maps.Clone(st.variables)
+func (in *interpreter) loop(
+	whole ast.Stmt, body *ast.BlockStmt, width *einsum.Width, st *state, declare func(column, *state),
+) error {
+	i := column{in.NewIndex(), width}
+	older := in.storages
+	variables := maps.Clone(st.variables)
 	round := func(st *state) error {
 		declare(i, st)
 		in.depth++
@@ -83,13 +90,15 @@ func (in *interpreter) loop(whole ast.Stmt, body *ast.BlockStmt, width *einsum.W
 		defer st.forget(whole)
 		return in.run(body.List, st)
 	}
-	firstAccess, trial := len(in.accesses), st.clone()
+	firstAccess := len(in.accesses)
+	trial := st.clone()
 	if err := round(trial); err != nil {
 		return err
 	}
 	for object, old := range variables {
 		if !isSame(old, trial.variables[object]) {
-			return in.fault(whole.Pos(), "the loop changes a bool, an integer or a slice that is declared outside it", "across columns only floats can change")
+			return in.fault(whole.Pos(), "the loop changes a bool, an integer or a slice that is declared outside it",
+				"across columns only floats can change")
 		}
 	}
 
@@ -121,7 +130,8 @@ type change struct {
 
 func changesIn(accesses []access, older int, i einsum.Index) (changes []*change) {
 	for _, a := range accesses {
-		if !a.isWrite || a.number > older || slices.ContainsFunc(changes, func(c *change) bool { return c.storage == a.storage }) {
+		isKnown := func(c *change) bool { return c.storage == a.storage }
+		if !a.isWrite || a.number > older || slices.ContainsFunc(changes, isKnown) {
 			continue
 		}
 		c := &change{storage: a.storage, axis: len(a.at) - 1}
@@ -135,13 +145,15 @@ func changesIn(accesses []access, older int, i einsum.Index) (changes []*change)
 }
 
 func (in *interpreter) begin(c *change, i column, st *state) {
-	if c.old = st.contents[c.storage]; c.axis >= 0 {
+	c.old = st.contents[c.storage]
+	if c.axis >= 0 {
 		c.formal = c.formals[c.axis]
 		in.rename(c, i.index, st)
 		return
 	}
 	c.carried = in.Add(einsum.Array{Name: "carried", Op: einsum.Carried, Widths: c.widths})
-	in.carriers[c.carried], st.contents[c.storage] = c.storage, in.Read(c.carried, c.formals...)
+	in.carriers[c.carried] = c.storage
+	st.contents[c.storage] = in.Read(c.carried, c.formals...)
 }
 
 func (in *interpreter) rename(c *change, to einsum.Index, st *state) {

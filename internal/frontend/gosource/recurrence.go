@@ -81,11 +81,15 @@ func (r recurrence) find(e *expr.Expr) step {
 }
 
 func (r recurrence) either(condition *expr.Expr, yes, no step) step {
-	op := max(yes.op, no.op)
-	if op == expr.OpVar {
-		op = expr.OpAdd
+	op := expr.OpAdd
+	for _, s := range []step{yes, no} {
+		if s.op != expr.OpVar {
+			op = s.op
+		}
 	}
-	if yes, no = yes.then(op, neutral[op]), no.then(op, neutral[op]); yes.term == nil || no.term == nil {
+	yes = yes.then(op, neutral[op])
+	no = no.then(op, neutral[op])
+	if yes.term == nil || no.term == nil {
 		return step{}
 	}
 	return step{op, formula.Simplify(expr.Select(condition, yes.term, no.term))}
@@ -93,7 +97,9 @@ func (r recurrence) either(condition *expr.Expr, yes, no step) step {
 
 // extreme recognises if x > m { m = x } and its like. Unlike max, they pass over a NaN.
 func (r recurrence) extreme(condition, yes, no *expr.Expr) step {
-	lesser, greater, onNaN := condition.Args[0], condition.Args[1], no
+	lesser := condition.Args[0]
+	greater := condition.Args[1]
+	onNaN := no
 	if condition.Op == expr.OpExceeds {
 		lesser, greater, onNaN = greater, lesser, yes
 	}
@@ -108,7 +114,8 @@ func (r recurrence) extreme(condition, yes, no *expr.Expr) step {
 	}
 	old, x := yes, no
 	if r.stepOf(old).term == nil {
-		old, x = no, yes
+		old = no
+		x = yes
 	}
 	if onNaN.Same(old) {
 		x = expr.Select(expr.Equal(x, x), x, neutral[op])

@@ -28,9 +28,13 @@ func floatsOf(t types.Type) (f floats, ok bool) {
 		}
 		switch u := t.Underlying().(type) {
 		case *types.Slice:
-			t, f.widths, f.isValue = u.Elem(), append(f.widths, &einsum.Width{}), false
+			t = u.Elem()
+			f.widths = append(f.widths, &einsum.Width{})
+			f.isValue = false
 		case *types.Array:
-			if t, f.widths = u.Elem(), append(f.widths, &einsum.Width{Fixed: int(u.Len())}); u.Len() <= 0 {
+			t = u.Elem()
+			f.widths = append(f.widths, &einsum.Width{Fixed: int(u.Len())})
+			if u.Len() <= 0 {
 				return f, false
 			}
 		case *types.Basic:
@@ -66,7 +70,8 @@ type binder struct {
 
 func (p *pkg) compile(comment *ast.Comment, f *ast.FuncDecl) (k Kernel, err error) {
 	if f == nil {
-		return k, p.fault(comment.Pos(), "the directive marks no function", "put it right above one that is not a method")
+		return k, p.fault(comment.Pos(), "the directive marks no function",
+			"put it right above one that is not a method")
 	}
 	m, problem := parseDirective(comment.Text, f.Name.Name)
 	if problem != "" {
@@ -85,9 +90,11 @@ func (p *pkg) compile(comment *ast.Comment, f *ast.FuncDecl) (k Kernel, err erro
 		}
 	}
 
-	st, args := newState(), make([]value, len(parameters))
+	st := newState()
+	args := make([]value, len(parameters))
 	for i, v := range parameters {
-		if args[i], err = b.argument(v, b.signature(f).Results().Len(), st); err != nil {
+		args[i], err = b.argument(v, b.signature(f).Results().Len(), st)
+		if err != nil {
 			return k, err
 		}
 	}
@@ -105,19 +112,23 @@ func (p *pkg) compile(comment *ast.Comment, f *ast.FuncDecl) (k Kernel, err erro
 
 func (b *binder) argument(v *types.Var, results int, st *state) (value, error) {
 	t, ok := floatsOf(v.Type())
-	f, kind := b.kernel.Message, b.kinds[v.Name()]
+	f := b.kernel.Message
+	kind := b.kinds[v.Name()]
 	if b.isSoftmax {
 		results--
 	}
 	b.noteAxes(v.Name(), t.widths)
 	switch {
 	case !ok || v.Name() == "" || v.Name() == "_":
-		return nil, b.fault(v.Pos(), fmt.Sprintf("the parameter %q has the type %v", v.Name(), v.Type()), "use named floats, and slices and arrays of floats")
+		return nil, b.fault(v.Pos(), fmt.Sprintf("the parameter %q has the type %v", v.Name(), v.Type()),
+			"use named floats, and slices and arrays of floats")
 	case kind == "" && t.widths == nil:
-		f.Parameters = append(f.Parameters, b.Add(einsum.Array{Name: v.Name(), Op: einsum.Parameter, Target: abi.Shared}))
+		f.Parameters = append(f.Parameters,
+			b.Add(einsum.Array{Name: v.Name(), Op: einsum.Parameter, Target: abi.Shared}))
 		return number{b.Read(f.Parameters[len(f.Parameters)-1])}, nil
 	case kind == "" && (t.isValue || len(b.outputs) > 0 || results > 0):
-		return nil, b.fault(v.Pos(), fmt.Sprintf("the slice %s is neither an operand nor the only result", v.Name()), "list it after src=, dst=, edge=, param= or lookup= in the directive")
+		return nil, b.fault(v.Pos(), fmt.Sprintf("the slice %s is neither an operand nor the only result", v.Name()),
+			"list it after src=, dst=, edge=, param= or lookup= in the directive")
 	case kind == "":
 		b.outputs = append(b.outputs, b.newStorage(v.Name(), t.widths, st))
 		return b.outputs[0], nil
@@ -125,16 +136,20 @@ func (b *binder) argument(v *types.Var, results int, st *state) (value, error) {
 		return nil, b.fault(v.Pos(), "there are too many shared operands and tables", "join some of them")
 	}
 
-	a := einsum.Array{Name: v.Name(), Target: abi.Target(slices.Index(kinds, kind)), IsLookup: kind == "lookup", Widths: t.widths}
+	a := einsum.Array{
+		Name: v.Name(), Target: abi.Target(slices.Index(kinds, kind)), IsLookup: kind == "lookup", Widths: t.widths,
+	}
 	if a.Target >= abi.Shared {
 		b.targets++
 		a.Target = b.targets
 	}
-	if f.Operands = append(f.Operands, b.Add(a)); t.isDouble {
+	f.Operands = append(f.Operands, b.Add(a))
+	if t.isDouble {
 		b.kernel.Type = dtype.F64
 	}
 	operand := b.newStorage(v.Name(), t.widths, st)
-	operand.isOperand, st.contents[operand.storage] = true, b.Read(f.Operands[len(f.Operands)-1], operand.formals...)
+	operand.isOperand = true
+	st.contents[operand.storage] = b.Read(f.Operands[len(f.Operands)-1], operand.formals...)
 	return b.load(operand, st), nil
 }
 
@@ -142,7 +157,8 @@ const mostTargets = 200
 
 func (b *binder) noteAxes(name string, widths []*einsum.Width) {
 	for axis, w := range widths {
-		switch b.axes = append(b.axes, w); {
+		b.axes = append(b.axes, w)
+		switch {
 		case len(widths) == 1:
 			b.axisNames = append(b.axisNames, name+"Width")
 		case len(widths) == 2:
@@ -160,8 +176,10 @@ func (b *binder) setMessage(f *ast.FuncDecl, outputs []value, st *state) error {
 		if len(outputs) == 2 {
 			score, _ = outputs[1].(number)
 		}
-		if m.Score = score.Expr; m.Score == nil {
-			return b.fault(f.Name.Pos(), f.Name.Name+" does not have a message and a score", "under softmax, write to a slice parameter that the directive does not list, and return a float")
+		m.Score = score.Expr
+		if m.Score == nil {
+			return b.fault(f.Name.Pos(), f.Name.Name+" does not have a message and a score",
+				"under softmax, write to a slice parameter that the directive does not list, and return a float")
 		}
 		outputs = outputs[:1]
 	}
@@ -170,11 +188,14 @@ func (b *binder) setMessage(f *ast.FuncDecl, outputs []value, st *state) error {
 		case number:
 			m.Message = &einsum.Array{Op: einsum.Map, Term: out.Expr}
 		case view:
-			m.Message = &einsum.Array{Op: einsum.Map, Widths: out.axes(), Term: b.element(out, einsum.Counting(len(out.axes())), st)}
+			m.Message = &einsum.Array{
+				Op: einsum.Map, Widths: out.axes(), Term: b.element(out, einsum.Counting(len(out.axes())), st),
+			}
 		}
 	}
 	if m.Message == nil {
-		return b.fault(f.Name.Pos(), f.Name.Name+" does not have one result", "return a float, a slice or an array, or write to a slice parameter that the directive does not list")
+		return b.fault(f.Name.Pos(), f.Name.Name+" does not have one result",
+			"return a float, a slice or an array, or write to a slice parameter that the directive does not list")
 	}
 	return nil
 }
@@ -182,15 +203,18 @@ func (b *binder) setMessage(f *ast.FuncDecl, outputs []value, st *state) error {
 // nameWidths lists those that a call must give.
 func (b *binder) nameWidths() {
 	m := b.kernel.Message
-	if m.IsPlain = b.treatsColumnsAlike(); m.IsPlain {
-		b.axes, b.axisNames = append(b.axes, &einsum.Width{}), append(b.axisNames, "")
+	m.IsPlain = b.treatsColumnsAlike()
+	if m.IsPlain {
+		b.axes = append(b.axes, &einsum.Width{})
+		b.axisNames = append(b.axisNames, "")
 		for _, w := range b.axes {
 			einsum.Unify(b.axes[0], w)
 		}
 	}
 	for i, w := range b.axes {
 		if w.Root().Fixed == 0 && !slices.Contains(m.Widths, w.Root()) {
-			m.Widths, m.WidthNames = append(m.Widths, w.Root()), append(m.WidthNames, b.axisNames[i])
+			m.Widths = append(m.Widths, w.Root())
+			m.WidthNames = append(m.WidthNames, b.axisNames[i])
 		}
 	}
 	if len(m.Widths) == 1 {
@@ -203,7 +227,8 @@ func (b *binder) nameWidths() {
 func (b *binder) treatsColumnsAlike() bool {
 	m := b.kernel.Message
 	isSpecial := func(w *einsum.Width) bool { return w.Root().Fixed+w.Root().Least > 0 }
-	if b.isSoftmax || len(b.reducers) > 1 || b.targets > abi.Shared || slices.ContainsFunc(slices.Concat(b.axes, m.Message.Widths), isSpecial) {
+	if b.isSoftmax || len(b.reducers) > 1 || b.targets > abi.Shared ||
+		slices.ContainsFunc(slices.Concat(b.axes, m.Message.Widths), isSpecial) {
 		return false
 	}
 	return !slices.ContainsFunc(b.Needed(append(slices.Clone(m.Operands), m.Message)...), func(a *einsum.Array) bool {

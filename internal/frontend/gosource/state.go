@@ -128,5 +128,7 @@ func isSame(a, b value) bool {
 
 // forget drops the variables that were declared in a stretch of code, whose next run starts afresh.
 func (s *state) forget(scope ast.Node) {
-	maps.DeleteFunc(s.variables, func(o types.Object, _ value) bool { return scope.Pos() <= o.Pos() && o.Pos() < scope.End() })
+	maps.DeleteFunc(s.variables, func(o types.Object, _ value) bool {
+		return scope.Pos() <= o.Pos() && o.Pos() < scope.End()
+	})
 }

@@ -14,8 +14,10 @@ const mostStatements = 800_000
 // run executes statements up to the end of a function or of a loop's body, or to a jump there.
 func (in *interpreter) run(list []ast.Stmt, st *state) error {
 	for i, statement := range list {
-		if in.executed++; in.executed > mostStatements {
-			return in.fault(statement.Pos(), "the kernel has too many paths", "assign in each branch, and return once at the end")
+		in.executed++
+		if in.executed > mostStatements {
+			return in.fault(statement.Pos(), "the kernel has too many paths",
+				"assign in each branch, and return once at the end")
 		}
 		var err error
 		switch s := statement.(type) {
@@ -39,7 +41,8 @@ func (in *interpreter) run(list []ast.Stmt, st *state) error {
 			if s.Tok == token.CONTINUE && s.Label == nil {
 				return nil
 			}
-			err = in.fault(s.Pos(), s.Tok.String()+" is not supported here", "every column must run; use if, or a plain continue")
+			err = in.fault(s.Pos(), s.Tok.String()+" is not supported here",
+				"every column must run; use if, or a plain continue")
 		default:
 			err = in.execute(s, st)
 		}
@@ -70,7 +73,8 @@ func (in *interpreter) execute(statement ast.Stmt, st *state) error {
 			return err
 		}
 	}
-	return in.fault(statement.Pos(), "this statement is not supported", "use assignments, if, switch, return, and loops over the columns")
+	return in.fault(statement.Pos(), "this statement is not supported",
+		"use assignments, if, switch, return, and loops over the columns")
 }
 
 func jumps(s ast.Stmt) (found bool) {
@@ -93,7 +97,8 @@ func (in *interpreter) branch(s *ast.IfStmt, rest []ast.Stmt, st *state) error {
 	if err != nil {
 		return err
 	}
-	other, older := st.clone(), maps.Clone(st.variables)
+	other := st.clone()
+	older := maps.Clone(st.variables)
 	if err := in.run(append([]ast.Stmt{s.Body}, rest...), st); err != nil {
 		return err
 	}

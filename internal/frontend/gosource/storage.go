@@ -111,7 +111,8 @@ func (in *interpreter) hold(name string, t types.Type, v value, st *state) value
 		return v
 	}
 	own := in.newStorage(name, f.widths, st)
-	if own.isValue = true; v != nil {
+	own.isValue = true
+	if v != nil {
 		in.copyInto(own, v, st)
 	}
 	return own

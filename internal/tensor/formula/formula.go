@@ -14,7 +14,7 @@ import (
 
 // Graph says which sizes and indices of a program are those of its message passing.
 type Graph struct {
-	Src, Dst tensor.Index
+	Src, Dst     tensor.Index
 	Destinations tensor.Size
 	// Heads is the length of the second axis. One number for each head counts as a scalar.
 	Heads tensor.Size

@@ -53,7 +53,8 @@ func (in inliner) joinAny(kept []*tensor.Node, term *tensor.Node) []*tensor.Node
 
 // join returns the sum of two views of outer products as a view of one, or nil if they share no factor.
 func (in inliner) join(a, b *tensor.Node) *tensor.Node {
-	first, second := a.View.Base, b.View.Base
+	first := a.View.Base
+	second := b.View.Base
 	if first.Op != tensor.OpOuter || second.Op != tensor.OpOuter || first.Index() != second.Index() ||
 		!tensor.SameShape(first.Dims, second.Dims) || !tensor.SameShape(a.View.Strides, b.View.Strides) ||
 		!a.View.Offset.Equal(b.View.Offset) {
@@ -61,7 +62,8 @@ func (in inliner) join(a, b *tensor.Node) *tensor.Node {
 	}
 	for shared := range 2 {
 		sign := relativeSign(in.formula(first.Args[shared]), in.formula(second.Args[shared]))
-		own, other := first.Args[1-shared], second.Args[1-shared]
+		own := first.Args[1-shared]
+		other := second.Args[1-shared]
 		if sign == 0 || !tensor.SameShape(own.Dims, other.Dims) {
 			continue
 		}

@@ -90,12 +90,14 @@ func (p *bufferPlanner) needsOwnSlot(s *step, array int) bool {
 // giveSlot prefers the free slot that is nearest in size, for a graph of usual proportions.
 func (p *bufferPlanner) giveSlot(s *step, array int) {
 	const worstRatio = 16
-	best, bestRatio := -1, float64(worstRatio)
+	best := -1
+	bestRatio := float64(worstRatio)
 	want := p.Schedule.TypicalBytes(p.Nodes[array])
 	for k, other := range p.free {
 		have := p.Schedule.TypicalBytes(p.Nodes[other])
 		if ratio := max(have/want, want/have); ratio <= bestRatio {
-			best, bestRatio = k, ratio
+			best = k
+			bestRatio = ratio
 		}
 	}
 	if best < 0 || p.needsOwnSlot(s, array) {

@@ -152,7 +152,8 @@ func (cpu) isPlainFold(s *sweep) bool {
 	}
 	sources := map[string]bool{}
 	for _, use := range stage.In {
-		v, width := s.Values[use.Value], s.widths[use.Value]
+		v := s.Values[use.Value]
+		width := s.widths[use.Value]
 		isWholeRow := use.Strides[0] != nil && width.Equal(s.widths[stage.Out.Value]) || width.IsOne()
 		isDestination := v.Place == flow.Picked && v.Index == s.indices[s.group.Entries]
 		if v.Place == flow.Shared || use.Offset != nil || !isWholeRow || isDestination {

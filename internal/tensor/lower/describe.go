@@ -94,7 +94,8 @@ func (c *Compiled) Describe() string {
 			fmt.Fprintf(&text, "%s%s\n    stores %s\n", plainNames[s.Op], inModule(s), c.describeArrays(s.Out))
 		}
 	}
-	fmt.Fprintf(&text, "%d more steps work out constants and indices, and run again only if the graph changes\n", prepared)
+	fmt.Fprintf(&text, "%d more steps work out constants and indices, and run again only if the graph changes\n",
+		prepared)
 	fmt.Fprintf(&text, "memory beyond weights, inputs and sorted edges: %s bytes\n", c.memory())
 	return text.String()
 }
@@ -165,7 +166,8 @@ func (c *Compiled) memory() string {
 		slot    int
 		lengths string
 	}
-	largest, total := map[part]float64{}, map[string]float64{}
+	largest := map[part]float64{}
+	total := map[string]float64{}
 	for number, n := range c.Nodes[len(c.Inputs):] {
 		for _, t := range n.Count() {
 			p := part{c.Arrays[number+len(c.Inputs)].Slot, c.format(tensor.Size{{Factor: 1, Of: t.Of}})}

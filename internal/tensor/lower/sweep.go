@@ -104,7 +104,8 @@ func (s *sweep) addToAnyRows(fold *tensor.Node, v flow.Value) {
 // transpose stores a copy whose sweep goes along another axis than its first.
 func (s *sweep) transpose(n *tensor.Node, v flow.Value) {
 	lead := tensor.Lead(n.Dims, n.Args...)
-	from, to := n.Args[0].Move(lead, 0), n.Move(lead, 0)
+	from := n.Args[0].Move(lead, 0)
+	to := n.Move(lead, 0)
 	v.Stride = s.size(to.View.Strides[0])
 	s.run(s.newTask(from, inOrder), place{value: s.value(v, tensor.Count(to.Inner())), strides: to.View.Strides[1:]})
 }

@@ -68,7 +68,8 @@ type Loop struct {
 }
 
 func (l Loop) isInOrder() bool {
-	return l.Fold == abi.NoFold && !slices.ContainsFunc(l.Access, func(a abi.Access) bool { return a != abi.Sequential })
+	takesList := func(a abi.Access) bool { return a != abi.Sequential }
+	return l.Fold == abi.NoFold && !slices.ContainsFunc(l.Access, takesList)
 }
 
 var (

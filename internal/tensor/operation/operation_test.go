@@ -49,7 +49,9 @@ func newProblem(edges int) problem {
 
 // plain returns the result and the gradients of x and w.
 func (p problem) plain(reducer abi.Reducer) [3][]float64 {
-	out, gradX, gradW := make([]float64, len(p.x)), make([]float64, len(p.x)), make([]float64, len(p.w))
+	out := make([]float64, len(p.x))
+	gradX := make([]float64, len(p.x))
+	gradW := make([]float64, len(p.w))
 	for i := range out {
 		var edges []int
 		var messages []float64

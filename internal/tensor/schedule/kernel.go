@@ -101,8 +101,11 @@ func (j joiner) gainsByOrder(s *Step) bool {
 // send merges a sweep by source into one by destination, if that pays.
 func (j joiner) send(byDst, bySrc *Step) {
 	isBySource := bySrc.Group != nil && j.costs.Kernel.IsFoldBySource(bySrc.Group)
-	if !isBySource || j.staysAlone(bySrc) || byDst.First().DependsOn != bySrc.First().DependsOn || !j.sendingPays(byDst, bySrc) ||
-		j.waits(byDst, bySrc) || j.waits(bySrc, byDst) {
+	runTogether := byDst.First().DependsOn == bySrc.First().DependsOn
+	if !isBySource || !runTogether || j.staysAlone(bySrc) || !j.sendingPays(byDst, bySrc) {
+		return
+	}
+	if j.waits(byDst, bySrc) || j.waits(bySrc, byDst) {
 		return
 	}
 	if byDst.Group == nil {

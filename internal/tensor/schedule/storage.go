@@ -119,7 +119,9 @@ func (s *storage) isStored(n *tensor.Node, at tensor.Index) bool {
 	return at.Entries != nil || s.outlastsReader[n] || isShared
 }
 
-func (s *storage) isGather(n *tensor.Node) bool { return n.Op == tensor.OpTake && s.costs.Kernel.isOnEdges(n) }
+func (s *storage) isGather(n *tensor.Node) bool {
+	return n.Op == tensor.OpTake && s.costs.Kernel.isOnEdges(n)
+}
 
 // isScore reports whether a node has a few sums in each row, each of many terms, as attention has one for each head.
 func isScore(n *tensor.Node) bool {

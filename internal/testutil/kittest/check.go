@@ -37,8 +37,10 @@ func Check[T kit.Element](t *testing.T, c Case, forward, gradient Call[T]) {
 			if !best.Runs(kit.ISA) {
 				continue
 			}
-			t.Run(fmt.Sprintf("%d bytes/width=%d/%s", kit.TypeOf[T]().Size(), width, abi.ISANames[kit.ISA]), func(t *testing.T) {
-				if r.checkForward(t, forward); gradient != nil {
+			name := fmt.Sprintf("%d bytes/width=%d/%s", kit.TypeOf[T]().Size(), width, abi.ISANames[kit.ISA])
+			t.Run(name, func(t *testing.T) {
+				r.checkForward(t, forward)
+				if gradient != nil {
 					r.checkGradient(t, gradient)
 				}
 			})
@@ -62,14 +64,19 @@ type run[T kit.Element] struct {
 func (r *run[T]) prepare(t *testing.T, heads, width int) {
 	const numSrc, numDst, numEdges = 7, 6, 20
 	src, dst := make([]int, numEdges), make([]int, numEdges)
-	r.problem = Problem{Counts: []int{numSrc, numDst, numEdges}, Rows: [][]int{src, dst, nil}, Heads: heads, Widths: []int{width}}
+	r.problem = Problem{
+		Counts: []int{numSrc, numDst, numEdges}, Rows: [][]int{src, dst, nil}, Heads: heads, Widths: []int{width},
+	}
 	for edge := range src {
-		if src[edge], dst[edge] = r.random.IntN(numSrc), r.random.IntN(numDst-1); heads == 1 {
+		src[edge] = r.random.IntN(numSrc)
+		dst[edge] = r.random.IntN(numDst - 1)
+		if heads == 1 {
 			dst[edge] = edge * (numDst - 1) / numEdges
 		}
 		r.problem.Rows[abi.Edge] = append(r.problem.Rows[abi.Edge], edge)
 	}
-	if r.isSplit = width > 3 && heads == 1; r.c.Complete != nil {
+	r.isSplit = width > 3 && heads == 1
+	if r.c.Complete != nil {
 		r.c.Complete(&r.problem, r.random)
 	}
 	var err error
@@ -82,9 +89,11 @@ func (r *run[T]) prepare(t *testing.T, heads, width int) {
 	for _, o := range r.c.Form.Operands {
 		exact, stored := r.draw(r.problem.size(o))
 		if o.IsAbsent {
-			exact, stored = nil, nil
+			exact = nil
+			stored = nil
 		}
-		r.in, r.stored = append(r.in, exact), append(r.stored, stored)
+		r.in = append(r.in, exact)
+		r.stored = append(r.stored, stored)
 	}
 }
 
@@ -93,7 +102,8 @@ func (r *run[T]) draw(n int) (exact []float64, stored []T) {
 	for range n {
 		x := float32(0.5+r.random.Float64()) * [...]float32{1, 1, -1}[r.random.IntN(3)]
 		element := [...]T{T(x), T(x), T(half.ToF16(x)), T(half.ToBF16(x))}[kit.TypeOf[T]()]
-		exact, stored = append(exact, widen(element)), append(stored, element)
+		exact = append(exact, widen(element))
+		stored = append(stored, element)
 	}
 	return exact, stored
 }
@@ -128,7 +138,8 @@ func agrees[T kit.Element](got T, want, largest float64) bool {
 	tolerance := [...]float64{dtype.F32: 1e-4, dtype.F64: 1e-6, dtype.F16: 2e-3, dtype.BF16: 1e-2}[kit.TypeOf[T]()]
 	limit := [...]float64{dtype.F32: 1e30, dtype.F64: 1e300, dtype.F16: 6e4, dtype.BF16: 1e30}[kit.TypeOf[T]()]
 	x := widen(got)
-	return x == want || math.IsNaN(x) && math.IsNaN(want) || math.Abs(x-want) <= tolerance*max(largest, 1) || largest > limit
+	return x == want || math.IsNaN(x) && math.IsNaN(want) || math.Abs(x-want) <= tolerance*max(largest, 1) ||
+		largest > limit
 }
 
 func largestFinite(values ...float64) (largest float64) {
@@ -168,7 +179,8 @@ func (r *run[T]) checkGradient(t *testing.T, gradient Call[T]) {
 		calls = append(calls[:i], alone)
 	}
 	for _, wanted := range calls {
-		if err := gradient(r.graph, slices.Concat(wanted, gradOuts, r.stored), &r.problem, kit.Heads(r.problem.Heads)); err != nil {
+		args := slices.Concat(wanted, gradOuts, r.stored)
+		if err := gradient(r.graph, args, &r.problem, kit.Heads(r.problem.Heads)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -198,6 +210,7 @@ func (r *run[T]) slope(element *float64, middle, seed []float64) (slope float64,
 			sides[side] += seed[i] * (y - middle[i]) / change
 		}
 	}
-	*element, slope = x, (sides[0]+sides[1])/2
+	*element = x
+	slope = (sides[0] + sides[1]) / 2
 	return slope, math.Abs(sides[0]-sides[1]) <= 1e-4*math.Abs(slope)+1e-7
 }

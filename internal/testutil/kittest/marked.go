@@ -16,18 +16,21 @@ func CompleteMarked(s *kit.Marked) func(*Problem, *rand.Rand) {
 		width := p.Widths[0]
 		p.Widths = nil
 		for _, w := range s.Axes {
-			p.Widths, width = append(p.Widths, cmp.Or(w.Fixed, max(width, w.Least))), 1+(5*width+1)%longest
+			p.Widths = append(p.Widths, cmp.Or(w.Fixed, max(width, w.Least)))
+			width = 1 + (5*width+1)%longest
 		}
 		for _, a := range s.Function.Forms[0].Operands {
 			for len(p.Rows) <= int(a.Target) {
-				count, rows := 1, make([]int, p.Counts[abi.Edge])
+				count := 1
+				rows := make([]int, p.Counts[abi.Edge])
 				if slices.Contains(s.Tables, abi.Target(len(p.Rows))) {
 					count = tableRows
 				}
 				for edge := range rows {
 					rows[edge] = random.IntN(count)
 				}
-				p.Rows, p.Counts = append(p.Rows, rows), append(p.Counts, count)
+				p.Rows = append(p.Rows, rows)
+				p.Counts = append(p.Counts, count)
 			}
 		}
 	}
@@ -46,9 +49,11 @@ func ReduceEach(message Message, reducers ...abi.Reducer) Reference {
 // SoftmaxSum is that for a message that is weighted by the softmax of its score.
 func SoftmaxSum(message, score Message) Reference {
 	return func(p *Problem, result kit.Array, operands []kit.Array, in [][]float64) []float64 {
-		out, perEdge := make([]float64, p.size(result)), kit.Array{Target: abi.Edge, Axes: result.Axes}
+		out := make([]float64, p.size(result))
+		perEdge := kit.Array{Target: abi.Edge, Axes: result.Axes}
 		messages := Reduce(abi.None, message)(p, perEdge, operands, in)
-		for i, weight := range softmax(p, Reduce(abi.None, score)(p, kit.Array{Target: abi.Edge}, operands, in), p.Heads) {
+		scores := Reduce(abi.None, score)(p, kit.Array{Target: abi.Edge}, operands, in)
+		for i, weight := range softmax(p, scores, p.Heads) {
 			row := p.at(out, result, i/p.Heads, i%p.Heads)
 			for column, x := range p.at(messages, perEdge, i/p.Heads, i%p.Heads) {
 				row[column] += weight * x

@@ -95,7 +95,8 @@ func CheckModel(t *testing.T, run func(threads int) ([]float64, error)) {
 			t.Fatal(err)
 		}
 		together, err := run(3)
-		if err != nil || !slices.EqualFunc(alone, together, func(a, b float64) bool { return math.Float64bits(a) == math.Float64bits(b) }) {
+		haveSameBits := func(a, b float64) bool { return math.Float64bits(a) == math.Float64bits(b) }
+		if err != nil || !slices.EqualFunc(alone, together, haveSameBits) {
 			t.Errorf("%s: three threads give other bits than one, or the error %v", abi.ISANames[kit.ISA], err)
 		}
 		if portable == nil {

@@ -53,7 +53,8 @@ func Reduce(reducer abi.Reducer, message Message) Reference {
 				for i, o := range operands {
 					rows = append(rows, p.at(in[i], o, edge, head))
 				}
-				values, row := make([]float64, p.length(result)), p.at(out, result, edge, head)
+				values := make([]float64, p.length(result))
+				row := p.at(out, result, edge, head)
 				message(values, append(rows, p.Parameters), p.Widths)
 				for i, x := range values {
 					row[i] = fold(reducer, row[i], x, degrees[end])
@@ -88,7 +89,8 @@ func Softmax(p *Problem, result kit.Array, _ []kit.Array, in [][]float64) []floa
 
 func softmax(p *Problem, scores []float64, width int) []float64 {
 	weights, totals := make([]float64, len(scores)), make([]float64, p.Counts[abi.Dst]*width)
-	peaks, place := make([]float64, len(totals)), func(i int) int { return p.Rows[abi.Dst][i/width]*width + i%width }
+	peaks := make([]float64, len(totals))
+	place := func(i int) int { return p.Rows[abi.Dst][i/width]*width + i%width }
 	abi.Set(peaks, -math.MaxFloat64)
 	for i, score := range scores {
 		peaks[place(i)] = max(peaks[place(i)], score)
@@ -102,11 +104,14 @@ func softmax(p *Problem, scores []float64, width int) []float64 {
 	return weights
 }
 
-// Attention is the reference for both kinds. The operands are the score's two, the value, and the bias, which may be nil.
+// Attention is the reference for both kinds.
+// The operands are the score's two, the value, and the bias, which may be nil.
 func Attention(p *Problem, result kit.Array, operands []kit.Array, in [][]float64) []float64 {
-	scores, out := make([]float64, p.Counts[abi.Edge]*p.Heads), make([]float64, p.size(result))
+	scores := make([]float64, p.Counts[abi.Edge]*p.Heads)
+	out := make([]float64, p.size(result))
 	for i := range scores {
-		src, dst := p.at(in[0], operands[0], i/p.Heads, i%p.Heads), p.at(in[1], operands[1], i/p.Heads, i%p.Heads)
+		src := p.at(in[0], operands[0], i/p.Heads, i%p.Heads)
+		dst := p.at(in[1], operands[1], i/p.Heads, i%p.Heads)
 		if in[3] != nil {
 			scores[i] = in[3][i]
 		}
@@ -114,7 +119,10 @@ func Attention(p *Problem, result kit.Array, operands []kit.Array, in [][]float6
 			for column := range src {
 				scores[i] += src[column] * dst[column] / math.Sqrt(float64(p.Widths[0]))
 			}
-		} else if scores[i] += src[0] + dst[0]; scores[i] < 0 {
+			continue
+		}
+		scores[i] += src[0] + dst[0]
+		if scores[i] < 0 {
 			scores[i] *= p.Parameters[0]
 		}
 	}
