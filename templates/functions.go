@@ -166,7 +166,10 @@ func declareEntry(f *jen.File, function *space.Function, name, doc string, first
 	}
 	run := "Run"
 	sizes := ids(names.widths)
-	if function.Marked != nil {
+	table := tableOf(function)
+	if function.Short != nil && name == function.Name {
+		table = shortTableOf(function)
+	} else if function.Marked != nil {
 		run = "RunMarked"
 		sizes = []jen.Code{listOf(jen.Int(), sizes), listOf(fromKit("Lookup"), lookups)}
 	}
@@ -179,7 +182,7 @@ func declareEntry(f *jen.File, function *space.Function, name, doc string, first
 		declare(g, names.widths, jen.Int())
 		g.Id("options").Op("...").Add(fromKit("Option"))
 	}).Error().Block(jen.Return(fromKit(run).Call(slices.Concat(
-		[]jen.Code{jen.Op("&").Id(tableOf(function)), jen.Id("g")}, sizes,
+		[]jen.Code{jen.Op("&").Id(table), jen.Id("g")}, sizes,
 		[]jen.Code{jen.Id("options"), parameters}, ids(first), ids(names.operands))...)))
 }
 

@@ -84,6 +84,9 @@ func subsetTables(s *space.Subset) *jen.File {
 	w := &programWriter{inlinesSizes: true}
 	for _, function := range s.Functions {
 		w.declareFunction(f, tableOf(function), function)
+		if function.Short != nil {
+			w.declareFunction(f, shortTableOf(function), function.Short)
+		}
 		if function.Tangent != nil {
 			w.declareFunction(f, "tangent_"+function.Name, function.Tangent)
 		}
@@ -169,10 +172,13 @@ const messageHelpers, compositeHelpers = "helpers_message", "helpers_composite"
 
 func tableOf(f *space.Function) string { return "function_" + f.Name }
 
+func shortTableOf(f *space.Function) string { return "short_" + f.Name }
+
 func subsetForm(f space.Form) *jen.Statement {
 	return jen.Custom(onePerLine,
 		fields{field("Results", subsetArrays(f.Results)), field("Operands", subsetArrays(f.Operands))}.
 			with(f.Reducer != abi.Sum, "Reducer", reducer(f.Reducer)).
+			with(f.Settings > 0, "Settings", jen.Lit(f.Settings)).
 			with(f.Forward != nil, "Forward", variants(f.Forward)).
 			with(f.Saving != nil, "Saving", variants(f.Saving)).
 			with(f.Derivatives != nil, "Derivatives", variantLists(f.Derivatives))...)

@@ -6,7 +6,6 @@ import (
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/dtype"
-	"github.com/edgewise/edgewise/internal/core/exec"
 	"github.com/edgewise/edgewise/internal/core/half"
 	"github.com/edgewise/edgewise/internal/core/program"
 )
@@ -86,7 +85,8 @@ func (c *call) blame(err error) error {
 
 func (c *call) run(p *plan, parameters []float64) error {
 	defer c.graph.returnPlan(p)
-	x := p.runner.(*exec.Plan)
+	x := p.exec
+	defer x.Release()
 	bind := func(values []*program.Value, first int) {
 		for i, v := range values {
 			s := &c.slices[first+i]

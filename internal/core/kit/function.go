@@ -33,6 +33,7 @@ type Form struct {
 	Results, Operands []Array
 
 	Reducer         abi.Reducer
+	Settings        int
 	Forward, Saving []abi.Variant
 	Derivatives     [][]abi.Variant
 }
@@ -101,6 +102,10 @@ func Message(f *Form, l Layout) program.Operation {
 	for i, v := range m.Operands {
 		offsets := program.Multiples(l.Heads, v.Width/l.Heads)
 		m.Uses = append(m.Uses, program.Use{Role: Role(i), Value: v, Offsets: offsets})
+	}
+	for range f.Settings {
+		m.Parameters = append(m.Parameters, program.NewParameter("setting", l.Type))
+		m.Uses = append(m.Uses, program.Use{Role: Role(len(m.Uses)), Value: m.Parameters[len(m.Parameters)-1]})
 	}
 	m.Complete()
 	return m

@@ -48,6 +48,8 @@ type markedPlan struct {
 	lookups []index.List
 }
 
+func (p *markedPlan) release() { p.Release() }
+
 // RunMarked is [Run] for a marked function. The widths are those that are not fixed, and the lookups follow m.Tables.
 func RunMarked[T Element](
 	m *Marked, g *Graph, widths []int, lookups []Lookup, options []Option, settings []float64, slices ...[]T,
@@ -63,11 +65,12 @@ func RunMarked[T Element](
 		if err != nil {
 			return c.blame(err)
 		}
-		p = &plan{key: c.key, runner: c.newMarkedPlan(program, widths, len(settings), checked)}
+		p = &plan{key: c.key, marked: c.newMarkedPlan(program, widths, len(settings), checked)}
 	}
 	defer g.returnPlan(p)
 
-	run := p.runner.(*markedPlan)
+	run := p.marked.(*markedPlan)
+	defer run.release()
 	c.setArguments(m, run, settings)
 	if err := run.Run(c.ctx, c.key.threads); err != nil {
 		if c.ctx.Err() != nil {

@@ -13,9 +13,10 @@ import (
 // plan serves one kind of call, for one caller at a time.
 type plan struct {
 	key key
-	// runner is an *exec.Plan for a built-in function, and a *markedPlan for a user's own.
-	// As an interface, it keeps package flow out of a user's package that has only the first kind.
-	runner interface{ Release() }
+	// A built-in function has exec. A marked function has a *markedPlan, behind an interface that keeps package flow
+	// out of a user's package that has no such function.
+	exec   *exec.Plan
+	marked interface{ release() }
 	arrays *program.Signature
 	wanted [mostSlices]bool
 }
@@ -67,11 +68,10 @@ func newHost(isa abi.ISA, helpers *abi.Helpers, stages *exec.Stages, threads int
 }
 
 func (c *call) newPlan(o program.Operation, host exec.Host) *plan {
-	return &plan{key: c.key, arrays: o.Arrays(), runner: exec.New(c.graph.edges, o, host)}
+	return &plan{key: c.key, arrays: o.Arrays(), exec: exec.New(c.graph.edges, o, host)}
 }
 
 func (g *Graph) returnPlan(p *plan) {
-	p.runner.Release()
 	g.plans.lock.Lock()
 	defer g.plans.lock.Unlock()
 	if len(g.plans.idle) == mostIdle {

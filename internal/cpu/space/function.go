@@ -56,6 +56,8 @@ type Function struct {
 	Composite string
 	// Marked is set for a user's own message.
 	Marked *Marked
+	// Short, if set, computes the result of such a message the way that a built-in function does.
+	Short *Function
 	// Scatters is true if it has a stage of program.Scatter.
 	Scatters bool
 	Forms    []Form
@@ -67,6 +69,7 @@ type Function struct {
 type Form struct {
 	Message
 	Results         []kit.Array
+	Settings        int
 	Forward, Saving []Variant
 	Derivatives     [][]Variant
 }

@@ -49,6 +49,7 @@ func (s *Subset) AddMarked(name, source string, m *einsum.Function) error {
 		s.hasMean = s.hasMean || r == abi.Mean
 	}
 	f.Doc += describeShapes(slices.Concat(form.Results, form.Operands), f.Marked.Axes, f.Marked.Tables)
+	f.Short = shortWay(f)
 	s.Functions = append(s.Functions, f)
 	return nil
 }
