@@ -41,7 +41,7 @@ type pkg struct {
 }
 
 // Load returns the marked functions of the package in a folder. A folder without any need not be a package at all.
-func Load(folder string) (kernels []Kernel, err error) {
+func Load(folder string) ([]Kernel, error) {
 	if !mentionsDirective(folder) {
 		return nil, nil
 	}
@@ -51,7 +51,11 @@ func Load(folder string) (kernels []Kernel, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("loading the package in %s: %w", folder, err)
 	}
-	p := &pkg{loaded[0], map[types.Object]*ast.FuncDecl{}}
+	return kernelsOf(loaded[0])
+}
+
+func kernelsOf(loaded *packages.Package) (kernels []Kernel, err error) {
+	p := &pkg{loaded, map[types.Object]*ast.FuncDecl{}}
 	// Type errors are expected, since the package calls what is not generated yet.
 	for _, e := range p.Errors {
 		if e.Kind == packages.ParseError || len(p.Syntax) == 0 {
