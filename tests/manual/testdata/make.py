@@ -10,7 +10,7 @@ DOCS = pathlib.Path(__file__).resolve().parents[3] / "docs"
 save = torch.export.save
 
 
-def save_small(program, path):
+def save_small(program: torch.export.ExportedProgram, path: str) -> None:
     """Leaves out the stack traces, which name this machine's folders, and compresses the archive."""
     for node in program.graph.nodes:
         node.meta.pop("stack_trace", None)
