@@ -13,6 +13,7 @@ import (
 	"github.com/edgewise/edgewise/internal/tensor/lower"
 	"github.com/edgewise/edgewise/internal/tensor/passes"
 	"github.com/edgewise/edgewise/model"
+	"github.com/edgewise/edgewise/ndarray"
 )
 
 // A Model is an exported model that is compiled for a device, with a copy of its weights there.
@@ -76,7 +77,7 @@ func (m *Model) uploadWeights() (err error) {
 			m.weights = append(m.weights, m.weights[first])
 			continue
 		}
-		a, err := m.device.upload(weight)
+		a, err := m.device.upload((*ndarray.Array)(weight))
 		if err != nil {
 			return fmt.Errorf("%s: %w", m.host.Graph.Weights[i].Node.Name, err)
 		}
@@ -102,7 +103,7 @@ func (m *Model) do(call string, work func() error) error {
 func (m *Model) UploadWeights() error {
 	return m.do("UploadWeights", func() error {
 		for i, a := range m.weights {
-			if err := a.write(m.host.Weights[i]); err != nil {
+			if err := a.write((*ndarray.Array)(m.host.Weights[i])); err != nil {
 				return err
 			}
 		}

@@ -62,7 +62,7 @@ func TestAModelFollowsItsGraphsAndItsWeights(t *testing.T) {
 	}
 
 	for _, weight := range m.host.Weights {
-		expect.NoError(t, weight.FillUniform(5, -1, 1))
+		expect.NoError(t, (*ndarray.Array)(weight).FillUniform(5, -1, 1))
 	}
 	expect.NoError(t, m.UploadWeights())
 	samples[2].check(t, host, m)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/internal/compute/engine"
+	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/tensorfile"
@@ -40,7 +41,10 @@ type handle = exported.Handle
 
 func (c *compiled) newModel(threads int, halved *inference) *Model {
 	forward := passes.Options{MayRestart: true, BF16: halved != nil}
-	shared := exported.Model{Graph: c.graph, Weights: c.weights, Forward: forward, Lock: &c.lock}
+	shared := exported.Model{Graph: c.graph, Forward: forward, Lock: &c.lock}
+	for _, weight := range c.weights {
+		shared.Weights = append(shared.Weights, (*strided.Array)(weight))
+	}
 	return &Model{c, threads, halved, exported.NewHandle(shared)}
 }
 

@@ -7,18 +7,18 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/frontend/aten"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/lower"
 	"github.com/edgewise/edgewise/internal/tensor/passes"
-	"github.com/edgewise/edgewise/ndarray"
 )
 
 // Model is a model's graph with its weights.
 type Model struct {
 	Graph *aten.Model
-	// Weights has an array for each of the graph's.
-	Weights []*ndarray.Array
+	// Weights has an array for each of the graph's weights.
+	Weights []*strided.Array
 	// Forward holds the options of the forward program, but for its target.
 	Forward passes.Options
 	// Lock guards the graph's builder, to which compiling adds nodes.
