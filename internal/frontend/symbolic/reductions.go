@@ -22,13 +22,21 @@ func Mean(axis int) Op {
 	})
 }
 
-// sum adds up a flattened array in its own shape, so that a loop takes whole rows and not single elements.
-func sum(_ *Context, x *tensor.Node, axis int) *tensor.Node {
-	if x.Rank() == 1 && x.Op == tensor.OpReshape {
-		x = x.Args[0]
-		return x.Sum(tensor.Axes(x.Rank())...)
+// sum spares a long list of numbers a loop that takes them one by one.
+func sum(c *Context, x *tensor.Node, axis int) *tensor.Node {
+	const block, shortest = 128, 4096
+	switch {
+	case axis > 0 || c.IsWhole() || !tensor.Count(x.Inner()).IsOne() || c.Types[0].Bounds[0].Max < shortest:
+		return x.Sum(axis)
+	case x.Op == tensor.OpReshape && !tensor.Count(x.Args[0].Inner()).IsOne():
+		return x.Args[0].Sum(tensor.Axes(x.Args[0].Rank())...)
 	}
-	return x.Sum(axis)
+	list := x.Flat()
+	blocks := c.Combine(flow.Quotient, list.Rows(), tensor.Fixed(block))
+	inBlocks := blocks.Times(tensor.Fixed(block))
+	most := list.Slice(0, nil, inBlocks).Reshape(blocks, tensor.Fixed(block)).Sum(0, 1).Flat()
+	rest := list.Slice(0, inBlocks, list.Rows().Minus(inBlocks)).Sum(0)
+	return most.Plus(rest).Surrogate(list.Sum(0))
 }
 
 // Max takes the greatest element along an axis, which it drops. The first of equal elements gets the gradient.
