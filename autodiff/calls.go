@@ -74,7 +74,8 @@ func (c *calls) bind(callee *symbolic.Callee) (passes symbolic.Passes, err error
 	if callee.Graph != nil {
 		g = callee.Graph.Of(arguments(c.session.leaves))
 	}
-	if passes, err = callee.Of.Bind(g); err == nil {
+	passes, err = callee.Of.Bind(g)
+	if err == nil {
 		c.passes[callee.Of] = passes
 	}
 	return passes, err

@@ -2,8 +2,8 @@
 //
 // A program is an ordinary Go function over symbolic values. Its operations
 // return no errors: [Prepare] reports the first, with its file and line.
-// Prepare traces the function once, infers shapes, differentiates, and plans
-// buffers. The [Program] that results is immutable, and each goroutine runs it
+// Prepare traces the function once, differentiates it, and compiles it as
+// a model is compiled. The [Program] that results is immutable, and each goroutine runs it
 // through a [Session] of its own:
 //
 //	program, err := autodiff.Prepare(loss, autodiff.Reverse, args)

@@ -145,7 +145,8 @@ func (s *Session) view(out symbolic.Output) *strided.Array {
 
 // result returns an output for the user, in the given dtype.
 func (s *Session) result(out symbolic.Output, t dtype.Type) (*ndarray.Array, error) {
-	c, p, a := s.program.compiled, &s.outputs[out], s.view(out)
+	c, p := s.program.compiled, &s.outputs[out]
+	a := s.view(out)
 	// The runner does not write an output again that cannot change, and the user might write to it.
 	if a.Type() != t || !c.Nodes[c.Outputs[out]].DependsOn.IsEachRun() {
 		own, err := p.reserve(t, a.Dims())

@@ -23,7 +23,8 @@ func Concat(axis int, parts ...*Node) *Node {
 		for i := range dims {
 			part.Require(part.Dims[i], dims[i])
 		}
-		if length = length.Plus(dims[axis]); dims[axis] != nil {
+		length = length.Plus(dims[axis])
+		if dims[axis] != nil {
 			joined = append(joined, part.Reshape(dims...))
 		}
 	}
@@ -89,7 +90,7 @@ func (n *Node) Reduce(f flow.Function, axes ...int) *Node {
 }
 
 func (n *Node) reduce(f flow.Function, axis int) *Node {
-	length, dims, lead := n.Dims[axis], n.With(axis, One), Lead(n.Dims, n)
+	length, dims := n.Dims[axis], n.With(axis, One)
 	switch {
 	case length.IsOne():
 		return n
@@ -98,11 +99,13 @@ func (n *Node) reduce(f flow.Function, axis int) *Node {
 	case n.Op == OpBroadcast && !n.Repeats(axis):
 		return n.Args[0].reduce(f, axis).Broadcast(dims...)
 	case n.IsInteger():
-		return n.add(Node{Op: OpReduce, Types: integers, Function: f, Axis: axis, Dims: dims, Args: []*Node{n}, isNatural: n.isNatural})
+		return n.reduced(f, axis)
 	case f == flow.Min:
 		return Map(expr.Neg(Arg(0)), Map(expr.Neg(Arg(0)), n).reduce(flow.Max, axis))
 	}
-	n, axis = n.Move(lead, 0), moved(axis, lead)
+	lead := Lead(n.Dims, n)
+	n = n.Move(lead, 0)
+	axis = moved(axis, lead)
 	if axis == 0 && f != flow.Add {
 		return n.Fold(f, Index{Entries: n.Integer(0).Broadcast(length)}, One, Identity(f)).Move(0, lead)
 	}
@@ -113,7 +116,9 @@ func (n *Node) reduce(f flow.Function, axis int) *Node {
 }
 
 func (n *Node) reduced(f flow.Function, axis int) *Node {
-	return n.add(Node{Op: OpReduce, Types: n.wide(), Function: f, Axis: axis, Dims: n.With(axis, One), Args: []*Node{n}})
+	reduction := Node{Op: OpReduce, Types: n.wide(), Function: f, Axis: axis, Dims: n.With(axis, One), Args: []*Node{n}}
+	reduction.isNatural = n.isNatural
+	return n.add(reduction)
 }
 
 // blockOfSum returns the length of the blocks in which an axis within a row is added up, or 0 if it needs none.

@@ -11,7 +11,8 @@ type Callee struct {
 	Rules CallRules
 }
 
-// CallRules gives the derivatives of a call, usually as further calls. A rule that is missing reports that through [Fail].
+// CallRules gives the derivatives of a call, usually as further calls.
+// A rule that is missing reports that through [Fail].
 type CallRules interface {
 	// Adjoint returns what the gradient of the call's node adds to the gradient of one operand.
 	Adjoint(call *Node, operand int, gradient *Node) *Node

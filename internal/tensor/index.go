@@ -54,7 +54,8 @@ func (n *Node) Take(index Index) *Node {
 	return n.add(Node{Op: OpTake, Types: types, Wraps: index.Wraps, Dims: dims, Args: []*Node{n, index.Entries}})
 }
 
-// Fold combines each row into the one that its entry names. A row of floats that none names has the fill. Only a sum has a gradient.
+// Fold combines each row into the one that its entry names. A row of floats that none names has the fill.
+// Only a sum has a gradient.
 func (n *Node) Fold(f flow.Function, index Index, rows Size, fill float64) *Node {
 	index.check()
 	n.Require(n.Rows(), index.Length())
@@ -63,13 +64,15 @@ func (n *Node) Fold(f flow.Function, index Index, rows Size, fill float64) *Node
 		return compact.Broadcast(compact.With(0, n.Rows())...).Fold(f, index, rows, fill).Broadcast(n.With(0, rows)...)
 	}
 	fold := Node{Op: OpFold, Types: n.wide(), Function: f, Wraps: index.Wraps, Fill: fill}
-	fold.Dims, fold.Args = n.With(0, rows), []*Node{n, index.Entries}
+	fold.Dims = n.With(0, rows)
+	fold.Args = []*Node{n, index.Entries}
 	return n.add(fold)
 }
 
 // crosses reports whether a fixed axis is indexed, across the open one that should stay the rows.
 func (n *Node) crosses(axis int, length Size) bool {
-	return !n.IsInteger() && !length.IsOpen() && !n.Dims[axis].IsOpen() && slices.ContainsFunc(n.Dims[:axis], Size.IsOpen)
+	isFixed := !length.IsOpen() && !n.Dims[axis].IsOpen()
+	return !n.IsInteger() && isFixed && slices.ContainsFunc(n.Dims[:axis], Size.IsOpen)
 }
 
 // spread turns an index into one for each element of the given shape.
@@ -94,7 +97,8 @@ func (n *Node) TakeAlong(axis int, index Index) *Node {
 // FoldAlong is Fold for any axis.
 func (n *Node) FoldAlong(axis int, f flow.Function, index Index, length Size, fill float64) *Node {
 	if result := n.Filled(0, n.With(axis, length)...); n.crosses(axis, length) {
-		return n.Flat().Fold(f, result.Locate(axis, index.spread(axis, n.Dims)), result.Count(), fill).Reshape(result.Dims...)
+		places := result.Locate(axis, index.spread(axis, n.Dims))
+		return n.Flat().Fold(f, places, result.Count(), fill).Reshape(result.Dims...)
 	}
 	return n.Move(axis, 0).Fold(f, index, length, fill).Move(0, axis)
 }

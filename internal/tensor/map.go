@@ -25,7 +25,7 @@ func Substitute(formula *expr.Expr, args []*expr.Expr) *expr.Expr {
 	})
 }
 
-// CommonShape is the one that the nodes broadcast to.
+// CommonShape is the shape that the nodes broadcast to.
 func CommonShape(nodes ...*Node) (dims []Size) {
 	for _, n := range nodes {
 		dims = slices.Concat(slices.Repeat([]Size{One}, max(n.Rank()-len(dims), 0)), dims)
@@ -75,32 +75,45 @@ func bind(formula *expr.Expr, operands []*Node) (bound *expr.Expr, read []*Node)
 			values[i] = variables[i]
 		}
 	}
-	bound = Substitute(formula, values).Rewrite(func(e *expr.Expr) *expr.Expr { return simplify(e, operands[0].Storage) })
+	storage := operands[0].Storage
+	bound = Substitute(formula, values).Rewrite(func(e *expr.Expr) *expr.Expr { return simplify(e, storage) })
 	// A loop needs something to read, so what is not worked out here keeps its operands.
 	if slices.ContainsFunc(expr.Nodes(bound), func(e *expr.Expr) bool { return e.Uniform && e.Op != expr.OpConst }) {
 		bound = Substitute(formula, variables)
 	}
 	for i, n := range operands {
-		if variables[i] = Arg(len(read)); bound.Reads(Arg(i).Name) {
+		variables[i] = Arg(len(read))
+		if bound.Reads(Arg(i).Name) {
 			read = append(read, n)
 		}
 	}
 	return Substitute(bound, variables), read
 }
 
+// simplify works out arithmetic on constants, in the given type, and drops terms of 0 and factors of 1.
 func simplify(e *expr.Expr, t dtype.Type) *expr.Expr {
-	is := func(arg int, value float64) bool { return e.Args[arg].Op == expr.OpConst && e.Args[arg].Value == value }
-	isArithmetic := e.Op >= expr.OpAdd && e.Op <= expr.OpDiv
+	isConstant := func(arg int) bool { return e.Args[arg].Op == expr.OpConst }
+	is := func(arg int, value float64) bool { return isConstant(arg) && e.Args[arg].Value == value }
+	var neutral float64
+	switch e.Op {
+	case expr.OpNeg:
+		if isConstant(0) {
+			return expr.Const(-e.Args[0].Value)
+		}
+		return e
+	case expr.OpAdd, expr.OpSub:
+	case expr.OpMul, expr.OpDiv:
+		neutral = 1
+	default:
+		return e
+	}
+
 	switch {
-	case e.Op == expr.OpNeg && e.Args[0].Op == expr.OpConst:
-		return expr.Const(-e.Args[0].Value)
-	case !isArithmetic:
-	case e.Args[0].Op == expr.OpConst && e.Args[1].Op == expr.OpConst:
-		x, y := e.Args[0].Value, e.Args[1].Value
-		return expr.Const(round([...]float64{x + y, x - y, x * y, x / y}[e.Op-expr.OpAdd], t))
-	case e.Op <= expr.OpSub && is(1, 0), e.Op >= expr.OpMul && is(1, 1):
+	case isConstant(0) && isConstant(1):
+		return expr.Const(round(e.Op.Apply(e.Args[0].Value, e.Args[1].Value), t))
+	case is(1, neutral):
 		return e.Args[0]
-	case e.Op == expr.OpAdd && is(0, 0), e.Op == expr.OpMul && is(0, 1):
+	case is(0, neutral) && e.Op.Commutes():
 		return e.Args[1]
 	}
 	return e
@@ -115,8 +128,9 @@ func (n *Node) Compute(f flow.Function, other *Node) *Node {
 			return n.Length(size).Broadcast(dims...)
 		}
 	}
-	switch value, isKnown := y.Constant(); {
-	case isKnown && value == 0 && (f == flow.Add || f == flow.Sub), isKnown && value == 1 && (f == flow.Mul || f == flow.Quotient):
+	value, isKnown := y.Constant()
+	isNeutral := value == 0 && (f == flow.Add || f == flow.Sub) || value == 1 && (f == flow.Mul || f == flow.Quotient)
+	if isKnown && isNeutral {
 		return x.Broadcast(dims...)
 	}
 	computed := Node{Op: OpCompute, Types: typeOfFunction(f, x, y), Function: f, Dims: x.Dims, Args: operands}
@@ -167,7 +181,7 @@ func computeSizes(f flow.Function, s, t Size) (result Size, isKnown bool) {
 	return nil, f == flow.Equal && (isLess || isGreater) || f == flow.Less && t.AtMost(s)
 }
 
-// Apply is Compute if both nodes are integers, and otherwise Map. The function is one up to flow.Sub.
+// Apply is Compute if both nodes are integers, and otherwise Map. The function must have a [Formula].
 func (n *Node) Apply(f flow.Function, other *Node) *Node {
 	if n.IsInteger() && other.IsInteger() {
 		return n.Compute(f, other)
@@ -175,7 +189,7 @@ func (n *Node) Apply(f flow.Function, other *Node) *Node {
 	return Map(Formula(f)(Arg(0), Arg(1)), n, other)
 }
 
-// Formula returns the constructor of such a function.
+// Formula returns the constructor of a function that floats have too: Add, Sub, Mul, Min or Max.
 func Formula(f flow.Function) func(a, b *expr.Expr) *expr.Expr {
 	return [...]func(a, b *expr.Expr) *expr.Expr{
 		flow.Add: expr.Add, flow.Mul: expr.Mul, flow.Min: expr.Min, flow.Max: expr.Max, flow.Sub: expr.Sub,
@@ -216,6 +230,7 @@ func (n *Node) Check(complaint string, details ...*Node) {
 // Mask holds dropout's factors: 0 with the given chance, and otherwise what keeps the mean at 1.
 // An element's follows from its place and from the seed, an integer.
 func Mask(seed *Node, t dtype.Type, rate float64, dims ...Size) *Node {
-	mask := Node{Op: OpMask, Types: TypesOf(t.Wide()), Rate: rate, Dims: dims, Args: []*Node{seed}, DependsOn: flow.Always}
+	mask := Node{Op: OpMask, Types: TypesOf(t.Wide()), Rate: rate, Dims: dims, Args: []*Node{seed}}
+	mask.DependsOn = flow.Always
 	return seed.add(mask)
 }

@@ -206,7 +206,8 @@ func (b *Builder) Symbol(name string) Size {
 	return n.AsSize()
 }
 
-// InputLike adds one that must have the shape and the storage of a node. It is the last of the inputs, after any new symbols.
+// InputLike adds an input that must have the shape and the storage of a node.
+// It is the last of the inputs, after any new symbols.
 func (b *Builder) InputLike(name string, like *Node) *Node {
 	dims := slices.Clone(like.Dims)
 	for axis, size := range dims {
@@ -220,8 +221,12 @@ func (b *Builder) InputLike(name string, like *Node) *Node {
 
 // Branch returns the function that forgets all changes to the inputs and checks since.
 func (b *Builder) Branch() (back func()) {
-	inputs, checks := slices.Clone(b.Inputs), slices.Clone(b.Checks)
-	return func() { b.Inputs, b.Checks = inputs, checks }
+	inputs := slices.Clone(b.Inputs)
+	checks := slices.Clone(b.Checks)
+	return func() {
+		b.Inputs = inputs
+		b.Checks = checks
+	}
 }
 
 // In makes a module the Where of new nodes, and returns the function that goes back to the module before.

@@ -169,7 +169,7 @@ func (s Size) Substitute(replace func(atom *Node) Size) (sum Size) {
 	return sum
 }
 
-// Atoms lists them, perhaps twice.
+// Atoms lists the size's atoms, perhaps twice.
 func (s Size) Atoms() (atoms []*Node) {
 	for _, t := range s {
 		atoms = append(atoms, t.Of...)

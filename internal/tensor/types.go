@@ -121,7 +121,8 @@ func (n *Node) convertedConstant(to Types) *Node {
 	value, _ := n.Constant()
 	whole, isWhole := n.source().Size.Constant()
 	if !n.IsInteger() {
-		whole, isWhole = int(value), false
+		whole = int(value)
+		isWhole = false
 	}
 
 	switch {

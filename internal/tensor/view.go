@@ -16,7 +16,9 @@ type View struct {
 }
 
 func (n *Node) view(v Node, strides []Size, keepsRows bool) *Node {
-	v.Types, v.isNatural, v.Args = n.Types, n.isNatural, append([]*Node{n}, v.Args...)
+	v.Types = n.Types
+	v.isNatural = n.isNatural
+	v.Args = append([]*Node{n}, v.Args...)
 	v.View = View{n.View.Base, n.View.Offset.Plus(v.View.Offset), strides, keepsRows && n.View.KeepsRows}
 	return n.add(v)
 }
@@ -106,7 +108,8 @@ func (n *Node) compactAs(dims []Size) []Size {
 		for n.Dims[axis].IsOne() {
 			axis++
 		}
-		compact[i], axis = n.Args[0].Dims[axis], axis+1
+		compact[i] = n.Args[0].Dims[axis]
+		axis++
 	}
 	return compact
 }
@@ -119,14 +122,18 @@ func (n *Node) stridesFor(dims []Size) (strides []Size, fits bool) {
 	strides, next := make([]Size, len(dims)), len(dims)-1
 	for axis := n.Rank() - 1; axis >= 0; {
 		length, stride := n.Dims[axis], n.View.Strides[axis]
-		for axis--; !length.IsOne() && axis >= 0 && (n.Dims[axis].IsOne() || n.View.Strides[axis].Equal(stride.Times(length))); axis-- {
+		continues := func(outer int) bool {
+			return n.Dims[outer].IsOne() || n.View.Strides[outer].Equal(stride.Times(length))
+		}
+		for axis--; !length.IsOne() && axis >= 0 && continues(axis); axis-- {
 			length = length.Times(n.Dims[axis])
 		}
 		for covered := One; !covered.Equal(length); next-- {
 			if next < 0 {
 				return nil, false
 			}
-			strides[next], covered = stride.Times(covered), covered.Times(dims[next])
+			strides[next] = stride.Times(covered)
+			covered = covered.Times(dims[next])
 		}
 	}
 	return strides, Count(dims[:next+1]).IsOne()
@@ -145,7 +152,8 @@ func (n *Node) Permute(order ...int) *Node {
 	if !slices.Equal(slices.Sorted(slices.Values(order)), Axes(n.Rank())) {
 		Fail("%v is no order of %d axes", order, n.Rank())
 	}
-	dims, moved := pick(n.Dims, order), slices.DeleteFunc(slices.Clone(order), func(axis int) bool { return n.Dims[axis].IsOne() })
+	dims := pick(n.Dims, order)
+	moved := slices.DeleteFunc(slices.Clone(order), func(axis int) bool { return n.Dims[axis].IsOne() })
 	switch {
 	case slices.IsSorted(moved):
 		return n.Reshape(dims...)
@@ -174,7 +182,7 @@ func Axes(rank int) []int {
 	return axes
 }
 
-// Inverse returns the order that undoes one.
+// Inverse returns the order that undoes a permutation.
 func Inverse(order []int) []int {
 	back := make([]int, len(order))
 	for i := range back {
@@ -209,7 +217,8 @@ func (n *Node) Broadcast(dims ...Size) *Node {
 			compact[axis] = dims[axis]
 		}
 	}
-	if n = n.Reshape(compact...); SameShape(compact, dims) {
+	n = n.Reshape(compact...)
+	if SameShape(compact, dims) {
 		return n
 	}
 	strides := slices.Clone(n.View.Strides)
@@ -255,7 +264,8 @@ func (n *Node) Step(axis int, start, length Size, step int) *Node {
 		}
 	}
 	strides := slices.Clone(n.View.Strides)
-	slice := Node{Op: OpSlice, Dims: dims, Axis: axis, Start: start, Stride: step, View: View{Offset: start.Times(strides[axis])}}
+	slice := Node{Op: OpSlice, Dims: dims, Axis: axis, Start: start, Stride: step}
+	slice.View.Offset = start.Times(strides[axis])
 	strides[axis] = strides[axis].Times(Fixed(step))
 	return n.view(slice, strides, axis > 0)
 }

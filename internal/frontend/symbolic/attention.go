@@ -109,16 +109,17 @@ func (a Attention) infer(in []Type, graph shape.Bounds) (Type, error) {
 		return Type{}, err
 	}
 
-	mismatch := fmt.Errorf("the operands %v do not agree in heads and depth", list(in...))
+	mismatch := func() error { return fmt.Errorf("the operands %v do not agree in heads and depth", list(in...)) }
 	rows := make([][]shape.Dim, len(in))
 	for i, t := range in {
-		if rows[i] = byHead(t.Bounds[1:], shape.Fixed(1), a.isScalar(i)); rows[i] == nil {
-			return Type{}, mismatch
+		rows[i] = byHead(t.Bounds[1:], shape.Fixed(1), a.isScalar(i))
+		if rows[i] == nil {
+			return Type{}, mismatch()
 		}
 	}
 	for i, row := range rows {
 		if !slices.EqualFunc(row, wantedRow(a, i, rows, shape.Fixed(1)), MayEqual) {
-			return Type{}, mismatch
+			return Type{}, mismatch()
 		}
 	}
 	return in[valueOperand].withAxis(0, graph[abi.Dst]), nil

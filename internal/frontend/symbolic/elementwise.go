@@ -85,7 +85,8 @@ var Where = Op{
 	},
 	Build: func(c *Context) *tensor.Node {
 		in := c.broadcastAll()
-		yes, no, condition := in[0], in[1], in[2].Detach()
+		yes, no := in[0], in[1]
+		condition := in[2].Detach()
 		// In the type of the choices, a small or a large condition could change.
 		if condition.Storage != yes.Storage || yes.IsInteger() {
 			condition = condition.Convert(dtype.Bool).Convert(yes.Storage)

@@ -242,7 +242,8 @@ func (e *Edges) IfNodesAreShared(ofDestinations, ofSources *tensor.Node) *tensor
 		sources := e.Nodes[abi.Src]
 		ofDestinations = tensor.Concat(0, ofDestinations, ofSources.Filled(0, sources)).Slice(0, nil, sources)
 	}
-	return tensor.Map(expr.Select(expr.Equal(third, expr.Const(0)), first, second), ofDestinations, ofSources, isBipartite)
+	ifZero := expr.Select(expr.Equal(first, expr.Const(0)), second, third)
+	return tensor.Map(ifZero, isBipartite, ofDestinations, ofSources)
 }
 
 // BoundsWithLoops returns the bounds of a graph once it has a self-loop on each destination.

@@ -234,7 +234,7 @@ func (o *Opaque) exactShape(c *Context, lengths []int64, g *topology.Graph) (sha
 		return nil, err
 	}
 	if !c.Result.Bounds.Contains(t.Bounds.Largest()) || t.rank() != c.Result.rank() {
-		return nil, fmt.Errorf("its Shape gives %v, outside the bounds %v that it gave before", t.Bounds, c.Result.Bounds)
+		return nil, fmt.Errorf("its Shape gives %v, outside its earlier bounds %v", t.Bounds, c.Result.Bounds)
 	}
 	return t.Bounds, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
+	"github.com/edgewise/edgewise/internal/tensor/elementwise"
 	"github.com/edgewise/edgewise/shape"
 )
 
@@ -43,10 +44,11 @@ func sum(c *Context, x *tensor.Node, axis int) *tensor.Node {
 func Max(axis int) Op {
 	return nonEmpty(axis, along("Max", axis, func(c *Context, x *tensor.Node, axis int) *tensor.Node {
 		winners := c.argMax(x, axis)
-		places := x.Places(axis)
-		isWinner := tensor.Map(expr.Select(expr.Equal(first, second), expr.Const(1), expr.Const(0)), places, winners)
+		var isWinner *tensor.Node
 		if winners.IsInteger() {
-			isWinner = places.Compute(flow.Equal, winners)
+			isWinner = x.Places(axis).Compute(flow.Equal, winners)
+		} else {
+			isWinner = tensor.Map(elementwise.Indicator(expr.Equal(first, second)), x.Places(axis), winners)
 		}
 		chosen := tensor.Map(expr.Select(expr.Equal(second, expr.Const(0)), expr.Const(0), first), x, isWinner.Detach())
 		return x.Reduce(flow.Max, axis).Surrogate(chosen.Sum(axis))
@@ -68,7 +70,9 @@ func ArgMax(axis int) Op {
 func (c *Context) argMax(x *tensor.Node, axis int) *tensor.Node {
 	const mostExactPlaces = 1 << 24
 	x = x.Detach()
-	peak, places, beyond := x.Reduce(flow.Max, axis), x.Places(axis), c.Length(x.Dims[axis])
+	peak := x.Reduce(flow.Max, axis)
+	places := x.Places(axis)
+	beyond := c.Length(x.Dims[axis])
 	choose := func(yes, no *expr.Expr) *expr.Expr {
 		return expr.Select(expr.Equal(first, first), expr.Select(expr.Equal(first, second), yes, no), yes)
 	}

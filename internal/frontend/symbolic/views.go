@@ -139,7 +139,8 @@ func Slice(axis, start, stop int) Op {
 			return Type{}, err
 		}
 		if start < 0 || start > stop || stop > in[0].Bounds[axis].Max {
-			return Type{}, fmt.Errorf("[%d:%d] is out of range for axis %d of shape %v", start, stop, axis, in[0].Bounds)
+			return Type{}, fmt.Errorf("[%d:%d] is out of range for axis %d of shape %v",
+				start, stop, axis, in[0].Bounds)
 		}
 		return in[0].withAxis(axis, shape.Fixed(stop-start)), nil
 	}
