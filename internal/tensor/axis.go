@@ -94,6 +94,8 @@ func (n *Node) reduce(f flow.Function, axis int) *Node {
 	switch {
 	case length.IsOne():
 		return n
+	case length == nil && f == flow.Add:
+		return n.Filled(0, dims...) // What the axis would repeat may be NaN.
 	case n.Repeats(axis) && f == flow.Add:
 		return n.Slice(axis, nil, One).Times(n.Length(length))
 	case n.Op == OpBroadcast && !n.Repeats(axis):

@@ -29,10 +29,10 @@ func TestTheGradientOfAFoldGoesBackAlongTheEdges(t *testing.T) {
 		w: f32[E, 4] = input
 		seed: f32[N, 4] = input
 		%0: f32[E, 4] = take(seed, dst)
-		%1: f32[E, 4] = w * %0
+		%1: f32[E, 4] = %0 * w
 		%2: f32[N, 4] = fold(%1, src) add
 		%3: f32[E, 4] = take(x, src)
-		%4: f32[E, 4] = %3 * %0
+		%4: f32[E, 4] = %0 * %3
 		return %2, %4`)
 }
 
@@ -44,7 +44,7 @@ func TestATangentLeavesOutTheTermsOfConstants(t *testing.T) {
 		w: f32[E, 4] = input
 		dx: f32[N, 4] = input
 		%0: f32[E, 4] = take(dx, src)
-		%1: f32[E, 4] = w * %0
+		%1: f32[E, 4] = %0 * w
 		%2: f32[N, 4] = fold(%1, dst) add
 		return %2`)
 }

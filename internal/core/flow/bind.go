@@ -36,7 +36,10 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 		r.lendSchedule(b.graph)
 	}
 	b.floats = step.Type.Wide()
-	b.canRebind = !r.host.Tunes && s.hasFixedStages()
+	// A small sweep that has met a second graph will meet more, and planning for each would take longer than running.
+	keepsChanging := b.isSmall && b.state != nil
+	b.tunes = r.host.Tunes && step.DependsOn.IsEachRun() && !keepsChanging
+	b.canRebind = !b.tunes && s.hasFixedStages()
 	// The result's type picks the kernels, and the executor counts ranks within the result's rows.
 	b.arrays = program.Signature{Result: &program.Value{Type: step.Type}}
 
@@ -51,8 +54,20 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 	}
 	host := r.host
 	host.Multiply = r.products[b.floats]
-	host.Tunes = host.Tunes && step.DependsOn.IsEachRun()
+	host.Tunes = b.tunes
 	b.plan = exec.New(b.graph, b, host)
+}
+
+// isSmall reports whether each of a sweep's values has so few elements that no strategy can gain much.
+func (r *Runner) isSmall(s *Sweep) bool {
+	const elements = 1 << 21
+	rows := r.length(s.Rows)
+	for i := range s.Values {
+		if v := &s.Values[i]; v.Place != Shared && rows > elements/max(r.length(v.Width), 1) {
+			return false
+		}
+	}
+	return true
 }
 
 func (r *Runner) bindValues(b *boundSweep, s *Sweep, rows int) {
@@ -80,7 +95,7 @@ func (r *Runner) bindStages(b *boundSweep, s *Sweep, by abi.Target) {
 		}
 		stage.By = by
 		stage.IsPlain = s.IsPlain
-		if stage.Op == program.Scatter && !r.leavesRanksToPlan(s) {
+		if stage.Op == program.Scatter && !r.leavesRanksToPlan(b, s) {
 			stage.Op = program.Fold
 		}
 		b.stages = append(b.stages, stage)
@@ -108,7 +123,7 @@ func (r *Runner) describe(b *boundSweep, s *Sweep, v *Value, rows int) *program.
 	if v.HoldsRanks {
 		described.Type = b.floats.Rank()
 	}
-	if v.Place == Ranked && r.leavesRanksToPlan(s) {
+	if v.Place == Ranked && r.leavesRanksToPlan(b, s) {
 		described.Kind = program.Rank
 	}
 	isLike := func(end *Value) bool {

@@ -15,7 +15,7 @@ type boundLayer struct {
 }
 
 func (r *Runner) runLayer(ctx context.Context, folds, rows *boundSweep, first, second *Sweep) error {
-	if !r.host.Tunes || len(folds.stages) == 0 || len(rows.stages) == 0 {
+	if !folds.tunes || !rows.tunes || len(folds.stages) == 0 || len(rows.stages) == 0 {
 		if err := folds.run(ctx); err != nil {
 			return err
 		}

@@ -15,8 +15,8 @@ type ranks struct {
 
 // leavesRanksToPlan reports whether the executor counts a sweep's ranks. It then has them in the order of the sweep,
 // and can scatter from the winners. But such a plan cannot be fitted to another graph.
-func (r *Runner) leavesRanksToPlan(s *Sweep) bool {
-	return r.isKernel || r.host.Tunes && s.Stages[0].Op == program.Scatter
+func (r *Runner) leavesRanksToPlan(b *boundSweep, s *Sweep) bool {
+	return r.isKernel || b.tunes && s.Stages[0].Op == program.Scatter
 }
 
 // ranksOf returns the elements of a Ranked value, in the order of its index.

@@ -8,7 +8,8 @@ import (
 
 // rebind fits a sweep's plan to other rows and indices without allocating, or reports that it needs a new one.
 func (r *Runner) rebind(b *boundSweep, s *Sweep) bool {
-	if !b.canRebind || len(b.stages) == 0 || b.state[0] != r.host.Threads {
+	wantsTuning := r.host.Tunes && !b.isSmall
+	if !b.canRebind || wantsTuning || len(b.stages) == 0 || b.state[0] != r.host.Threads {
 		return false
 	}
 	rows := r.length(s.Rows)

@@ -27,6 +27,8 @@ type boundSweep struct {
 	// state is all that the plan depends on, and next the room for the next run's.
 	state, next []int
 	canRebind   bool
+	// isSmall is true if the latest run's rows fit the cache, and tunes if the plan is fitted to its graph.
+	isSmall, tunes bool
 	// layer is set for the second sweep of one.
 	layer boundLayer
 }
@@ -60,7 +62,7 @@ func (r *Runner) sweep(ctx context.Context, number int, s *Step) {
 	}
 	b.release()
 	r.dropPending()
-	if r.err != nil || !s.DependsOn.IsEachRun() {
+	if r.err != nil || !s.DependsOn.IsEachRun() && !b.isSmall {
 		r.sweeps[number] = nil
 	}
 }
@@ -73,6 +75,7 @@ func (r *Runner) ready(number int, s *Step) *boundSweep {
 	b := r.sweeps[number]
 	b.next = r.stateOf(b, s.Sweep, b.next[:0])
 	if r.err == nil && !slices.Equal(b.state, b.next) {
+		b.isSmall = r.isSmall(s.Sweep)
 		if !r.rebind(b, s.Sweep) {
 			r.bind(b, s)
 		}

@@ -121,7 +121,7 @@ func (c *Context) Equate(a, b tensor.Size) {
 	s := c.scope
 	x, y = s.representative(x), s.representative(y)
 	// A graph's count has the name that says most.
-	if !s.isCount[x] && (s.isCount[y] || x.ID > y.ID) {
+	if s.isCount[x] == s.isCount[y] && x.ID > y.ID || !s.isCount[x] && s.isCount[y] {
 		x, y = y, x
 	}
 	if x != y {

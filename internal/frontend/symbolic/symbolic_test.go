@@ -99,7 +99,8 @@ func TestAWholeGraphGetsItsLoopsInTheIR(t *testing.T) {
 	out := expect.Must(whole.Trace(func(s *symbolic.Scope) symbolic.Value {
 		return sumOfSources.ApplyOn(s.Graph(0).WithSelfLoops(), s.Arg(1))
 	}))
-	if dst := out.Index().Entries; len(g.Inputs) != inputs || dst.Op != tensor.OpConcat || dst.Args[1] != g.Iota(g.Nodes) {
+	dst := out.Index().Entries
+	if len(g.Inputs) != inputs || dst.Op != tensor.OpConcat || dst.Args[1] != g.Iota(g.Nodes) {
 		t.Errorf("got\n%s", tensor.Print(out))
 	}
 
@@ -142,9 +143,10 @@ func TestOnlyATableThatIsLookedUpKeepsItsGradientByRow(t *testing.T) {
 			}
 			return sum
 		}
-		p := expect.Must(symbolic.Prepare(f, rows, symbolic.Options{Mode: symbolic.ReverseMode, KeepsRowGradients: true}))
-		results := p.OfLeaves[1]
-		if hasShadow := results.Shadow != symbolic.None; hasShadow != isAlsoWhole || len(results.Lookups) == 2 == isAlsoWhole {
+		o := symbolic.Options{Mode: symbolic.ReverseMode, KeepsRowGradients: true}
+		results := expect.Must(symbolic.Prepare(f, rows, o)).OfLeaves[1]
+		hasShadow, hasRows := results.Shadow != symbolic.None, len(results.Lookups) == 2
+		if hasShadow != isAlsoWhole || hasRows == isAlsoWhole {
 			t.Errorf("with the whole table %v, the results are %+v", isAlsoWhole, results)
 		}
 	}

@@ -30,7 +30,7 @@ func stagesOf(c *lower.Compiled) string {
 
 func TestEachTargetCutsAFormulaItsOwnWay(t *testing.T) {
 	for target, want := range map[lower.Target]string{
-		lower.Library:   "t3 = x[i1] - e; t2 = tanh(t3); a5[i0] = sum of t2",
+		lower.Library:   "t4 = x[i1] - e; t3 = tanh(t4); a5[i0] = sum of t3",
 		lower.Generator: "a5[i0] = sum of tanh(x[i1] - e)",
 		lower.GPU:       "a5[i0] = sum of tanh(x[i1] - e)",
 	} {

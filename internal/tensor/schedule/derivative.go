@@ -43,4 +43,9 @@ func runningTotals(nodes []*tensor.Node) (totals []*tensor.Node) {
 	return totals
 }
 
+// isRunningTotal reports whether a node is kept as one, and so must not wait for the sweep that adds to it.
+func (s *storage) isRunningTotal(n *tensor.Node) bool {
+	return s.isKept[n] && n.DependsOn == flow.Seeded && s.costs.Kernel == nil
+}
+
 var sumOfTwo = expr.Add(tensor.Arg(0), tensor.Arg(1))

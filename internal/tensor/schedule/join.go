@@ -170,7 +170,7 @@ func (j joiner) isWithinTask(r Read) bool {
 	if r.Node.Op == tensor.OpFold {
 		return r.ByRow && r.Entries == j.Canonical(r.Node.Index()).Entries
 	}
-	return r.ByRow && r.Entries == nil && IsRowwise(r.Node)
+	return r.ByRow && r.Entries == nil && IsRowwise(r.Node) && !j.isRunningTotal(r.Node)
 }
 
 // visit calls a function for the steps that some nodes need, each after those that it needs.
