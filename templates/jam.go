@@ -28,8 +28,10 @@ func (k kernel) jam(g *jen.Group, start, end *jen.Statement) *jen.Statement {
 			numbered := func(name string) string { return fmt.Sprint(name, edge) }
 			var names, rows []jen.Code
 			for i, port := range k.Inputs {
-				jammed.Vars, jammed.Inputs = append(jammed.Vars, k.Vars[i].Rename(numbered)), append(jammed.Inputs, port)
-				names, rows = append(names, jen.Id(numbered(k.Vars[i].Name))), append(rows, k.input(port, block("In", i), ahead(edge)))
+				jammed.Vars = append(jammed.Vars, k.Vars[i].Rename(numbered))
+				jammed.Inputs = append(jammed.Inputs, port)
+				names = append(names, jen.Id(numbered(k.Vars[i].Name)))
+				rows = append(rows, k.input(port, block("In", i), ahead(edge)))
 			}
 			g.List(names...).Op(":=").List(rows...)
 			values = append(values, k.Value.Rename(numbered))
@@ -51,7 +53,9 @@ func ahead(edges int) *jen.Statement {
 }
 
 func (s *scope) jamFold(g *jen.Group, values []*expr.Expr, fold abi.Fold) {
-	combine := [...]func(a, b *expr.Expr) *expr.Expr{abi.FoldSum: expr.Add, abi.FoldMax: expr.Max, abi.FoldMin: expr.Min}[fold]
+	combine := [...]func(a, b *expr.Expr) *expr.Expr{
+		abi.FoldSum: expr.Add, abi.FoldMax: expr.Max, abi.FoldMin: expr.Min,
+	}[fold]
 	state := expr.Var(space.StateNames[0], false)
 	next := state
 	for _, value := range values {
@@ -66,7 +70,8 @@ func (s *scope) jamSums(g *jen.Group, values []*expr.Expr) {
 	for _, value := range values {
 		sum := value.Find(expr.OpSum)[0]
 		name := s.name(sum, "sum")
-		sums, steps = append(sums, name), append(steps, name.Clone().Op("+=").Add(s.code(sum.Args[0])))
+		sums = append(sums, name)
+		steps = append(steps, name.Clone().Op("+=").Add(s.code(sum.Args[0])))
 	}
 	g.Var().List(sums...).Add(goType(s.Wide()))
 	g.For(jen.Id("i").Op(":=").Range().Add(s.length)).Block(steps...)

@@ -83,7 +83,8 @@ func Merge(c Config, files []File) (map[string][]byte, error) {
 			file = files[i]
 		}
 		var err error
-		if contents[d.home], err = b.render(file, kept); err != nil {
+		contents[d.home], err = b.render(file, kept)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", d.home, err)
 		}
 	}

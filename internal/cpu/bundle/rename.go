@@ -123,9 +123,13 @@ func (b *bundler) declarations(s *source, own map[string]string, home string) (a
 	for _, spec := range s.file.Imports {
 		imported, _ := strconv.Unquote(spec.Path.Value) // It has been parsed.
 		name := path.Base(strings.TrimSuffix(imported, "/v2"))
-		if folder, isInternal := strings.CutPrefix(imported, b.Prefix); !isInternal {
+		folder, isInternal := strings.CutPrefix(imported, b.Prefix)
+		if !isInternal {
 			kept[name] = imported
-		} else if merged[name], err = b.load(folder); err != nil {
+			continue
+		}
+		merged[name], err = b.load(folder)
+		if err != nil {
 			return nil, err
 		}
 	}

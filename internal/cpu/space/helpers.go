@@ -20,6 +20,7 @@ func helperFormulas() ([abi.NumHelpers][]formula, error) {
 		zero, unbiased   = expr.Const(0), expr.Add(lhs, rhs)
 		biased           = expr.Add(unbiased, bias)
 		scaledDot        = expr.Mul(dot(lhs, rhs), scale)
+		biasedDot        = expr.Add(scaledDot, scalar(abi.Bias))
 		wide             = []abi.Role{abi.Value, abi.Weight, abi.PerRow, abi.Scale}
 		inOrder          = accesses{abi.Value: abi.Sequential, abi.Weight: abi.Sequential, abi.PerRow: abi.Ordered}
 		scoreAccess      = accesses{abi.RHS: abi.Ordered, abi.Scale: abi.Sequential, abi.Value: abi.Sequential}
@@ -66,7 +67,7 @@ func helperFormulas() ([abi.NumHelpers][]formula, error) {
 
 		abi.DotScore: {{name: "scaled_dot", value: scaledDot, contracts: true, access: scoreAccess}},
 		abi.DotScoreBiased: {
-			{name: "scaled_dot_biased", value: expr.Add(scaledDot, scalar(abi.Bias)), contracts: true, access: scoreAccess},
+			{name: "scaled_dot_biased", value: biasedDot, contracts: true, access: scoreAccess},
 		},
 		abi.Rescale: {{name: "rescale", value: expr.Mul(value, scale), access: scoreAccess}},
 

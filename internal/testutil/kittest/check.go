@@ -80,7 +80,8 @@ func (r *run[T]) prepare(t *testing.T, heads, width int) {
 		r.c.Complete(&r.problem, r.random)
 	}
 	var err error
-	if r.graph, err = kit.NewBipartite(numSrc, numDst, src, dst); err != nil {
+	r.graph, err = kit.NewBipartite(numSrc, numDst, src, dst)
+	if err != nil {
 		t.Fatal(err)
 	}
 	for i := range r.c.Parameters {
