@@ -89,14 +89,17 @@ type kitop_call[From ndarray.Element, To kitElement] struct {
 	takeWide             func([]int64) error
 }
 
-func kitop_newCall[From ndarray.Element, To kitElement](o kitop_op, s *kitMarked, g *Graph, c *autodiff.Call) *kitop_call[From, To] {
+func kitop_newCall[From ndarray.Element, To kitElement](
+	o kitop_op, s *kitMarked, g *Graph, c *autodiff.Call,
+) *kitop_call[From, To] {
 	inputs := make([]shape.Bounds, len(c.Inputs))
 	for i, in := range c.Inputs {
 		for _, length := range in.Shape() {
 			inputs[i] = append(inputs[i], shape.Fixed(length))
 		}
 	}
-	k, kitop_sizes := &kitop_call[From, To]{kitop_op: o, marked: s, graph: g, heads: 1}, o.measure(inputs)
+	k := &kitop_call[From, To]{kitop_op: o, marked: s, graph: g, heads: 1}
+	kitop_sizes := o.measure(inputs)
 	for _, heads := range kitop_sizes.heads {
 		k.heads = heads.Min
 	}
@@ -113,7 +116,10 @@ func kitop_newCall[From ndarray.Element, To kitElement](o kitop_op, s *kitMarked
 func (k *kitop_call[From, To]) run(c *autodiff.Call) error {
 	operands := len(k.form().Operands)
 	changes := c.Tangents[:min(len(c.Tangents), operands)]
-	k.arrays, k.slices, k.lookups, k.read = append(k.arrays[:0], c.Output), k.slices[:0], k.lookups[:0], 0
+	k.arrays = append(k.arrays[:0], c.Output)
+	k.slices = k.slices[:0]
+	k.lookups = k.lookups[:0]
+	k.read = 0
 	if c.Grads != nil {
 		k.arrays = append(k.arrays[:0], c.Grads[:operands]...)
 		for range changes {
@@ -123,7 +129,8 @@ func (k *kitop_call[From, To]) run(c *autodiff.Call) error {
 	}
 	k.output = len(k.arrays) - 1
 	k.arrays = append(append(k.arrays, c.Inputs[:operands]...), changes...)
-	k.floats, k.arrays = len(k.arrays), append(k.arrays, c.Inputs[operands:]...)
+	k.floats = len(k.arrays)
+	k.arrays = append(k.arrays, c.Inputs[operands:]...)
 	k.options = [...]Option{Heads(k.heads), Threads(c.Threads), Context(c.Context)}
 	return k.readNext()
 }
@@ -134,7 +141,8 @@ func (k *kitop_call[From, To]) readNext() error {
 		return kitRunMarked(k.marked, k.graph, k.widths, k.lookups, k.options[:], k.parameters, k.slices...)
 	}
 	next := k.arrays[k.read]
-	switch k.read++; {
+	k.read++
+	switch {
 	case next == nil:
 		return k.hold(nil)
 	case k.read <= k.floats:
@@ -148,7 +156,8 @@ func (k *kitop_call[From, To]) readNext() error {
 }
 
 func (k *kitop_call[From, To]) hold(elements []From) error {
-	all, parts := unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(elements))), len(elements)), 1
+	all := unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(elements))), len(elements))
+	parts := 1
 	if k.read-1 == k.output {
 		parts = len(k.form().Results)
 	}
@@ -169,7 +178,9 @@ type kitop_op struct {
 	parameters      []float64
 }
 
-func kitopApply(kernel, tangent *kitMarked, g autodiff.Graph, widths []int, parameters []float64, in ...autodiff.Value) autodiff.Value {
+func kitopApply(
+	kernel, tangent *kitMarked, g autodiff.Graph, widths []int, parameters []float64, in ...autodiff.Value,
+) autodiff.Value {
 	return kitop_op{kernel, tangent, widths, parameters}.on(nil).ApplyOn(g, in...)
 }
 
@@ -179,7 +190,8 @@ func (o kitop_op) on(g *Graph) autodiff.Op {
 	if o.tangent == nil {
 		return bound
 	}
-	bound.Backward, bound.Tangent = o.exec_pass(o.kernel, g), o.exec_pass(o.tangent, g)
+	bound.Backward = o.exec_pass(o.kernel, g)
+	bound.Tangent = o.exec_pass(o.tangent, g)
 	if o.tangent.Gradient != (kitPrograms{}) {
 		bound.BackwardTangent = o.exec_pass(o.tangent, g)
 	}
@@ -228,7 +240,8 @@ func (o kitop_op) measure(operands []shape.Bounds) (s kitop_sizes) {
 		s.widths = append(s.widths, shape.Fixed(w.Fixed))
 	}
 	for i := len(o.form().Operands) - 1; i >= 0; i-- {
-		a, got := o.form().Operands[i], operands[i]
+		a := o.form().Operands[i]
+		got := operands[i]
 		leading := len(got) - len(a.Axes)
 		if a.Axes == nil || leading < 0 {
 			continue
@@ -261,10 +274,12 @@ func kitop_mayEqual(a, b shape.Bounds) bool {
 }
 
 func (o kitop_op) shape(inputs []shape.Bounds, counts shape.Bounds) (shape.Bounds, error) {
-	form, s := o.form(), o.measure(inputs)
+	form := o.form()
+	s := o.measure(inputs)
 	indices := inputs[len(form.Operands):]
 	for i, a := range form.Operands {
-		got, want := inputs[i], slices.Concat(s.heads, s.head(a))
+		got := inputs[i]
+		want := slices.Concat(s.heads, s.head(a))
 		switch {
 		case a.Target < abiShared:
 			want = slices.Concat(counts[a.Target:a.Target+1], want)
@@ -272,7 +287,8 @@ func (o kitop_op) shape(inputs []shape.Bounds, counts shape.Bounds) (shape.Bound
 			if !kitop_mayEqual(indices[0], counts[abiEdge:]) {
 				return nil, fmt.Errorf("%sIndex has shape %v, want %v", a.Name, indices[0], counts[abiEdge:])
 			}
-			want, indices = slices.Concat(got[:min(len(got), 1)], want), indices[1:]
+			want = slices.Concat(got[:min(len(got), 1)], want)
+			indices = indices[1:]
 		case kitop_mayEqual(got, s.head(a)) || len(got)+len(a.Axes) == 0: // The heads share it.
 			continue
 		}

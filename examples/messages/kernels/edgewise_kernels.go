@@ -44,7 +44,7 @@ func UMulESumGrad[T Float](g *Graph, gradLHS, gradRHS, gradOut, lhs, rhs []T, wi
 // width numbers for each destination; h has width numbers for each source; e has width
 // numbers for each edge.
 func GINE[T Float](g *Graph, out, h, e []T, width int, options ...Option) error {
-	return kitRunMarked(&function_GINE, g, []int{width}, nil, options, nil, out, h, e)
+	return kitRun(&short_GINE, g, width, options, nil, out, h, e)
 }
 
 // GINEGrad sets each gradient that is not nil, given gradOut, the gradient of the result of
@@ -58,7 +58,7 @@ func GINEGrad[T Float](g *Graph, gradH, gradE, gradOut, h, e []T, width int, opt
 // width numbers for each source; c has width numbers for each edge; h has width numbers for
 // each source.
 func GatedGCN[T Float](g *Graph, out, a, b, c, h []T, width int, options ...Option) error {
-	return kitRunMarked(&function_GatedGCN, g, []int{width}, nil, options, nil, out, a, b, c, h)
+	return kitRun(&short_GatedGCN, g, width, options, nil, out, a, b, c, h)
 }
 
 // GatedGCNGrad sets each gradient that is not nil, given gradOut, the gradient of the result
@@ -71,7 +71,7 @@ func GatedGCNGrad[T Float](g *Graph, gradA, gradB, gradC, gradH, gradOut, a, b, 
 // out has width numbers for each destination; p has width numbers for each source; q has
 // width numbers for each destination.
 func EdgeConv[T Float](g *Graph, out, p, q []T, width int, options ...Option) error {
-	return kitRunMarked(&function_EdgeConv, g, []int{width}, nil, options, nil, out, p, q)
+	return kitRun(&short_EdgeConv, g, width, options, nil, out, p, q)
 }
 
 // EdgeConvGrad sets each gradient that is not nil, given gradOut, the gradient of the result
@@ -110,7 +110,7 @@ func TransEGrad[T Float](g *Graph, gradHead, gradRelation, gradTail, gradOut, he
 // has width numbers for each destination; x has width numbers for each source; w has one
 // number for each edge.
 func Weighted[T Float](g *Graph, out, x, w []T, width int, options ...Option) error {
-	return kitRunMarked(&function_Weighted, g, []int{width}, nil, options, nil, out, x, w)
+	return kitRun(&short_Weighted, g, width, options, nil, out, x, w)
 }
 
 // WeightedGrad sets each gradient that is not nil, given gradOut, the gradient of the result

@@ -580,7 +580,7 @@ func map_force2vec_grad2_ss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] * (b[i] / ((b[i] + 1) * (b[i] + 1))), for each edge.
-func map_force2vec_grad5_ss_f32(args *abiArgs) {
+func map_force2vec_grad4_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -594,7 +594,7 @@ func map_force2vec_grad5_ss_f32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * b + c[i] * d, over each row's edges.
-func sum_force2vec_grad7_f32_int32(args *abiArgs) {
+func sum_force2vec_grad6_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {

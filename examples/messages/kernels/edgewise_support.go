@@ -8,9 +8,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
-	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sort"
@@ -77,6 +75,72 @@ func (t dtypeType) Rank() dtypeType {
 		return dtypeI64
 	}
 	return dtypeI32
+}
+
+type halfF16 uint16
+type halfBF16 uint16
+
+const (
+	half_signBit  = 1 << 31
+	half_infinity = 0xff << 23
+
+	half_smallestNormal = (127 - 14) << 23
+	half_overflow       = (127 + 16) << 23
+
+	half_rebias = (127 - 15) << 23
+)
+
+// Float32 returns h exactly.
+func (h halfF16) Float32() float32 {
+	sign, magnitude := uint32(h&0x8000)<<16, uint32(h&0x7fff)<<13
+	if h&0x7c00 == 0x7c00 {
+		return math.Float32frombits(sign | half_infinity | magnitude)
+	}
+	return math.Float32frombits(sign|magnitude) * 0x1p112
+}
+
+// halfToF16 rounds x to the nearest binary16.
+func halfToF16(x float32) halfF16 {
+	bits := math.Float32bits(x)
+	sign, magnitude := halfF16(bits>>16)&0x8000, bits&^half_signBit
+	switch {
+	case magnitude > half_infinity:
+		return sign | 0x7e00 | halfF16(magnitude>>13)&0x3ff
+	case magnitude >= half_overflow:
+		return sign | 0x7c00
+	case magnitude < half_smallestNormal:
+		return sign | halfF16(math.Float32bits(math.Float32frombits(magnitude)+0.5))
+	}
+	return sign | halfF16(half_shiftToEven(magnitude-half_rebias, 13))
+}
+
+func (h halfBF16) Float32() float32 { return math.Float32frombits(uint32(h) << 16) }
+
+// halfToBF16 rounds x to the nearest bfloat16.
+func halfToBF16(x float32) halfBF16 {
+	bits := math.Float32bits(x)
+	if bits&^half_signBit > half_infinity {
+		return halfBF16(bits>>16) | 0x40 // Rounding could carry a NaN into infinity.
+	}
+	return halfBF16(half_shiftToEven(bits, 16))
+}
+
+func half_shiftToEven(bits uint32, n uint) uint32 {
+	return (bits + 1<<(n-1) - 1 + bits>>n&1) >> n
+}
+
+// halfRoundToOdd narrows x so that rounding the result to 16 bits equals rounding
+// x itself.
+func halfRoundToOdd(x float64) float32 {
+	nearest := float32(x)
+	if float64(nearest) == x || math.IsNaN(x) {
+		return nearest
+	}
+	bits := math.Float32bits(nearest)
+	if math.Abs(float64(nearest)) > math.Abs(x) {
+		bits--
+	}
+	return math.Float32frombits(bits | 1)
 }
 
 // abiArgs is the one argument of every kernel.
@@ -235,8 +299,6 @@ func (k *abiKernel) code(isa abiISA, roles []abiRole) abiCode {
 	}
 	return c
 }
-
-func (c abiCode) Rounded(isa abiISA) abiCode { return c.Rounding.code(isa, c.Roles) }
 
 // For returns the best code for runs of so many bytes.
 func (c abiCode) For(runBytes int) abiCode {
@@ -429,37 +491,6 @@ type abiProductArgs struct {
 	Add           int
 }
 
-type abiProductCode struct {
-	Multiply        func(*abiProductArgs)
-	Transpose       func(*abiProductArgs)
-	TransposedBytes int
-}
-
-const abiTransposedDepth = 4
-
-// abiPortableProduct is the inner loop in Go.
-func abiPortableProduct[T abiWide](args *abiProductArgs) {
-	const group = 4
-	size := int(unsafe.Sizeof(T(0)))
-	width := abiPanelBytes / size
-	for column := 0; column < args.Panels*width; column += group {
-		b := unsafe.Add(args.B, column/width*args.Depth*abiPanelBytes+column%width*size)
-		for i := range abiProductRows {
-			var s0, s1, s2, s3 T
-			a, step := unsafe.Add(args.A, i*args.ARow), args.AStep
-			for k := range args.Depth {
-				x, y := *(*T)(unsafe.Add(a, k*step)), (*[group]T)(unsafe.Add(b, k*abiPanelBytes))
-				s0, s1, s2, s3 = s0+x*y[0], s1+x*y[1], s2+x*y[2], s3+x*y[3]
-			}
-			home := (*[group]T)(unsafe.Add(args.C, i*args.CRow+column*size))
-			if args.Add != 0 {
-				s0, s1, s2, s3 = home[0]+s0, home[1]+s1, home[2]+s2, home[3]+s3
-			}
-			*home = [group]T{s0, s1, s2, s3}
-		}
-	}
-}
-
 type abiRole string
 
 // The roles in binary reduce and its gradients.
@@ -600,380 +631,272 @@ func (v *abiVector) NextTile(remaining int) (tile, width int) {
 	return best, width
 }
 
-const (
-	schedMaxWorkers = 256
+// programMessage computes a formula on each edge and reduces it: one of DGL's kernels.
+type programMessage struct {
+	programSignature
+	Kernels     programKernels
+	Reducer     abiReducer
+	Uses        []programUse
+	Runs        programRuns
+	Fill        *float64
+	Saves       bool
+	InEdgeOrder bool
 
-	sched_spinTime      = 100 * time.Microsecond
-	sched_spinsPerYield = 1 << 14
-)
-
-var (
-	sched_requests = make(chan *schedTeam, schedMaxWorkers)
-	sched_helpers  atomic.Int64
-)
-
-// sched_requestHelpers asks for n helpers, and starts any that do not exist yet.
-func sched_requestHelpers(t *schedTeam, n int) {
-	for started := sched_helpers.Load(); started < int64(n); started = sched_helpers.Load() {
-		if sched_helpers.CompareAndSwap(started, started+1) {
-			go sched_serve()
-		}
-	}
-	for range n {
-		select {
-		case sched_requests <- t:
-		default:
-			return
-		}
-	}
+	rank, scale *programValue
 }
 
-func sched_serve() {
-	for team := range sched_requests {
-		team.help()
-		for idle := time.Now(); len(sched_requests) == 0 && time.Since(idle) < sched_spinTime; {
-			for spins := 0; spins < sched_spinsPerYield && len(sched_requests) == 0; spins++ {
-				continue
-			}
-			if len(sched_requests) == 0 {
-				runtime.Gosched()
-			}
-		}
-	}
+type programKernels interface {
+	Computing(saves bool) []abiVariant
+	Deriving(operand int) []abiVariant
 }
 
-func sched_inBubble() bool {
-	now := time.Now()
-	return now == now.Round(0) //nolint:staticcheck // Equal would ignore the reading.
-}
-
-// The sizes of work, in bytes touched.
-const (
-	schedTaskBytes   = 256 << 10
-	schedPieceBytes  = 2 << 20
-	schedWorkerBytes = 512 << 10
-
-	sched_shortestPiece, sched_longestPiece = 32, 4096
-)
-
-func schedPieceFor(edgeBytes int) int {
-	return min(max(schedPieceBytes/max(edgeBytes, 1), sched_shortestPiece), sched_longestPiece)
-}
-
-// Divide sizes tasks for the bytes that each edge touches, and says how many of the threads they can keep busy.
-func (s *schedSplit) Divide(rows int, offset func(row int) int, edgeBytes, piece, threads int) (workers int) {
-	const line = 64
-	edgeBytes = max(edgeBytes, line)
-	s.fill(rows, offset, min(max(schedTaskBytes/edgeBytes, 1), piece), piece)
-	work := float64(offset(rows)+rows) * float64(edgeBytes)
-	return max(int(min(work/schedWorkerBytes, float64(min(threads, len(s.Tasks))))), 1)
-}
-
-type schedTask struct {
-	Row, Rows  int
-	Begin, End int
-	Piece      int
-}
-
-const schedWhole = -1
-
-type schedHub struct{ Row, FirstPiece, Pieces int }
-
-type schedSplit struct {
-	Tasks                       []schedTask
-	Hubs                        []schedHub
-	Pieces, MostRows, MostEdges int
-}
-
-// fill makes tasks of up to budget edges and rows together.
-func (s *schedSplit) fill(rows int, offset func(row int) int, budget, piece int) {
-	*s = schedSplit{Tasks: s.Tasks[:0], Hubs: s.Hubs[:0]}
-	for row := 0; row < rows; {
-		begin := offset(row)
-		n := max(1, sort.Search(min(budget, rows-row), func(i int) bool {
-			return offset(row+i+1)-begin+i+1 > budget
-		}))
-		end := offset(row + n)
-		if end-begin <= piece {
-			s.add(schedTask{Row: row, Rows: n, Begin: begin, End: end, Piece: schedWhole})
-		} else {
-			s.cut(row, begin, end, piece)
-		}
-		row += n
-	}
-}
-
-func (s *schedSplit) cut(row, begin, end, piece int) {
-	first := s.Pieces
-	for ; begin < end; begin += piece {
-		s.add(schedTask{Row: row, Rows: 1, Begin: begin, End: min(begin+piece, end), Piece: s.Pieces})
-		s.Pieces++
-	}
-	s.Hubs = append(s.Hubs, schedHub{Row: row, FirstPiece: first, Pieces: s.Pieces - first})
-}
-
-func (s *schedSplit) add(t schedTask) {
-	s.Tasks = append(s.Tasks, t)
-	s.MostRows = max(s.MostRows, t.Rows)
-	s.MostEdges = max(s.MostEdges, t.End-t.Begin)
-}
-
-type schedJob interface {
-	RunTask(worker, task int)
-}
-
-// schedTeam runs one job at a time, on the caller's goroutine and on helpers that
-// all teams share.
-type schedTeam struct {
-	job            schedJob
-	done           <-chan struct{}
-	tasks, workers int
-
-	next                  atomic.Int64
-	freeWorkers, finished atomic.Int64
-	stopped               atomic.Bool
-}
-
-// Run does the tasks on up to the given number of workers.
-func (t *schedTeam) Run(ctx context.Context, job schedJob, tasks, workers int) error {
-	done := ctx.Done()
-	workers = min(workers, tasks)
-	if workers <= 1 {
-		for task := range tasks {
-			if sched_ended(done) {
-				return ctx.Err()
-			}
-			job.RunTask(0, task)
-		}
-		t.Fence()
-		return nil
-	}
-
-	t.job, t.done = job, done
-	t.tasks, t.workers = tasks, workers
-	t.next.Store(0)
-	t.finished.Store(0)
-	t.stopped.Store(false)
-	if sched_inBubble() {
-		for worker := 1; worker < workers; worker++ {
-			go t.workAndRelease(worker)
-		}
-	} else {
-		t.freeWorkers.Store(int64(workers - 1))
-		sched_requestHelpers(t, workers-1)
-	}
-	t.work(0)
-
-	joined := int64(workers-1) - t.freeWorkers.Swap(0)
-	for spins := 1; t.finished.Load() < joined; spins++ {
-		if spins%sched_spinsPerYield == 0 {
-			runtime.Gosched()
-		}
-	}
-	if t.stopped.Load() {
-		return ctx.Err()
-	}
-	return nil
-}
-
-// help works on the current job, if that has a worker number left to acquire.
-func (t *schedTeam) help() {
-	for worker := t.freeWorkers.Load(); worker > 0; worker = t.freeWorkers.Load() {
-		if t.freeWorkers.CompareAndSwap(worker, worker-1) {
-			t.workAndRelease(int(worker))
-			return
-		}
-	}
-}
-
-func (t *schedTeam) workAndRelease(worker int) {
-	t.work(worker)
-	t.finished.Add(1)
-}
-
-// work claims runs of neighbouring tasks, which keeps prefetching useful.
-func (t *schedTeam) work(worker int) {
-	const longestRun = 64
-	for {
-		remaining := t.tasks - int(t.next.Load())
-		run := min(max(remaining/(2*t.workers), 1), longestRun)
-		end := int(t.next.Add(int64(run)))
-		for task := end - run; task < end; task++ {
-			if task >= t.tasks {
-				return
-			}
-			if sched_ended(t.done) {
-				t.stopped.Store(true)
-				return
-			}
-			t.job.RunTask(worker, task)
-		}
-	}
-}
-
-func sched_ended(done <-chan struct{}) bool {
-	if done == nil {
-		return false
-	}
-	select {
-	case <-done:
-		return true
+// Complete adds the values that follow from the others.
+func (m *programMessage) Complete() {
+	wide := *m.Result
+	wide.Type = wide.Type.Wide()
+	m.rank = &programValue{Name: "rank", Kind: programRank, Axis: abiEdge, Type: wide.Type.Rank(), Width: 1}
+	m.scale = wide.Like("scale", programInverseDegree)
+	m.scale.Width = 1
+	switch m.Reducer {
+	case abiMax, abiMin:
+		m.States[1] = wide.Like("winner", programState)
+		m.States[1].Type = m.rank.Type
+	case abiProd:
+		m.States = [2]*programValue{wide.Like("product", programState), wide.Like("others", programState)}
 	default:
-		return false
 	}
 }
 
-func (t *schedTeam) Fence() { t.finished.Store(0) }
+// stage reads what the variants need among the given values and the message's own.
+func (m *programMessage) stage(variants []abiVariant, out *programValue, runs programRuns, given ...programUse) *programStage {
+	s := &programStage{Op: programFold, By: out.Axis, Variants: variants, Out: out, Runs: runs, IsPlain: true}
+	given = append(slices.Concat(given, m.Uses),
+		programUse{abiGrad, m.GradResult, m.Runs.Offsets}, programUse{abiScale, m.scale, nil}, programUse{abiRank, m.rank, nil},
+		programUse{abiProduct, m.States[0], m.Runs.Offsets},
+		programUse{abiWinner, m.States[1], m.Runs.Offsets}, programUse{abiOthers, m.States[1], m.Runs.Offsets})
+	for _, role := range variants[0].Roles {
+		s.In = append(s.In, given[slices.IndexFunc(given, func(use programUse) bool { return use.Role == role })])
+	}
+	if out.Axis != abiEdge {
+		return s
+	}
 
-// execAccumulate is one of the [Stages].
-func execAccumulate(p *exec_pass) error {
-	out, fill := p.output, p.stage.Fill
-	update, err := p.newUpdatingStep(exec_inOrder(abiOld, out))
-	p.addAction(func(w *exec_worker, t *schedTask) {
-		first := out.row(w, t, t.Begin)
-		count := (t.End - t.Begin) * out.width
-		switch {
-		case fill == 0:
-			clear(unsafe.Slice((*byte)(first), count*p.wide.Size()))
-		case p.wide == dtypeF64:
-			abiSet(unsafe.Slice((*float64)(first), count), fill)
-		default:
-			abiSet(unsafe.Slice((*float32)(first), count), float32(fill))
+	s.Op = programMap
+	isDst := func(v *programValue) bool { return v.Axis == abiDst }
+	if variants[0].Contracts && !m.InEdgeOrder && (isDst(m.Result) || slices.ContainsFunc(m.Operands, isDst)) {
+		s.By = abiDst
+	}
+	return s
+}
+
+// Forward implements [Operation].
+func (m *programMessage) Forward(p *programProgram) {
+	saves := m.States[1] != nil && (m.Saves || m.Report != nil)
+	p.Add(programSweep{m.compute(saves)})
+	if m.Report != nil {
+		p.Add(programSweep{{Op: programWinners, By: abiDst, In: []programUse{{Value: m.States[1]}}, Out: m.Report, IsPlain: true}})
+	}
+}
+
+func (m *programMessage) compute(saves bool) *programStage {
+	s := m.stage(m.Kernels.Computing(saves), m.Result, m.Runs)
+	if saves {
+		s.States = m.States
+	}
+	s.Reduce(m.Reducer, m.Fill)
+	return s
+}
+
+// Gradient implements [Differentiable].
+func (m *programMessage) Gradient(p *programProgram, r programRequest) {
+	if !r.Saved && m.States[1] != nil {
+		s := m.compute(true)
+		s.Out = nil
+		p.Add(programSweep{s})
+	}
+	for i, out := range m.Changes {
+		if !r.Wanted[i] {
+			continue
 		}
-		update.into(w, t, out)
-	})
-	return err
-}
-
-// newUpdatingStep returns the step of a stage that also reads its output, as abi.Old.
-func (p *exec_pass) newUpdatingStep(old exec_input) (*exec_step, error) {
-	given, err := p.bindInputs()
-	if err != nil {
-		return nil, err
+		s := m.stage(m.Kernels.Deriving(i), out, programRuns{m.Runs.Length, m.Uses[i].Offsets})
+		if s.Op == programFold && s.Variants[0].Factor != 0 && out.Width == m.Result.Width {
+			s.Op = programScatter
+		}
+		p.Add(programSweep{s})
 	}
-	old.role = abiOld
-	return p.newStep(p.codes(p.stage.Variants), p.stage.Runs, append(given, old.from(p.stage.Runs.Offsets))...), nil
 }
 
-// exec_autotuner stands in for a pass that has several strategies, which all give the same bits.
-type exec_autotuner struct {
-	*execPlan
-	partner    *execPlan
-	best       exec_candidate
-	others     []exec_candidate
-	isRetiming bool
-	hasRun     bool
-}
+type programOp uint8
 
-// exec_candidate is a strategy with its memory policy, and its timings.
-type exec_candidate struct {
-	exec_runner
-	policy   exec_memoryPolicy
-	runs     int
-	shortest time.Duration
-}
-
+// The ops.
 const (
-	exec_timedRuns    = 2
-	exec_hopeless     = 2
-	exec_winningShare = 0.96
+	programMap programOp = iota
+	programFold
+	programScatter
+	programSoftmax
+	programDropout
+	programWinners
+	programFlat
+	programAccumulate
+	programSend
+	programTotal
+	programProduct
+	programBackProduct
+	programOuter
+
+	programNumOps
 )
 
-// add passes over nil, and over a candidate that the autotuner has already.
-func (a *exec_autotuner) add(r exec_runner, policy exec_memoryPolicy) {
-	isSame := func(c exec_candidate) bool {
-		return c.policy == policy && slices.Equal(exec_describe(c.exec_runner), exec_describe(r))
+// program_opRow holds the properties of an op.
+type program_opRow struct {
+	name   string
+	inputs int
+
+	hasKernel, readsOutput, writesNodes, isTotal, isProduct bool
+}
+
+var program_ops = [programNumOps]program_opRow{
+	programMap:         {name: "map", hasKernel: true},
+	programFold:        {name: "fold", hasKernel: true, writesNodes: true},
+	programScatter:     {name: "scatter", hasKernel: true, writesNodes: true},
+	programSoftmax:     {name: "softmax", inputs: 1},
+	programDropout:     {name: "dropout", inputs: 1},
+	programWinners:     {name: "winners", inputs: 1, writesNodes: true},
+	programFlat:        {name: "flat", hasKernel: true},
+	programAccumulate:  {name: "accumulate", hasKernel: true, readsOutput: true},
+	programSend:        {name: "send", inputs: 1, hasKernel: true, readsOutput: true},
+	programTotal:       {name: "total", hasKernel: true, readsOutput: true, isTotal: true},
+	programProduct:     {name: "product", inputs: 2, isProduct: true},
+	programBackProduct: {name: "backProduct", inputs: 2, isProduct: true},
+	programOuter:       {name: "outer", inputs: 2, isProduct: true, isTotal: true},
+}
+
+func (o programOp) WritesNodes() bool { return program_ops[o].writesNodes }
+func (o programOp) IsTotal() bool     { return program_ops[o].isTotal }
+func (o programOp) IsProduct() bool   { return program_ops[o].isProduct }
+
+type programOperation interface {
+	Arrays() *programSignature
+	Forward(*programProgram)
+}
+
+type programDifferentiable interface {
+	Gradient(*programProgram, programRequest)
+}
+
+type programRequest struct {
+	Wanted      []bool
+	Saved, Adds bool
+}
+
+// programSignature holds the values that the caller of an operation provides or keeps.
+type programSignature struct {
+	Operands, Changes    []*programValue
+	Parameters           []*programValue
+	Results, GradResults []*programValue
+	Result, GradResult   *programValue
+	Report               *programValue
+	States               [2]*programValue
+}
+
+// programNewSignature gives the operands and the result their gradients.
+func programNewSignature(result *programValue, operands ...*programValue) programSignature {
+	s := programSignature{Operands: operands, Result: result, GradResult: result.Like("gradOut", programArgument)}
+	s.Results = []*programValue{s.Result}
+	s.GradResults = []*programValue{s.GradResult}
+	for _, o := range operands {
+		s.Changes = append(s.Changes, o.Like("d_"+o.Name, programArgument))
 	}
+	return s
+}
+
+func (s *programSignature) Arrays() *programSignature { return s }
+
+type programProgram struct{ Sweeps []programSweep }
+
+func (p *programProgram) Add(sweep programSweep) { p.Sweeps = append(p.Sweeps, sweep) }
+
+type programSweep []*programStage
+
+func (s programSweep) By() abiTarget { return s[0].By }
+
+// Shares reports whether another stage of the sweep reads the stage's value, or writes a part of it.
+func (s programSweep) Shares(stage *programStage) bool {
+	v := stage.Written()
+	return slices.ContainsFunc(s, func(other *programStage) bool {
+		return other != stage && (other.Reads(v) || other.Written() == v)
+	})
+}
+
+// A Stage computes one value.
+type programStage struct {
+	Op       programOp
+	By       abiTarget
+	Helper   abiHelper
+	Variants []abiVariant
+	Runs     programRuns
+
+	In     []programUse
+	Out    *programValue
+	States [2]*programValue
+
+	Mode       abiMode
+	IsPlain    bool
+	Fill, Rate float64
+}
+
+type programRuns struct {
+	Length  int
+	Offsets []int
+}
+
+func programOneRun(length int) programRuns { return programRuns{length, make([]int, min(length, 1))} }
+
+// programMultiples returns 0, step, 2*step, ...
+func programMultiples(n, step int) []int {
+	offsets := make([]int, n)
+	for i := range offsets {
+		offsets[i] = i * step
+	}
+	return offsets
+}
+
+type programUse struct {
+	Role    abiRole
+	Value   *programValue
+	Offsets []int
+}
+
+// Written returns a value that has the rows and the width of the stage's result.
+func (s *programStage) Written() *programValue {
+	if s.Out == nil {
+		return s.States[1]
+	}
+	return s.Out
+}
+
+func (s *programStage) Reads(v *programValue) bool {
+	return slices.ContainsFunc(s.In, func(use programUse) bool { return use.Value == v })
+}
+
+func (s *programStage) IsLocal() bool {
+	return !s.Op.WritesNodes() && !s.Op.IsTotal() && s.Op != programSend && s.Out.Kind != programArgument
+}
+
+// Reduce sets how a fold ends.
+func (s *programStage) Reduce(r abiReducer, fill *float64) {
 	switch {
-	case r == nil:
-	case a.best.exec_runner == nil:
-		a.best = exec_candidate{exec_runner: r, policy: policy}
-	case !isSame(a.best) && !slices.ContainsFunc(a.others, isSame):
-		a.others = append(a.others, exec_candidate{exec_runner: r, policy: policy})
+	case fill != nil && s.Out.Type.Size() == 2:
+		s.Fill = float64(halfRoundToOdd(*fill))
+	case fill != nil:
+		s.Fill = *fill
+	case r == abiProd:
+		s.Fill = 1
+	}
+	if r == abiMean {
+		s.Mode = abiAverage
 	}
 }
-
-// next returns the candidate that the next run takes.
-func (a *exec_autotuner) next() *exec_candidate {
-	if a.best.runs < exec_timedRuns || len(a.others) == 0 {
-		return &a.best
-	}
-	return &a.others[0]
-}
-
-func (a *exec_autotuner) run(ctx context.Context, out *execBuffer, adds bool) error {
-	if a.isDryRun { // This autotuner is a part of a candidate of another.
-		a.dryRun(ctx, out, adds)
-		return a.runCandidate(ctx, &a.best, out, adds)
-	}
-	c := a.next()
-	start := time.Now()
-	if err := a.runCandidate(ctx, c, out, adds); err != nil || len(a.others) == 0 {
-		return err
-	}
-	c.record(time.Since(start))
-
-	if a.hasRun {
-		a.decide()
-	} else {
-		a.hasRun = true
-		a.dryRun(ctx, out, adds)
-	}
-	return nil
-}
-
-func (c *exec_candidate) record(took time.Duration) {
-	if c.shortest == 0 || took < c.shortest {
-		c.shortest = took
-	}
-	c.runs++
-}
-
-func (a *exec_autotuner) runCandidate(ctx context.Context, c *exec_candidate, out *execBuffer, adds bool) error {
-	usual := a.policy
-	a.policy = c.policy
-	defer func() { a.policy = usual }()
-	return c.run(ctx, out, adds)
-}
-
-// decide drops the best or the candidate that is being timed, once one of the two has lost.
-func (a *exec_autotuner) decide() {
-	timed := a.others[0]
-	if a.best.runs < exec_timedRuns || timed.runs < exec_timedRuns && timed.shortest <= exec_hopeless*a.best.shortest {
-		return
-	}
-	wins := float64(timed.shortest) < exec_winningShare*float64(a.best.shortest)
-	a.isRetiming = wins && !a.isRetiming
-	if a.isRetiming {
-		a.best.runs = 0 // The machine may only have warmed up since the best was timed.
-		return
-	}
-	if wins {
-		a.best = timed
-	}
-	a.others = slices.Delete(a.others, 0, 1)
-}
-
-// dryRun takes the other candidates through a run without tasks.
-func (a *exec_autotuner) dryRun(ctx context.Context, out *execBuffer, adds bool) {
-	defer a.setTeam(a.setTeam(exec_idleTeam{}))
-	if a.partner != nil {
-		defer a.partner.setTeam(a.partner.setTeam(exec_idleTeam{}))
-	}
-	a.others = slices.DeleteFunc(a.others, func(c exec_candidate) bool { return a.runCandidate(ctx, &c, out, adds) != nil })
-}
-
-// setTeam returns the team that the plan had before.
-func (x *execPlan) setTeam(team execTeam) execTeam {
-	old := x.host.Team
-	x.host.Team = team
-	x.isDryRun = team == exec_idleTeam{}
-	return old
-}
-
-type exec_idleTeam struct{}
-
-func (exec_idleTeam) Run(context.Context, schedJob, int, int) error { return nil }
 
 const indexSkip = -1
 
@@ -1238,6 +1161,424 @@ func (r *indexRoom) Make(n int, wide bool) indexList {
 	}
 	return r.last.Prefix(n)
 }
+
+// A Value has a row for each source, destination or edge.
+type programValue struct {
+	Name          string
+	Kind          programKind
+	Axis          abiTarget
+	Type          dtypeType
+	Width         int
+	Mapping       indexList
+	Rows          int
+	Home          *programValue
+	IsOverwritten bool
+}
+
+type programKind uint8
+
+// Edges come in the caller's order in an argument, and in the order of their destinations in a temporary.
+const (
+	programArgument programKind = iota
+	programTemporary
+	programScratch
+	programState
+	programParameter
+	programInverseDegree
+	programRank
+)
+
+// Memory returns the value that owns the memory in which v lies.
+func (v *programValue) Memory() *programValue {
+	if v.Home != nil {
+		return v.Home
+	}
+	return v
+}
+
+func (v programValue) Like(name string, kind programKind) *programValue {
+	v.Name, v.Kind = name, kind
+	return &v
+}
+
+func programNewParameter(name string, data dtypeType) *programValue {
+	return &programValue{Name: name, Kind: programParameter, Type: data.Wide(), Width: 1}
+}
+
+func programOuterTile(t dtypeType) [2]int {
+	return [...]int{abiProductRows, abiPanelBytes / t.Wide().Size()}
+}
+
+func programOuterWidth(rows, columns int, t dtypeType) int {
+	tile := programOuterTile(t)
+	return (rows + tile[0] - 1) / tile[0] * tile[0] * ((columns + tile[1] - 1) / tile[1] * tile[1])
+}
+
+// godebug_last returns the value that GODEBUG gives last to any of the names.
+func godebug_last(names ...string) (value string) {
+	settings, _ := syscall.Getenv("GODEBUG") // Package os would add 150 kB to a program that has only vendored kernels.
+	for _, setting := range strings.Split(settings, ",") {
+		if name, given, _ := strings.Cut(setting, "="); slices.Contains(names, name) {
+			value = given
+		}
+	}
+	return value
+}
+
+// godebugAllowsCPU reports whether all the extensions are left on.
+func godebugAllowsCPU(extensions ...string) bool {
+	for _, extension := range extensions {
+		if godebug_last("cpu.all", "cpu."+extension) == "off" {
+			return false
+		}
+	}
+	return true
+}
+
+const (
+	schedMaxWorkers = 256
+
+	sched_spinTime      = 100 * time.Microsecond
+	sched_spinsPerYield = 1 << 14
+)
+
+var (
+	sched_requests = make(chan *schedTeam, schedMaxWorkers)
+	sched_helpers  atomic.Int64
+)
+
+// sched_requestHelpers asks for n helpers, and starts any that do not exist yet.
+func sched_requestHelpers(t *schedTeam, n int) {
+	for started := sched_helpers.Load(); started < int64(n); started = sched_helpers.Load() {
+		if sched_helpers.CompareAndSwap(started, started+1) {
+			go sched_serve()
+		}
+	}
+	for range n {
+		select {
+		case sched_requests <- t:
+		default:
+			return
+		}
+	}
+}
+
+func sched_serve() {
+	for team := range sched_requests {
+		team.help()
+		for idle := time.Now(); len(sched_requests) == 0 && time.Since(idle) < sched_spinTime; {
+			for spins := 0; spins < sched_spinsPerYield && len(sched_requests) == 0; spins++ {
+				continue
+			}
+			if len(sched_requests) == 0 {
+				runtime.Gosched()
+			}
+		}
+	}
+}
+
+func sched_inBubble() bool {
+	now := time.Now()
+	return now == now.Round(0) //nolint:staticcheck // Equal would ignore the reading.
+}
+
+// The sizes of work, in bytes touched.
+const (
+	schedTaskBytes   = 256 << 10
+	schedPieceBytes  = 2 << 20
+	schedWorkerBytes = 512 << 10
+
+	sched_shortestPiece, sched_longestPiece = 32, 4096
+)
+
+func schedPieceFor(edgeBytes int) int {
+	return min(max(schedPieceBytes/max(edgeBytes, 1), sched_shortestPiece), sched_longestPiece)
+}
+
+// Divide sizes tasks for the bytes that each edge touches, and says how many of the threads they can keep busy.
+func (s *schedSplit) Divide(rows int, offset func(row int) int, edgeBytes, piece, threads int) (workers int) {
+	const line = 64
+	edgeBytes = max(edgeBytes, line)
+	s.fill(rows, offset, min(max(schedTaskBytes/edgeBytes, 1), piece), piece)
+	work := float64(offset(rows)+rows) * float64(edgeBytes)
+	return max(int(min(work/schedWorkerBytes, float64(min(threads, len(s.Tasks))))), 1)
+}
+
+type schedTask struct {
+	Row, Rows  int
+	Begin, End int
+	Piece      int
+}
+
+const schedWhole = -1
+
+type schedHub struct{ Row, FirstPiece, Pieces int }
+
+type schedSplit struct {
+	Tasks                       []schedTask
+	Hubs                        []schedHub
+	Pieces, MostRows, MostEdges int
+}
+
+// fill makes tasks of up to budget edges and rows together.
+func (s *schedSplit) fill(rows int, offset func(row int) int, budget, piece int) {
+	*s = schedSplit{Tasks: s.Tasks[:0], Hubs: s.Hubs[:0]}
+	for row := 0; row < rows; {
+		begin := offset(row)
+		n := max(1, sort.Search(min(budget, rows-row), func(i int) bool {
+			return offset(row+i+1)-begin+i+1 > budget
+		}))
+		end := offset(row + n)
+		if end-begin <= piece {
+			s.add(schedTask{Row: row, Rows: n, Begin: begin, End: end, Piece: schedWhole})
+		} else {
+			s.cut(row, begin, end, piece)
+		}
+		row += n
+	}
+}
+
+func (s *schedSplit) cut(row, begin, end, piece int) {
+	first := s.Pieces
+	for ; begin < end; begin += piece {
+		s.add(schedTask{Row: row, Rows: 1, Begin: begin, End: min(begin+piece, end), Piece: s.Pieces})
+		s.Pieces++
+	}
+	s.Hubs = append(s.Hubs, schedHub{Row: row, FirstPiece: first, Pieces: s.Pieces - first})
+}
+
+func (s *schedSplit) add(t schedTask) {
+	s.Tasks = append(s.Tasks, t)
+	s.MostRows = max(s.MostRows, t.Rows)
+	s.MostEdges = max(s.MostEdges, t.End-t.Begin)
+}
+
+type schedJob interface {
+	RunTask(worker, task int)
+}
+
+// schedTeam runs one job at a time, on the caller's goroutine and on helpers that
+// all teams share.
+type schedTeam struct {
+	job            schedJob
+	done           <-chan struct{}
+	tasks, workers int
+
+	next                  atomic.Int64
+	freeWorkers, finished atomic.Int64
+	stopped               atomic.Bool
+}
+
+// Run does the tasks on up to the given number of workers.
+func (t *schedTeam) Run(ctx context.Context, job schedJob, tasks, workers int) error {
+	done := ctx.Done()
+	workers = min(workers, tasks)
+	if workers <= 1 {
+		for task := range tasks {
+			if sched_ended(done) {
+				return ctx.Err()
+			}
+			job.RunTask(0, task)
+		}
+		t.Fence()
+		return nil
+	}
+
+	t.job, t.done = job, done
+	t.tasks, t.workers = tasks, workers
+	t.next.Store(0)
+	t.finished.Store(0)
+	t.stopped.Store(false)
+	if sched_inBubble() {
+		for worker := 1; worker < workers; worker++ {
+			go t.workAndRelease(worker)
+		}
+	} else {
+		t.freeWorkers.Store(int64(workers - 1))
+		sched_requestHelpers(t, workers-1)
+	}
+	t.work(0)
+
+	joined := int64(workers-1) - t.freeWorkers.Swap(0)
+	for spins := 1; t.finished.Load() < joined; spins++ {
+		if spins%sched_spinsPerYield == 0 {
+			runtime.Gosched()
+		}
+	}
+	if t.stopped.Load() {
+		return ctx.Err()
+	}
+	return nil
+}
+
+// help works on the current job, if that has a worker number left to acquire.
+func (t *schedTeam) help() {
+	for worker := t.freeWorkers.Load(); worker > 0; worker = t.freeWorkers.Load() {
+		if t.freeWorkers.CompareAndSwap(worker, worker-1) {
+			t.workAndRelease(int(worker))
+			return
+		}
+	}
+}
+
+func (t *schedTeam) workAndRelease(worker int) {
+	t.work(worker)
+	t.finished.Add(1)
+}
+
+// work claims runs of neighbouring tasks, which keeps prefetching useful.
+func (t *schedTeam) work(worker int) {
+	const longestRun = 64
+	for {
+		remaining := t.tasks - int(t.next.Load())
+		run := min(max(remaining/(2*t.workers), 1), longestRun)
+		end := int(t.next.Add(int64(run)))
+		for task := end - run; task < end; task++ {
+			if task >= t.tasks {
+				return
+			}
+			if sched_ended(t.done) {
+				t.stopped.Store(true)
+				return
+			}
+			t.job.RunTask(worker, task)
+		}
+	}
+}
+
+func sched_ended(done <-chan struct{}) bool {
+	if done == nil {
+		return false
+	}
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (t *schedTeam) Fence() { t.finished.Store(0) }
+
+// exec_autotuner stands in for a pass that has several strategies, which all give the same bits.
+type exec_autotuner struct {
+	*execPlan
+	partner    *execPlan
+	best       exec_candidate
+	others     []exec_candidate
+	isRetiming bool
+	hasRun     bool
+}
+
+// exec_candidate is a strategy with its memory policy, and its timings.
+type exec_candidate struct {
+	exec_runner
+	policy   exec_memoryPolicy
+	runs     int
+	shortest time.Duration
+}
+
+const (
+	exec_timedRuns    = 2
+	exec_hopeless     = 2
+	exec_winningShare = 0.96
+)
+
+// add passes over nil, and over a candidate that the autotuner has already.
+func (a *exec_autotuner) add(r exec_runner, policy exec_memoryPolicy) {
+	isSame := func(c exec_candidate) bool {
+		return c.policy == policy && slices.Equal(exec_describe(c.exec_runner), exec_describe(r))
+	}
+	switch {
+	case r == nil:
+	case a.best.exec_runner == nil:
+		a.best = exec_candidate{exec_runner: r, policy: policy}
+	case !isSame(a.best) && !slices.ContainsFunc(a.others, isSame):
+		a.others = append(a.others, exec_candidate{exec_runner: r, policy: policy})
+	}
+}
+
+// next returns the candidate that the next run takes.
+func (a *exec_autotuner) next() *exec_candidate {
+	if a.best.runs < exec_timedRuns || len(a.others) == 0 {
+		return &a.best
+	}
+	return &a.others[0]
+}
+
+func (a *exec_autotuner) run(ctx context.Context, out *execBuffer, adds bool) error {
+	if a.isDryRun { // This autotuner is a part of a candidate of another.
+		a.dryRun(ctx, out, adds)
+		return a.runCandidate(ctx, &a.best, out, adds)
+	}
+	c := a.next()
+	start := time.Now()
+	if err := a.runCandidate(ctx, c, out, adds); err != nil || len(a.others) == 0 {
+		return err
+	}
+	c.record(time.Since(start))
+
+	if a.hasRun {
+		a.decide()
+	} else {
+		a.hasRun = true
+		a.dryRun(ctx, out, adds)
+	}
+	return nil
+}
+
+func (c *exec_candidate) record(took time.Duration) {
+	if c.shortest == 0 || took < c.shortest {
+		c.shortest = took
+	}
+	c.runs++
+}
+
+func (a *exec_autotuner) runCandidate(ctx context.Context, c *exec_candidate, out *execBuffer, adds bool) error {
+	usual := a.policy
+	a.policy = c.policy
+	defer func() { a.policy = usual }()
+	return c.run(ctx, out, adds)
+}
+
+// decide drops the best or the candidate that is being timed, once one of the two has lost.
+func (a *exec_autotuner) decide() {
+	timed := a.others[0]
+	if a.best.runs < exec_timedRuns || timed.runs < exec_timedRuns && timed.shortest <= exec_hopeless*a.best.shortest {
+		return
+	}
+	wins := float64(timed.shortest) < exec_winningShare*float64(a.best.shortest)
+	a.isRetiming = wins && !a.isRetiming
+	if a.isRetiming {
+		a.best.runs = 0 // The machine may only have warmed up since the best was timed.
+		return
+	}
+	if wins {
+		a.best = timed
+	}
+	a.others = slices.Delete(a.others, 0, 1)
+}
+
+// dryRun takes the other candidates through a run without tasks.
+func (a *exec_autotuner) dryRun(ctx context.Context, out *execBuffer, adds bool) {
+	defer a.setTeam(a.setTeam(exec_idleTeam{}))
+	if a.partner != nil {
+		defer a.partner.setTeam(a.partner.setTeam(exec_idleTeam{}))
+	}
+	a.others = slices.DeleteFunc(a.others, func(c exec_candidate) bool { return a.runCandidate(ctx, &c, out, adds) != nil })
+}
+
+// setTeam returns the team that the plan had before.
+func (x *execPlan) setTeam(team execTeam) execTeam {
+	old := x.host.Team
+	x.host.Team = team
+	x.isDryRun = team == exec_idleTeam{}
+	return old
+}
+
+type exec_idleTeam struct{}
+
+func (exec_idleTeam) Run(context.Context, schedJob, int, int) error { return nil }
 
 // topologyGrouping puts a graph's edges in the order of the rows that they belong to.
 type topologyGrouping struct {
@@ -1597,391 +1938,6 @@ func exec_takeBand[I abiIndex](b exec_band, l indexList, into []byte) indexList 
 	return indexWrap(taken)
 }
 
-// programMessage computes a formula on each edge and reduces it: one of DGL's kernels.
-type programMessage struct {
-	programSignature
-	Kernels     programKernels
-	Reducer     abiReducer
-	Uses        []programUse
-	Runs        programRuns
-	Fill        *float64
-	Saves       bool
-	InEdgeOrder bool
-
-	rank, scale *programValue
-}
-
-type programKernels interface {
-	Computing(saves bool) []abiVariant
-	Deriving(operand int) []abiVariant
-}
-
-// Complete adds the values that follow from the others.
-func (m *programMessage) Complete() {
-	wide := *m.Result
-	wide.Type = wide.Type.Wide()
-	m.rank = &programValue{Name: "rank", Kind: programRank, Axis: abiEdge, Type: wide.Type.Rank(), Width: 1}
-	m.scale = wide.Like("scale", programInverseDegree)
-	m.scale.Width = 1
-	switch m.Reducer {
-	case abiMax, abiMin:
-		m.States[1] = wide.Like("winner", programState)
-		m.States[1].Type = m.rank.Type
-	case abiProd:
-		m.States = [2]*programValue{wide.Like("product", programState), wide.Like("others", programState)}
-	default:
-	}
-}
-
-// stage reads what the variants need among the given values and the message's own.
-func (m *programMessage) stage(variants []abiVariant, out *programValue, runs programRuns, given ...programUse) *programStage {
-	s := &programStage{Op: programFold, By: out.Axis, Variants: variants, Out: out, Runs: runs, IsPlain: true}
-	given = append(slices.Concat(given, m.Uses),
-		programUse{abiGrad, m.GradResult, m.Runs.Offsets}, programUse{abiScale, m.scale, nil}, programUse{abiRank, m.rank, nil},
-		programUse{abiProduct, m.States[0], m.Runs.Offsets},
-		programUse{abiWinner, m.States[1], m.Runs.Offsets}, programUse{abiOthers, m.States[1], m.Runs.Offsets})
-	for _, role := range variants[0].Roles {
-		s.In = append(s.In, given[slices.IndexFunc(given, func(use programUse) bool { return use.Role == role })])
-	}
-	if out.Axis != abiEdge {
-		return s
-	}
-
-	s.Op = programMap
-	isDst := func(v *programValue) bool { return v.Axis == abiDst }
-	if variants[0].Contracts && !m.InEdgeOrder && (isDst(m.Result) || slices.ContainsFunc(m.Operands, isDst)) {
-		s.By = abiDst
-	}
-	return s
-}
-
-// Forward implements [Operation].
-func (m *programMessage) Forward(p *programProgram) {
-	saves := m.States[1] != nil && (m.Saves || m.Report != nil)
-	p.Add(programSweep{m.compute(saves)})
-	if m.Report != nil {
-		p.Add(programSweep{{Op: programWinners, By: abiDst, In: []programUse{{Value: m.States[1]}}, Out: m.Report, IsPlain: true}})
-	}
-}
-
-func (m *programMessage) compute(saves bool) *programStage {
-	s := m.stage(m.Kernels.Computing(saves), m.Result, m.Runs)
-	if saves {
-		s.States = m.States
-	}
-	s.Reduce(m.Reducer, m.Fill)
-	return s
-}
-
-// Gradient implements [Differentiable].
-func (m *programMessage) Gradient(p *programProgram, r programRequest) {
-	if !r.Saved && m.States[1] != nil {
-		s := m.compute(true)
-		s.Out = nil
-		p.Add(programSweep{s})
-	}
-	for i, out := range m.Changes {
-		if !r.Wanted[i] {
-			continue
-		}
-		s := m.stage(m.Kernels.Deriving(i), out, programRuns{m.Runs.Length, m.Uses[i].Offsets})
-		if s.Op == programFold && s.Variants[0].Factor != 0 && out.Width == m.Result.Width {
-			s.Op = programScatter
-		}
-		p.Add(programSweep{s})
-	}
-}
-
-type programOp uint8
-
-// The ops.
-const (
-	programMap programOp = iota
-	programFold
-	programScatter
-	programSoftmax
-	programDropout
-	programWinners
-	programFlat
-	programAccumulate
-	programSend
-	programTotal
-	programProduct
-	programBackProduct
-	programOuter
-
-	programNumOps
-)
-
-// program_opRow holds the properties of an op.
-type program_opRow struct {
-	name   string
-	inputs int
-
-	hasKernel, readsOutput, writesNodes, isTotal, isProduct bool
-}
-
-var program_ops = [programNumOps]program_opRow{
-	programMap:         {name: "map", hasKernel: true},
-	programFold:        {name: "fold", hasKernel: true, writesNodes: true},
-	programScatter:     {name: "scatter", hasKernel: true, writesNodes: true},
-	programSoftmax:     {name: "softmax", inputs: 1},
-	programDropout:     {name: "dropout", inputs: 1},
-	programWinners:     {name: "winners", inputs: 1, writesNodes: true},
-	programFlat:        {name: "flat", hasKernel: true},
-	programAccumulate:  {name: "accumulate", hasKernel: true, readsOutput: true},
-	programSend:        {name: "send", inputs: 1, hasKernel: true, readsOutput: true},
-	programTotal:       {name: "total", hasKernel: true, readsOutput: true, isTotal: true},
-	programProduct:     {name: "product", inputs: 2, isProduct: true},
-	programBackProduct: {name: "backProduct", inputs: 2, isProduct: true},
-	programOuter:       {name: "outer", inputs: 2, isProduct: true, isTotal: true},
-}
-
-func (o programOp) WritesNodes() bool { return program_ops[o].writesNodes }
-func (o programOp) IsTotal() bool     { return program_ops[o].isTotal }
-func (o programOp) IsProduct() bool   { return program_ops[o].isProduct }
-
-type programOperation interface {
-	Arrays() *programSignature
-	Forward(*programProgram)
-}
-
-type programDifferentiable interface {
-	Gradient(*programProgram, programRequest)
-}
-
-type programLinearisation interface {
-	Tangent(p *programProgram, operand int)
-}
-
-type programRequest struct {
-	Wanted      []bool
-	Saved, Adds bool
-}
-
-// programSignature holds the values that the caller of an operation provides or keeps.
-type programSignature struct {
-	Operands, Changes    []*programValue
-	Parameters           []*programValue
-	Results, GradResults []*programValue
-	Result, GradResult   *programValue
-	Report               *programValue
-	States               [2]*programValue
-}
-
-// programNewSignature gives the operands and the result their gradients.
-func programNewSignature(result *programValue, operands ...*programValue) programSignature {
-	s := programSignature{Operands: operands, Result: result, GradResult: result.Like("gradOut", programArgument)}
-	s.Results = []*programValue{s.Result}
-	s.GradResults = []*programValue{s.GradResult}
-	for _, o := range operands {
-		s.Changes = append(s.Changes, o.Like("d_"+o.Name, programArgument))
-	}
-	return s
-}
-
-func (s *programSignature) Arrays() *programSignature { return s }
-
-type programProgram struct{ Sweeps []programSweep }
-
-func (p *programProgram) Add(sweep programSweep) { p.Sweeps = append(p.Sweeps, sweep) }
-
-type programSweep []*programStage
-
-func (s programSweep) By() abiTarget { return s[0].By }
-
-// Shares reports whether another stage of the sweep reads the stage's value, or writes a part of it.
-func (s programSweep) Shares(stage *programStage) bool {
-	v := stage.Written()
-	return slices.ContainsFunc(s, func(other *programStage) bool {
-		return other != stage && (other.Reads(v) || other.Written() == v)
-	})
-}
-
-type halfF16 uint16
-type halfBF16 uint16
-
-const (
-	half_signBit  = 1 << 31
-	half_infinity = 0xff << 23
-
-	half_smallestNormal = (127 - 14) << 23
-	half_overflow       = (127 + 16) << 23
-
-	half_rebias = (127 - 15) << 23
-)
-
-// Float32 returns h exactly.
-func (h halfF16) Float32() float32 {
-	sign, magnitude := uint32(h&0x8000)<<16, uint32(h&0x7fff)<<13
-	if h&0x7c00 == 0x7c00 {
-		return math.Float32frombits(sign | half_infinity | magnitude)
-	}
-	return math.Float32frombits(sign|magnitude) * 0x1p112
-}
-
-// halfToF16 rounds x to the nearest binary16.
-func halfToF16(x float32) halfF16 {
-	bits := math.Float32bits(x)
-	sign, magnitude := halfF16(bits>>16)&0x8000, bits&^half_signBit
-	switch {
-	case magnitude > half_infinity:
-		return sign | 0x7e00 | halfF16(magnitude>>13)&0x3ff
-	case magnitude >= half_overflow:
-		return sign | 0x7c00
-	case magnitude < half_smallestNormal:
-		return sign | halfF16(math.Float32bits(math.Float32frombits(magnitude)+0.5))
-	}
-	return sign | halfF16(half_shiftToEven(magnitude-half_rebias, 13))
-}
-
-func (h halfBF16) Float32() float32 { return math.Float32frombits(uint32(h) << 16) }
-
-// halfToBF16 rounds x to the nearest bfloat16.
-func halfToBF16(x float32) halfBF16 {
-	bits := math.Float32bits(x)
-	if bits&^half_signBit > half_infinity {
-		return halfBF16(bits>>16) | 0x40 // Rounding could carry a NaN into infinity.
-	}
-	return halfBF16(half_shiftToEven(bits, 16))
-}
-
-func half_shiftToEven(bits uint32, n uint) uint32 {
-	return (bits + 1<<(n-1) - 1 + bits>>n&1) >> n
-}
-
-// halfRoundToOdd narrows x so that rounding the result to 16 bits equals rounding
-// x itself.
-func halfRoundToOdd(x float64) float32 {
-	nearest := float32(x)
-	if float64(nearest) == x || math.IsNaN(x) {
-		return nearest
-	}
-	bits := math.Float32bits(nearest)
-	if math.Abs(float64(nearest)) > math.Abs(x) {
-		bits--
-	}
-	return math.Float32frombits(bits | 1)
-}
-
-// A Stage computes one value.
-type programStage struct {
-	Op       programOp
-	By       abiTarget
-	Helper   abiHelper
-	Variants []abiVariant
-	Runs     programRuns
-
-	In     []programUse
-	Out    *programValue
-	States [2]*programValue
-
-	Mode       abiMode
-	IsPlain    bool
-	Fill, Rate float64
-}
-
-type programRuns struct {
-	Length  int
-	Offsets []int
-}
-
-func programOneRun(length int) programRuns { return programRuns{length, make([]int, min(length, 1))} }
-
-// programMultiples returns 0, step, 2*step, ...
-func programMultiples(n, step int) []int {
-	offsets := make([]int, n)
-	for i := range offsets {
-		offsets[i] = i * step
-	}
-	return offsets
-}
-
-type programUse struct {
-	Role    abiRole
-	Value   *programValue
-	Offsets []int
-}
-
-// Written returns a value that has the rows and the width of the stage's result.
-func (s *programStage) Written() *programValue {
-	if s.Out == nil {
-		return s.States[1]
-	}
-	return s.Out
-}
-
-func (s *programStage) Reads(v *programValue) bool {
-	return slices.ContainsFunc(s.In, func(use programUse) bool { return use.Value == v })
-}
-
-func (s *programStage) IsLocal() bool {
-	return !s.Op.WritesNodes() && !s.Op.IsTotal() && s.Op != programSend && s.Out.Kind != programArgument
-}
-
-// Reduce sets how a fold ends.
-func (s *programStage) Reduce(r abiReducer, fill *float64) {
-	switch {
-	case fill != nil && s.Out.Type.Size() == 2:
-		s.Fill = float64(halfRoundToOdd(*fill))
-	case fill != nil:
-		s.Fill = *fill
-	case r == abiProd:
-		s.Fill = 1
-	}
-	if r == abiMean {
-		s.Mode = abiAverage
-	}
-}
-
-// A Value has a row for each source, destination or edge.
-type programValue struct {
-	Name          string
-	Kind          programKind
-	Axis          abiTarget
-	Type          dtypeType
-	Width         int
-	Mapping       indexList
-	Rows          int
-	Home          *programValue
-	IsOverwritten bool
-}
-
-type programKind uint8
-
-// Edges come in the caller's order in an argument, and in the order of their destinations in a temporary.
-const (
-	programArgument programKind = iota
-	programTemporary
-	programScratch
-	programState
-	programParameter
-	programInverseDegree
-	programRank
-)
-
-// Memory returns the value that owns the memory in which v lies.
-func (v *programValue) Memory() *programValue {
-	if v.Home != nil {
-		return v.Home
-	}
-	return v
-}
-
-func (v programValue) Like(name string, kind programKind) *programValue {
-	v.Name, v.Kind = name, kind
-	return &v
-}
-
-func programOuterTile(t dtypeType) [2]int {
-	return [...]int{abiProductRows, abiPanelBytes / t.Wide().Size()}
-}
-
-func programOuterWidth(rows, columns int, t dtypeType) int {
-	tile := programOuterTile(t)
-	return (rows + tile[0] - 1) / tile[0] * tile[0] * ((columns + tile[1] - 1) / tile[1] * tile[1])
-}
-
 // exec_blocks is cache blocking, a strategy for dense graphs.
 type exec_blocks struct {
 	whole  *exec_pass
@@ -2003,7 +1959,8 @@ func (p *exec_pass) inBlocks(least exec_chance) exec_runner {
 	}
 	groups, longest := p.rows, p.piece
 	if p.resultsPerEdge() {
-		groups, longest = p.graph.By(abiDst), math.MaxInt
+		groups = p.graph.By(abiDst)
+		longest = math.MaxInt
 	}
 	b := &exec_blocks{whole: p, source: source.execBuffer}
 	for i, edges := range exec_cutIntoBands(&groups, source.rows, rows, exec_ceilDiv(source.height, rows), longest) {
@@ -2538,96 +2495,6 @@ func (s *exec_step) bypass(out *execBuffer) abiMode {
 	return abiBypass
 }
 
-// execAutotune is for a [Host].
-func execAutotune(p *exec_pass) exec_runner {
-	a := &exec_autotuner{execPlan: p.execPlan}
-	plain := a.addStrategies(p)
-	for _, policy := range p.otherPolicies() {
-		a.add(plain, policy)
-	}
-	for _, c := range append([]exec_candidate{a.best}, a.others...) {
-		if exec_gathersManyLines(c.exec_runner) {
-			c.policy.lookahead = 2
-			a.add(c.exec_runner, c.policy)
-		}
-	}
-
-	if len(a.others) == 0 {
-		return a.best.exec_runner
-	}
-	return a
-}
-
-// addStrategies returns the strategy that goes over the edges once, in their order.
-func (a *exec_autotuner) addStrategies(p *exec_pass) (plain exec_runner) {
-	if !p.rows.RowOrder.Absent() { // A schedule keeps most rows in the cache by itself.
-		plain = p.plainStrategy()
-		a.add(plain, p.policy)
-		return plain
-	}
-
-	blocked := p.inBlocks(exec_likely)
-	a.add(blocked, p.policy)
-	if blocked == nil {
-		blocked = p.inBlocks(exec_possible)
-	}
-
-	plain = p.plainStrategy()
-	for _, r := range []exec_runner{p.inSlabs(exec_likely), p.inSlabs(exec_possible), p, p.byDegree(), p.inStreams()} {
-		if r == p {
-			a.add(plain, p.policy)
-		} else if r != nil {
-			a.add(p.afterPregathers(r), p.policy)
-		}
-	}
-	a.add(blocked, p.policy)
-	return plain
-}
-
-func (p *exec_pass) plainStrategy() exec_runner {
-	p.pregatherScalars()
-	return p.afterPregathers(p.withRounding())
-}
-
-// otherPolicies returns the memory policies that may suit the pass better than its own.
-func (p *exec_pass) otherPolicies() (others []exec_memoryPolicy) {
-	const never = 1 << 30 // No kernel writes such a stretch at once.
-	if p.main.gathersFromMemory() && p.main.code.IsVector() && p.main.code.Ignores&abiPrefetchFar == 0 {
-		other := p.policy
-		other.prefetchesFar = !other.prefetchesFar
-		others = append(others, other)
-	}
-
-	other := p.policy
-	rowBytes := p.width * p.wide.Size()
-	switch {
-	case !p.isTunable() || p.fits(p.rows.Rows, rowBytes, exec_smallShare):
-		return others
-	case rowBytes%abiLine == abiLine/2:
-		other.bypassBytes = abiLine / 2
-	case rowBytes%abiLine == 0 && p.data == p.wide && p.fits(p.rows.Rows, rowBytes, exec_slabShare):
-		other.bypassBytes = never
-	}
-	return append(others, other)
-}
-
-// exec_gathersManyLines reports whether rows of one line fill much of the last level.
-func exec_gathersManyLines(r exec_runner) bool {
-	switch r := r.(type) {
-	case *exec_pregathered:
-		return exec_gathersManyLines(r.next)
-	case *exec_slabs:
-		return exec_gathersManyLines(r.fold)
-	case *exec_rounded:
-		return exec_gathersManyLines(r.exec_pass)
-	case *exec_pass:
-		source := r.main.inputs[r.widestGathered()]
-		isOneLine := source.access == abiGathered && source.rowBytes() == abiLine
-		return isOneLine && !r.fits(source.height, abiLine, exec_smallShare)
-	}
-	return false
-}
-
 // exec_flat takes the scalars of a task's edges as one long row.
 type exec_flat struct {
 	code          abiCode
@@ -2680,149 +2547,6 @@ func (f *exec_flat) runTask(w *exec_worker, t *schedTask) {
 		locate(&args.Out[0], f.out)
 		abiInvoke(f.code.Call, args)
 		first += args.Rows * width
-	}
-}
-
-// exec_fusedLayer takes a chunk of rows through both sweeps of a layer, so that the links never leave the cache.
-type exec_fusedLayer struct {
-	folds, rows *exec_sweep
-	windows     []exec_window
-	tasks       []schedTask
-	firstTasks  []int
-}
-
-const exec_chunkRows = 8 * abiProductRows
-
-type exec_window struct {
-	folded, read   *execBuffer
-	bases, cursors []unsafe.Pointer
-}
-
-// exec_newFusedLayer returns nil for plans that it does not suit, or whose rows stay in the cache anyway.
-func exec_newFusedLayer(folds, rows *execPlan, links []execLink) exec_runner {
-	if len(folds.forward.sweeps) != 1 || len(rows.forward.sweeps) != 1 || !folds.host.Tunes {
-		return nil
-	}
-	l := &exec_fusedLayer{folds: folds.forward.sweeps[0], rows: rows.forward.sweeps[0]}
-	linkBytes := 0
-	for _, link := range links {
-		w := exec_window{folded: folds.execBuffer(link.Folded), read: rows.execBuffer(link.Read)}
-		l.windows = append(l.windows, w)
-		linkBytes += w.folded.rowBytes()
-	}
-	if !l.folds.rows.RowOrder.Absent() || l.rows.numWorkers < l.folds.numWorkers || l.folds.ordered != nil ||
-		l.folds.rows.Rows*linkBytes <= folds.host.abiCPU.Caches.Second {
-		return nil
-	}
-
-	l.cutIntoChunks()
-	l.provide()
-	return l.folds.passes[0].afterPregathers(l)
-}
-
-func (l *exec_fusedLayer) cutIntoChunks() {
-	groups := &l.folds.rows
-	for _, t := range l.folds.split.Tasks {
-		if t.Piece != schedWhole && t.Begin != groups.Offset(t.Row) {
-			continue // A hub's first piece stands for its row.
-		}
-		for end := t.Row + t.Rows; t.Row < end; t.Row += t.Rows {
-			if t.Row%exec_chunkRows == 0 {
-				l.firstTasks = append(l.firstTasks, len(l.tasks))
-			}
-			t.Rows = min(end-t.Row, exec_chunkRows-t.Row%exec_chunkRows)
-			t.Begin, t.End = groups.Offset(t.Row), groups.Offset(t.Row+t.Rows)
-			l.tasks = append(l.tasks, t)
-		}
-	}
-	l.firstTasks = append(l.firstTasks, len(l.tasks))
-}
-
-// provide allocates the windows, and makes the second sweep's scratch as long as a chunk.
-func (l *exec_fusedLayer) provide() {
-	workers := l.folds.numWorkers
-	for i := range l.windows {
-		w := &l.windows[i]
-		w.cursors = exec_cursors(workers)
-		for range workers {
-			w.bases = append(w.bases, exec_allocate(exec_chunkRows*w.folded.rowBytes()))
-		}
-	}
-
-	split := &l.rows.split
-	split.MostRows = max(split.MostRows, exec_chunkRows)
-	split.MostEdges = max(split.MostEdges, exec_chunkRows)
-	for _, p := range l.rows.passes {
-		for _, scratch := range p.scratches {
-			p.fit(scratch)
-		}
-	}
-}
-
-func (l *exec_fusedLayer) run(ctx context.Context, _ *execBuffer, _ bool) error {
-	if err := l.foldHubs(ctx); err != nil {
-		return err
-	}
-	for _, w := range l.windows {
-		w.folded.copies, w.read.copies = w.cursors, w.bases
-	}
-	defer l.end()
-	if err := cmp.Or(l.folds.begin(ctx, false), l.rows.begin(ctx, false)); err != nil {
-		return err
-	}
-	return l.folds.host.Team.Run(ctx, l, len(l.firstTasks)-1, l.folds.numWorkers)
-}
-
-func (l *exec_fusedLayer) foldHubs(ctx context.Context) error {
-	if l.folds.split.Pieces == 0 {
-		return nil
-	}
-	l.folds.onlyHubs = true
-	defer func() { l.folds.onlyHubs = false }()
-	return l.folds.runPasses(ctx, false)
-}
-
-// end gives the links their own memory back.
-func (l *exec_fusedLayer) end() {
-	for _, w := range l.windows {
-		w.folded.copies, w.read.copies = nil, nil
-	}
-	l.folds.end()
-	l.rows.end()
-}
-
-// RunTask implements sched.Job, with a task for each chunk.
-func (l *exec_fusedLayer) RunTask(exec_worker, chunk int) {
-	first := chunk * exec_chunkRows
-	end := min(first+exec_chunkRows, l.folds.rows.Rows)
-	for i := l.firstTasks[chunk]; i < l.firstTasks[chunk+1]; i++ {
-		l.fold(exec_worker, &l.tasks[i], first)
-	}
-
-	w := l.rows.workers[exec_worker]
-	w.task = schedTask{Row: first, Rows: end - first, Begin: first, End: end, Piece: schedWhole}
-	for _, p := range l.rows.passes {
-		p.runTask(w, &w.task)
-	}
-}
-
-// fold leaves a task's rows in the windows, whose first row is given.
-func (l *exec_fusedLayer) fold(exec_worker int, t *schedTask, first int) {
-	isHub := t.Piece != schedWhole
-	for i := range l.windows {
-		w := &l.windows[i]
-		bytes := w.folded.stride
-		w.cursors[exec_worker] = unsafe.Add(w.bases[exec_worker], (t.Row-first)*bytes)
-		if isHub {
-			folded := unsafe.Add(w.folded.base, t.Row*bytes)
-			copy(unsafe.Slice((*byte)(w.cursors[exec_worker]), bytes), unsafe.Slice((*byte)(folded), bytes))
-		}
-	}
-	if isHub {
-		return
-	}
-	for _, p := range l.folds.passes {
-		p.runTask(l.folds.workers[exec_worker], t)
 	}
 }
 
@@ -2973,55 +2697,8 @@ func exec_joinProducts[T abiWide](total, part, others, partOthers []T) {
 }
 
 type execLayer struct{ exec_runner }
-type execLink struct{ Folded, Read *programValue }
-
-// execNewLayer takes plans whose arguments are bound.
-func execNewLayer(folds, rows *execPlan, links []execLink) (execLayer, error) {
-	for _, x := range [...]*execPlan{folds, rows} {
-		if err := x.Prepare(); err != nil {
-			return execLayer{}, err
-		}
-	}
-	separate := &exec_separateLayer{folds, rows}
-	fused := exec_newFusedLayer(folds, rows, links)
-	if fused == nil {
-		return execLayer{separate}, nil
-	}
-
-	first, second := fused, exec_runner(separate)
-	if exec_revisitsRows(folds.forward.sweeps[0].strategy) {
-		first, second = second, first
-	}
-	return execLayer{&exec_autotuner{
-		execPlan: folds, partner: rows,
-		best:   exec_candidate{exec_runner: first, policy: folds.policy},
-		others: []exec_candidate{{exec_runner: second, policy: folds.policy}},
-	}}, nil
-}
-
-// exec_revisitsRows reports whether a strategy comes to each row of its output several times.
-func exec_revisitsRows(r exec_runner) bool {
-	switch r := r.(type) {
-	case *exec_autotuner:
-		return exec_revisitsRows(r.best.exec_runner)
-	case *exec_pregathered:
-		return exec_revisitsRows(r.next)
-	case *exec_blocks, *exec_slabs:
-		return true
-	}
-	return false
-}
 
 func (l execLayer) Forward(ctx context.Context) error { return l.run(ctx, nil, false) }
-
-type exec_separateLayer struct{ folds, rows *execPlan }
-
-func (s *exec_separateLayer) run(ctx context.Context, _ *execBuffer, _ bool) error {
-	if err := s.folds.Forward(ctx, false); err != nil {
-		return err
-	}
-	return s.rows.Forward(ctx, false)
-}
 
 // exec_sink takes a pass's results to the output.
 type exec_sink struct {
@@ -3033,11 +2710,17 @@ type exec_sink struct {
 	isDirect bool
 	bypass   abiMode
 
-	staging                  *execBuffer
-	contiguous               *execBuffer
-	target                   execBuffer
-	store                    *exec_step
-	stores, scatteringStores [abiNumHelpers]*exec_step
+	staging    *execBuffer
+	contiguous *execBuffer
+	target     execBuffer
+	store      *exec_step
+	stores     []exec_knownStore
+}
+
+type exec_knownStore struct {
+	helper   abiHelper
+	scatters bool
+	step     *exec_step
 }
 
 func (p *exec_pass) compute(variants []abiCode, r programRuns, width int, given ...exec_input) *exec_pass {
@@ -3099,21 +2782,18 @@ func (p *exec_pass) chooseStore(out *execBuffer) {
 	} else if out.dtype != p.data {
 		helper = abiCopy // A temporary is not rounded.
 	}
-	scatters := out.strided == nil && !p.scatter.Absent()
-	known := &p.stores[helper]
-	if scatters {
-		known = &p.scatteringStores[helper]
-	}
-	if *known == nil {
-		*known = p.newStore(helper, scatters)
-	}
-	p.store = *known
+	p.store = p.storeWith(helper, out.strided == nil && !p.scatter.Absent())
 	if !p.isDirect {
 		p.bypass = p.store.bypass(&p.target)
 	}
 }
 
-func (p *exec_pass) newStore(helper abiHelper, scatters bool) *exec_step {
+func (p *exec_pass) storeWith(helper abiHelper, scatters bool) *exec_step {
+	for _, known := range p.stores {
+		if known.helper == helper && known.scatters == scatters {
+			return known.step
+		}
+	}
 	old := exec_inOrder(abiOld, &p.target)
 	if scatters {
 		old.rows, old.access = p.scatter, abiGathered
@@ -3124,6 +2804,7 @@ func (p *exec_pass) newStore(helper abiHelper, scatters bool) *exec_step {
 	s := p.newStep(variants, programOneRun(p.width), exec_inOrder(abiValue, p.staging), old)
 	s.overRows = !p.resultsPerEdge()
 	s.scatter = p.scatter.Pointer(0)
+	p.stores = append(p.stores, exec_knownStore{helper, scatters, s})
 	return s
 }
 
@@ -3403,7 +3084,6 @@ type execPlan struct {
 
 	forward   *exec_routine
 	gradients []*exec_routine
-	tangents  []*exec_routine
 	saved     bool
 }
 
@@ -3476,21 +3156,6 @@ func (x *execPlan) Backward(ctx context.Context, wanted []bool, adds bool) error
 	r.request = request
 	x.gradients = append(x.gradients, r)
 	return r.run(ctx, adds)
-}
-
-// Tangent writes to the result its change for that of one operand.
-func (x *execPlan) Tangent(ctx context.Context, operand int) (err error) {
-	if x.tangents == nil {
-		x.tangents = make([]*exec_routine, len(x.arrays.Operands))
-	}
-	if x.tangents[operand] == nil {
-		var p programProgram
-		x.operation.(programLinearisation).Tangent(&p, operand)
-		if x.tangents[operand], err = x.compile(&p); err != nil {
-			return err
-		}
-	}
-	return x.tangents[operand].run(ctx, false)
 }
 
 // Release lets go of the caller's memory, and forgets the states that were saved from it.
@@ -3648,444 +3313,6 @@ func exec_describe(used exec_runner) (notes []string) {
 	return notes
 }
 
-type packingMatrix struct {
-	Base                    unsafe.Pointer
-	RowStride, ColumnStride int
-}
-
-func (m packingMatrix) At(row, column int) unsafe.Pointer {
-	return unsafe.Add(m.Base, row*m.RowStride+column*m.ColumnStride)
-}
-
-func (m packingMatrix) From(row, column int) packingMatrix {
-	m.Base = m.At(row, column)
-	return m
-}
-
-// packingSource is a matrix to pack.
-type packingSource struct {
-	View          packingMatrix
-	Type          dtypeType
-	Rows, Columns int
-	Picks         indexList
-	Origin        int
-}
-
-func (s *packingSource) at(row, column int) unsafe.Pointer {
-	if !s.Picks.Absent() {
-		row = s.Picks.At(row) - s.Origin
-	}
-	return s.View.At(row, column)
-}
-
-type packingTransposer struct {
-	Code abiProductCode
-	args abiProductArgs
-}
-
-// packingLeft copies the left factor of a product, which is of a wide type, to a matrix of any layout.
-func packingLeft(to packingMatrix, from *packingSource) {
-	size := from.Type.Size()
-	rowBytes := from.Columns * size
-	inOrder := from.Picks.Absent()
-	switch {
-	case from.Rows == 0 || from.Columns == 0:
-	case inOrder && to == (packingMatrix{to.Base, rowBytes, size}) && from.View == (packingMatrix{from.View.Base, rowBytes, size}):
-		packing_copyBytes(to.Base, from.View.Base, from.Rows*rowBytes)
-	case to.ColumnStride == size && from.View.ColumnStride == size:
-		for row := range from.Rows {
-			packing_copyBytes(to.At(row, 0), from.at(row, 0), rowBytes)
-		}
-	case inOrder && to.RowStride == size && from.View.RowStride == size:
-		for column := range from.Columns {
-			packing_copyBytes(to.At(0, column), from.View.At(0, column), from.Rows*size)
-		}
-	default:
-		packing_copyElements(to, from, 0, from.Rows, 0, from.Columns)
-	}
-}
-
-type packing_panelRow = [abiPanelBytes]byte
-
-// packingRight copies the right factor of a product into panels of its wide type, and pads the last panel with zeros.
-func packingRight(panels unsafe.Pointer, from *packingSource, transposer *packingTransposer) {
-	if from.Rows == 0 {
-		return
-	}
-	size := from.Type.Wide().Size()
-	width := abiPanelBytes / size
-	count := (from.Columns + width - 1) / width
-	rows := unsafe.Slice((*packing_panelRow)(panels), count*from.Rows)
-	hasContiguousRows := from.Type.Size() == size && from.View.ColumnStride == size
-
-	whole := 0
-	if hasContiguousRows {
-		whole = from.Columns / width
-		packing_copyWholePanels(rows, from, whole)
-	}
-	for panel := whole; panel < count; panel++ {
-		part := *from
-		part.View = from.View.From(0, panel*width)
-		part.Columns = min(width, from.Columns-panel*width)
-		block := rows[panel*from.Rows:][:from.Rows]
-		if part.Columns < width {
-			clear(block)
-		}
-		to := packingMatrix{unsafe.Pointer(&block[0]), abiPanelBytes, size}
-		if hasContiguousRows {
-			packingLeft(to, &part)
-			continue
-		}
-		doneRows, doneColumns := transposer.transpose(to, &part)
-		packing_copyElements(to, &part, 0, doneRows, doneColumns, part.Columns)
-		packing_copyElements(to, &part, doneRows, part.Rows, 0, part.Columns)
-	}
-}
-
-func packing_copyWholePanels(rows []packing_panelRow, from *packingSource, panels int) {
-	depth := from.Rows
-	for k := 0; k < depth && panels > 0; k++ {
-		start := from.at(k, 0)
-		for panel := range panels {
-			row := *(*packing_panelRow)(unsafe.Add(start, panel*abiPanelBytes))
-			rows[panel*depth+k] = row
-		}
-	}
-}
-
-// transpose fills as large a corner of one panel as the vector code can, and returns the size of that corner.
-func (t *packingTransposer) transpose(panel packingMatrix, from *packingSource) (rows, columns int) {
-	size := panel.ColumnStride
-	isTransposed := from.Type.Size() == size && from.View.RowStride == size && from.Picks.Absent()
-	rows = from.Rows / abiTransposedDepth * abiTransposedDepth
-	if t == nil || t.Code.Transpose == nil || !isTransposed || rows == 0 {
-		return 0, 0
-	}
-	for step := t.Code.TransposedBytes / size; columns+step <= from.Columns; columns += step {
-		t.args.A, t.args.ARow = from.View.At(0, columns), from.View.ColumnStride
-		t.args.B, t.args.Depth = panel.At(0, columns), rows
-		t.Code.Transpose(&t.args)
-	}
-	t.args.A = nil // The matrix is the caller's.
-	return rows, columns
-}
-
-func packing_copyBytes(to, from unsafe.Pointer, n int) {
-	copy(unsafe.Slice((*byte)(to), n), unsafe.Slice((*byte)(from), n))
-}
-
-// packing_copyElements copies a rectangle one element at a time, and widens 16-bit floats.
-func packing_copyElements(to packingMatrix, from *packingSource, firstRow, endRow, firstColumn, endColumn int) {
-	columns := endColumn - firstColumn
-	toStep, fromStep := to.ColumnStride, from.View.ColumnStride
-	for row := firstRow; row < endRow && columns > 0; row++ {
-		out, in := to.At(row, firstColumn), from.at(row, firstColumn)
-		switch from.Type {
-		case dtypeF16:
-			for i := range columns {
-				*(*float32)(unsafe.Add(out, i*toStep)) = (*halfF16)(unsafe.Add(in, i*fromStep)).Float32()
-			}
-		case dtypeBF16:
-			for i := range columns {
-				*(*float32)(unsafe.Add(out, i*toStep)) = (*halfBF16)(unsafe.Add(in, i*fromStep)).Float32()
-			}
-		case dtypeF32:
-			for i := range columns {
-				*(*float32)(unsafe.Add(out, i*toStep)) = *(*float32)(unsafe.Add(in, i*fromStep))
-			}
-		default:
-			for i := range columns {
-				*(*float64)(unsafe.Add(out, i*toStep)) = *(*float64)(unsafe.Add(in, i*fromStep))
-			}
-		}
-	}
-}
-
-// exec_product runs a stage with a matrix through MatMul's inner loop, on those of a task's edges that share the matrix.
-type exec_product struct {
-	*exec_pass
-	multiply    func(*abiProductArgs)
-	keys, order indexList
-	keyOffsets  indexList
-	rooms       struct {
-		keys, tasks, sortedTasks, order indexRoom
-		byKey, byTask                   [2]indexRoom
-	}
-
-	table          exec_input
-	packedRevision uint64
-	packsAll       bool
-
-	heads, columns, depth int
-	size, panels          int
-	left, right, result   *execBuffer
-	a, b, c               *execBuffer
-	args                  []exec_productArgs
-}
-
-type exec_productArgs struct {
-	abiProductArgs
-	_ [abiLine]byte
-}
-
-// execProduct is one of the [Stages], for each op that is a product.
-func execProduct(p *exec_pass) error {
-	s := p.stage
-	given, err := p.bindInputs()
-	if err != nil {
-		return err
-	}
-	m := &exec_product{exec_pass: p, multiply: p.host.Multiply, heads: len(s.Runs.Offsets), size: p.wide.Size()}
-	if m.multiply == nil {
-		m.multiply = abiPortableProduct[float32]
-		if p.wide == dtypeF64 {
-			m.multiply = abiPortableProduct[float64]
-		}
-	}
-	p.refits = append(p.refits, m.refitTable)
-	if s.Op == programOuter {
-		return m.planOuter(given[0].execBuffer, given[1].execBuffer)
-	}
-	m.table = given[0]
-	m.left, m.result = given[1].execBuffer, p.output
-	m.measure(m.result.width, s.In[0].Value)
-	m.a = &execBuffer{stride: m.depth * m.size}
-	m.c = &execBuffer{stride: m.panels * abiPanelBytes}
-	m.provideForWorkers()
-	m.forEachBatch(m.apply)
-	return m.planPacking()
-}
-
-func (m *exec_product) planOuter(left, right *execBuffer) error {
-	sums, err := m.addPartialSums()
-	if err != nil {
-		return err
-	}
-	m.left, m.right, m.result = left, right, &sums.current
-	m.measure(right.width, m.stage.Out)
-	m.a = m.scratch(m.wide, exec_roundUp(m.depth, abiProductRows), true)
-	m.b = m.scratch(m.wide, m.paddedColumns(), true)
-	m.provideForWorkers()
-	m.forEachBatch(m.addOuter)
-	return nil
-}
-
-func (m *exec_product) paddedColumns() int { return m.panels * abiPanelBytes / m.size }
-
-// provideForWorkers gives each worker an argument, and the tiles of a product that is no outer product.
-func (m *exec_product) provideForWorkers() {
-	for len(m.args) < m.numWorkers {
-		m.args = append(m.args, exec_productArgs{})
-		if m.stage.Op != programOuter {
-			m.a.copies = append(m.a.copies, exec_allocate(abiProductRows*m.a.stride))
-			m.c.copies = append(m.c.copies, exec_allocate(abiProductRows*m.c.stride))
-		}
-	}
-}
-
-// measure takes the columns of all heads together, and the value that holds the matrices.
-func (m *exec_product) measure(allColumns int, table *programValue) {
-	m.columns = allColumns / m.heads
-	m.depth = m.left.width / m.heads
-	m.panels = exec_ceilDiv(m.columns*m.size, abiPanelBytes)
-	if table.Axis != abiShared {
-		m.sortByKey(table)
-	}
-}
-
-// sortByKey sorts each task's positions by their rows in the table.
-func (m *exec_product) sortByKey(table *programValue) {
-	rooms := &m.rooms
-	positions, isWide := m.rows.Positions(), m.graph.Wide()
-	if m.by == abiShared {
-		m.keys = indexIota(positions, isWide)
-	} else {
-		m.keys = table.Mapping.TakeInto(&rooms.keys, m.rows.Order)
-	}
-	tasks := rooms.tasks.Make(positions, isWide)
-	for i, t := range m.split.Tasks {
-		for position := t.Begin; position < t.End; position++ {
-			tasks.Set(position, i)
-		}
-	}
-	var byKey indexList
-	m.keyOffsets, byKey = indexGroup(m.keys, table.Rows, &rooms.byKey)
-	_, byTask := indexGroup(tasks.TakeInto(&rooms.sortedTasks, byKey), len(m.split.Tasks), &rooms.byTask)
-	m.order = byKey.TakeInto(&rooms.order, byTask)
-}
-
-// refitTable reports false if the table has other rows now.
-func (m *exec_product) refitTable() bool {
-	m.provideForWorkers()
-	switch {
-	case m.stage.Op == programOuter:
-		return true
-	case m.table.height != m.right.height:
-		return false
-	case m.table.value.Axis == abiShared:
-		return true
-	}
-	m.sortByKey(m.table.value)
-	if !m.packsAll {
-		m.packsAll = true
-		m.packedRevision = 0
-	}
-	return true
-}
-
-type exec_batch struct{ first, end, key, head int }
-
-func (m *exec_product) forEachBatch(run func(*exec_worker, *schedTask, exec_batch)) {
-	m.addAction(func(w *exec_worker, t *schedTask) {
-		for b := (exec_batch{first: t.Begin, end: t.End}); b.first < t.End; b.first = b.end {
-			if !m.keys.Absent() {
-				b.key = m.keys.At(m.order.Map(b.first))
-				b.end = b.first + 1
-				for b.end < t.End && m.keys.At(m.order.Map(b.end)) == b.key {
-					b.end++
-				}
-			}
-			for b.head = 0; b.head < m.heads; b.head++ {
-				run(w, t, b)
-			}
-		}
-	})
-}
-
-func (m *exec_product) ofHead(b *execBuffer, w *exec_worker, t *schedTask, head, width int) packingMatrix {
-	first := unsafe.Add(b.row(w, t, t.Begin), head*width*m.size)
-	return packingMatrix{Base: first, RowStride: b.stride, ColumnStride: m.size}
-}
-
-// pick returns the rows of a result of ofHead that a stretch of order lists.
-func (m *exec_product) pick(rows packingMatrix, t *schedTask, first, end, columns int) packingSource {
-	picked := packingSource{View: rows, Type: m.wide, Rows: end - first, Columns: columns}
-	if m.order.Absent() {
-		picked.View = rows.From(first-t.Begin, 0)
-	} else {
-		picked.Picks, picked.Origin = m.order.Range(first, end), t.Begin
-	}
-	return picked
-}
-
-// invoke is where the scheduler can stop the goroutine, like abi.Invoke. The inner loop cannot add up nothing.
-//
-//go:noinline
-func (m *exec_product) invoke(args *abiProductArgs) {
-	if args.Depth > 0 {
-		m.multiply(args)
-		return
-	}
-	for row := range abiProductRows {
-		clear(unsafe.Slice((*byte)(unsafe.Add(args.C, row*args.CRow)), args.Panels*abiPanelBytes))
-	}
-}
-
-// apply multiplies the batch's vectors by their matrix.
-func (m *exec_product) apply(w *exec_worker, t *schedTask, b exec_batch) {
-	vectors := m.ofHead(m.left, w, t, b.head, m.depth)
-	results := m.ofHead(m.result, w, t, b.head, m.columns)
-	ownA := packingMatrix{Base: m.a.copies[w.number], RowStride: m.a.stride, ColumnStride: m.size}
-	ownC := packingMatrix{Base: m.c.copies[w.number], RowStride: m.c.stride, ColumnStride: m.size}
-	resultBytes := m.columns * m.size
-
-	args := &m.args[w.number].abiProductArgs
-	args.B = m.panelsOf(b.key, b.head)
-	args.Depth, args.Panels, args.AStep = m.depth, m.panels, m.size
-	for first := b.first; first < b.end; first += abiProductRows {
-		rows := min(abiProductRows, b.end-first)
-		readsInPlace := rows == abiProductRows && m.order.Absent()
-		writesInPlace := readsInPlace && resultBytes == ownC.RowStride
-		if readsInPlace {
-			args.A, args.ARow = vectors.At(first-t.Begin, 0), vectors.RowStride
-		} else {
-			picked := m.pick(vectors, t, first, first+rows, m.depth)
-			packingLeft(ownA, &picked)
-			args.A, args.ARow = ownA.Base, ownA.RowStride
-		}
-		if writesInPlace {
-			args.C, args.CRow = results.At(first-t.Begin, 0), results.RowStride
-			m.invoke(args)
-			continue
-		}
-		args.C, args.CRow = ownC.Base, ownC.RowStride
-		m.invoke(args)
-		for i := range rows {
-			to := results.At(m.order.Map(first+i)-t.Begin, 0)
-			copy(unsafe.Slice((*byte)(to), resultBytes), unsafe.Slice((*byte)(ownC.At(i, 0)), resultBytes))
-		}
-	}
-}
-
-// addOuter adds the batch's outer products, as one product whose depth is the edges.
-func (m *exec_product) addOuter(w *exec_worker, t *schedTask, b exec_batch) {
-	lefts := m.pick(m.ofHead(m.left, w, t, b.head, m.depth), t, b.first, b.end, m.depth)
-	a := packingMatrix{Base: m.a.copies[w.number], RowStride: m.depth * m.size, ColumnStride: m.size}
-	packingLeft(a, &lefts)
-	rights := m.pick(m.ofHead(m.right, w, t, b.head, m.columns), t, b.first, b.end, m.columns)
-	packingRight(m.b.copies[w.number], &rights, nil)
-
-	args := &m.args[w.number].abiProductArgs
-	args.ARow, args.AStep = m.size, a.RowStride
-	args.B, args.Depth, args.Panels = m.b.copies[w.number], b.end-b.first, m.panels
-	args.CRow, args.Add = m.panels*abiPanelBytes, 1
-	headStride := m.a.width * args.CRow % m.result.rowBytes()
-	matrix := unsafe.Add(m.result.copies[w.number], b.key*m.result.stride+b.head*headStride)
-	for row := 0; row < m.depth; row += abiProductRows {
-		args.A = a.At(0, row)
-		args.C = unsafe.Add(matrix, row*args.CRow)
-		m.invoke(args)
-	}
-}
-
-func (m *exec_product) panelsOf(key, head int) unsafe.Pointer {
-	return unsafe.Add(m.right.row(nil, nil, key), head*m.panels*m.depth*abiPanelBytes)
-}
-
-// planPacking makes a run start by packing the matrices that edges use, unless they are known to be packed.
-func (m *exec_product) planPacking() (err error) {
-	if m.right, err = m.newBuffer(m.wide, m.table.height, m.heads*m.depth*m.paddedColumns()); err != nil {
-		return err
-	}
-	const weight = 8 // An element takes about this many times longer to pack than to stream.
-	pack := m.overRows(m.table.height, weight*m.right.stride)
-	pack.addAction(func(_ *exec_worker, t *schedTask) {
-		for key := t.Begin; key < t.End; key++ {
-			if m.packsAll || m.keyOffsets.Map(key) < m.keyOffsets.Map(key+1) {
-				m.packMatrices(key)
-			}
-		}
-	})
-	m.before = func(ctx context.Context) error {
-		if m.table.Revision != 0 && m.table.Revision == m.packedRevision {
-			return nil
-		}
-		m.packedRevision = 0
-		if err := pack.run(ctx, nil, false); err != nil {
-			return err
-		}
-		if !m.isDryRun {
-			m.packedRevision = m.table.Revision
-		}
-		return nil
-	}
-	return nil
-}
-
-// packMatrices packs each head's matrix of one row of the table.
-func (m *exec_product) packMatrices(key int) {
-	size := m.table.dtype.Size()
-	matrix := packingSource{Type: m.table.dtype, Rows: m.depth, Columns: m.columns}
-	matrix.View.RowStride, matrix.View.ColumnStride = size, m.depth*size
-	if m.stage.Op == programBackProduct {
-		matrix.View.RowStride, matrix.View.ColumnStride = m.columns*size, size
-	}
-	for head := 0; head < m.heads && m.depth > 0; head++ {
-		matrix.View.Base = unsafe.Add(m.table.row(nil, nil, key), m.table.offsets[head]*size)
-		packingRight(m.panelsOf(key, head), &matrix, nil)
-	}
-}
-
 // Rebind fits the forward program to a graph that has been refilled, and to the values' present mappings.
 func (x *execPlan) Rebind() bool {
 	if x.forward == nil {
@@ -4103,12 +3330,14 @@ func (x *execPlan) Rebind() bool {
 }
 
 func (s *exec_sweep) rebind() bool {
-	_, isPass := s.strategy.(*exec_pass)
-	if s.strategy != nil && !isPass || slices.ContainsFunc(s.stages, exec_holdsOnToGraph) {
-		return false
+	if !s.hasRebound {
+		_, isPass := s.strategy.(*exec_pass)
+		if s.strategy != nil && !isPass || slices.ContainsFunc(s.stages, exec_holdsOnToGraph) {
+			return false
+		}
+		s.hasRebound = true
 	}
-	s.rows = s.groupFor(s.stages)
-	s.divide()
+	s.regroup(s.graph.By(s.by))
 	s.countGroups()
 	s.countRounds()
 	for _, p := range s.passes {
@@ -4125,7 +3354,9 @@ func exec_holdsOnToGraph(s *programStage) bool {
 		kinds := [...]programKind{programTemporary, programState, programInverseDegree, programRank}
 		return v != nil && slices.Contains(kinds[:], v.Kind)
 	}
-	return s.Op == programSend || s.Op == programSoftmax || isPerGraph(s.Out) || isPerGraph(s.States[1]) ||
+	isByMapping := s.IsPlain && !s.Written().Mapping.Absent()
+	return isByMapping || s.Op == programSend || s.Op == programSoftmax ||
+		isPerGraph(s.Out) || isPerGraph(s.States[1]) ||
 		slices.ContainsFunc(s.In, func(use programUse) bool { return isPerGraph(use.Value) })
 }
 
@@ -4145,9 +3376,9 @@ func (p *exec_pass) refit() bool {
 			return false
 		}
 	}
-	for _, s := range &p.scatteringStores {
-		if s != nil {
-			s.scatter = p.scatter.Pointer(0)
+	for _, store := range p.stores {
+		if store.scatters {
+			store.step.scatter = p.scatter.Pointer(0)
 		}
 	}
 	for _, refit := range p.refits {
@@ -4184,19 +3415,6 @@ type exec_rounded struct {
 	sum      *exec_step
 	mode     abiMode
 	isSuited bool
-}
-
-// withRounding returns the pass itself if its kernel has no rounding twin, or if the twin would need more tiles.
-func (p *exec_pass) withRounding() exec_runner {
-	main := p.main
-	if main.code.Rounding == nil || !p.isTunable() {
-		return p
-	}
-	sum := p.newStep([]abiCode{main.code.Rounded(p.host.abiCPU.ISA)}, main.runs, main.inputs...)
-	if !sum.code.IsVector() || len(sum.tiles) > len(main.tiles) {
-		return p
-	}
-	return &exec_rounded{exec_pass: p, sum: sum}
 }
 
 func (r *exec_rounded) run(ctx context.Context, out *execBuffer, adds bool) error {
@@ -4388,39 +3606,13 @@ func exec_addBlock[T abiWide, I abiIndex](c *exec_scatter, w *exec_worker, t *sc
 	}
 }
 
-const exec_longRow = 16
-
-// byDegree is a strategy that sorts neighbouring rows by their number of edges, so that the CPU foresees where each
-// row ends.
-func (p *exec_pass) byDegree() exec_runner {
-	const exec_window, leastRows, widestBytes = 256, 4096, 2 * abiLine
-	source := p.main.inputs[p.widestGathered()]
-	usual := &p.rows
-	hasShortRows := !p.resultsPerEdge() && usual.Rows >= leastRows && usual.Positions()/exec_longRow < usual.Rows
-	isCached := p.fits(usual.Positions(), p.index.Size(), exec_slabShare) &&
-		p.fits(source.height, source.rowBytes(), exec_slabShare)
-	if !hasShortRows || !isCached || source.rowBytes() > widestBytes ||
-		!slices.ContainsFunc(p.variants, p.reorderedInputs().allow) {
-		return nil
+// regroup gives the traversal other groups of edges.
+func (t *exec_traversal) regroup(groups topologyGrouping) {
+	if t.rows.Offsets.Absent() {
+		groups = groups.PerEdge()
 	}
-	keys := indexBuild(usual.Rows, p.graph.Wide(), func(row int) int {
-		return row/exec_window*exec_window + min(usual.Degree(row), exec_window-1)
-	})
-	_, order := indexGroup(keys, usual.Rows+exec_window, new([2]indexRoom))
-	if order.Absent() {
-		return nil
-	}
-
-	rows, positions := usual.Moved(order)
-	given := p.reorderedInputs()
-	for i, in := range given {
-		if in.access != abiSequential {
-			given[i].rows = in.rows.Take(positions)
-		}
-	}
-	sorted := p.onOtherRows(rows, p.edgeBytes).compute(p.variants, p.main.runs, p.width, given...)
-	sorted.scatter = order
-	return sorted
+	t.rows = groups
+	t.divide()
 }
 
 // exec_orderedScatter lets a sweep that is not by source add to the sources' rows, which saves a second sweep.
@@ -4903,31 +4095,6 @@ type exec_streamed struct {
 	from, to  execBuffer
 }
 
-// inStreams returns nil for a pass whose output stays in the cache, or can bypass the cache as it is.
-func (p *exec_pass) inStreams() exec_runner {
-	rowBytes := p.width * p.wide.Size()
-	if !p.isTunable() || rowBytes%abiLine == 0 || p.data != p.wide || p.fits(p.rows.Rows, rowBytes, exec_smallShare) {
-		return nil
-	}
-	line := func() execBuffer {
-		bases := exec_cursors(p.numWorkers)
-		return execBuffer{dtype: p.wide, width: abiLine / p.wide.Size(), stride: abiLine, copies: bases, perEdge: true}
-	}
-	s := &exec_streamed{exec_pass: p, from: line(), to: line()}
-	scatters := func(c abiCode) bool { return c.Output.Access != abiSequential }
-	variants := slices.DeleteFunc(p.helper(abiCopy), scatters)
-	s.copyLines = p.overRows(0, 0).newStep(variants, programOneRun(s.to.width), exec_inOrder(abiValue, &s.from))
-	if !tilingCanBypass(&s.copyLines.code, s.copyLines.tiles, 0, abiLine, abiLine) {
-		return nil
-	}
-	s.collected = p.scratch(p.wide, p.width, false)
-	return s
-}
-
-func exec_cursors(workers int) []unsafe.Pointer {
-	return make([]unsafe.Pointer, workers, workers+abiLine)
-}
-
 func (s *exec_streamed) run(ctx context.Context, out *execBuffer, adds bool) error {
 	return s.runAs(ctx, s, out, adds)
 }
@@ -4969,6 +4136,7 @@ type exec_sweep struct {
 	groups        int
 	ordered       interface{ runRound() error }
 	onlyHubs      bool
+	hasRebound    bool
 	ctx           context.Context
 }
 
@@ -5044,11 +4212,14 @@ func (s *exec_sweep) countRounds() {
 	s.rounds = 1
 	for i, p := range s.passes {
 		p.round = 0
+		if s.split.Pieces == 0 {
+			continue
+		}
 		for _, earlier := range s.passes[:i] {
 			from := earlier.stage
 			isRead := p.stage.Reads(from.Out) || p.stage.Reads(from.States[0]) || p.stage.Reads(from.States[1])
 			switch {
-			case s.split.Pieces == 0 || !isRead:
+			case !isRead:
 			case from.Op.WritesNodes():
 				p.round = max(p.round, earlier.round+1)
 			default:
@@ -5151,15 +4322,6 @@ func (s *exec_sweep) isDue(p *exec_pass, t *schedTask) bool {
 	return p.round == s.round || p.round < s.round && p.stage.IsLocal()
 }
 
-// exec_partialSums adds up the gradient of a shared value or a table.
-type exec_partialSums struct {
-	*exec_pass
-	copies   *execBuffer
-	capacity int
-	parts    int
-	current  execBuffer
-}
-
 // countGroups limits the sweep's groups to as many as its totals can afford copies for.
 func (s *exec_sweep) countGroups() {
 	s.groups = len(s.split.Tasks)
@@ -5179,123 +4341,6 @@ func (s *exec_sweep) affordableCopies(v *programValue) int {
 	repaid = max(min(repaid, few), repaid/furtherWorkPerCopy)
 	fitting := min(most, max(mostBytes/bytes, leastWhenLarge))
 	return max(int(min(repaid, float64(fitting))), 1)
-}
-
-// addPartialSums makes the pass's tasks add to copies of the output, which are joined after the last round.
-func (p *exec_pass) addPartialSums() (_ *exec_partialSums, err error) {
-	p.owner.countGroups()
-	groups := p.owner.groups
-	a := &exec_partialSums{exec_pass: p, capacity: groups, parts: 1, current: *p.output}
-	a.current.copies = make([]unsafe.Pointer, p.numWorkers)
-	if p.stage.Op == programTotal && p.stage.Out.Axis == abiShared {
-		a.parts = 2
-	}
-	length := p.output.height * p.output.width
-	a.copies, err = p.newBuffer(p.wide, groups, a.parts*exec_roundUp(length, abiLine/p.wide.Size()))
-
-	add := exec_addCopies[float32]
-	if p.wide == dtypeF64 {
-		add = exec_addCopies[float64]
-	}
-	join := p.overRows(exec_ceilDiv(length, exec_joinedChunk), groups*exec_joinedChunk*p.wide.Size())
-	join.addAction(func(_ *exec_worker, t *schedTask) {
-		for first := t.Begin * exec_joinedChunk; first < t.End*exec_joinedChunk; first += exec_joinedChunk {
-			add(a, first, min(first+exec_joinedChunk, length))
-		}
-	})
-	p.beginGroup = a.useCopy
-	p.after = func(ctx context.Context) error { return join.run(ctx, nil, false) }
-	p.refits = append(p.refits, a.refitCopies)
-	return a, err
-}
-
-func exec_roundUp(n, exec_step int) int { return exec_ceilDiv(n, exec_step) * exec_step }
-
-const exec_joinedChunk = 1024
-
-func exec_addCopies[T abiWide](a *exec_partialSums, first, end int) {
-	var wide [exec_joinedChunk]float64
-	for group := range a.copies.height {
-		parts := exec_elements[T](a.copies, nil, nil, group)
-		for start := 0; start < len(parts); start += len(parts) / a.parts {
-			for i, x := range parts[start+first : start+end] {
-				wide[i] += float64(x)
-			}
-		}
-	}
-	sums := unsafe.Slice((*T)(a.output.base), end)[first:]
-	for i := range sums {
-		sums[i] = T(wide[i])
-	}
-}
-
-func (a *exec_partialSums) useCopy(exec_worker, group int, isFirst bool) {
-	a.current.copies[exec_worker] = a.copies.row(nil, nil, group)
-	if isFirst {
-		clear(exec_elements[byte](a.copies, nil, nil, group))
-	}
-}
-
-// refitCopies is for a shared value, whose copies stay as long.
-func (a *exec_partialSums) refitCopies() bool {
-	if a.stage.Out.Axis != abiShared || a.owner.groups > a.capacity {
-		return false
-	}
-	a.copies.height = a.owner.groups
-	for len(a.current.copies) < a.numWorkers {
-		a.current.copies = append(a.current.copies, nil)
-	}
-	return true
-}
-
-// execTotal is one of the [Stages].
-func execTotal(p *exec_pass) error {
-	out := p.stage.Out
-	sums, err := p.addPartialSums()
-	if err != nil {
-		return err
-	}
-	old, err := p.bindInput(programUse{Value: out})
-	if err != nil {
-		return err
-	}
-	old.execBuffer = &sums.current
-	add, err := p.newUpdatingStep(old)
-	if err != nil {
-		return err
-	}
-	add.scatter = old.rows.Pointer(0)
-	carryOver := exec_carry[float32]
-	if p.wide == dtypeF64 {
-		carryOver = exec_carry[float64]
-	}
-	p.addAction(func(w *exec_worker, t *schedTask) {
-		w.task = schedTask{Begin: t.Begin, End: t.End} // A copy has all rows, from 0 on.
-		if out.Axis != abiShared {
-			add.into(w, &w.task, &sums.current)
-			return
-		}
-		for first := t.Begin; first < t.End; first += exec_longestSum {
-			part := schedTask{Begin: first, End: min(first+exec_longestSum, t.End)}
-			add.run(w, &w.task, &part, &sums.current, nil, 0, 0)
-			carryOver(sums.current.copies[w.number], sums.copies.width/2, out.Width)
-		}
-	})
-	return nil
-}
-
-const exec_longestSum = 64
-
-// exec_carry moves a partial sum into the total that follows it in memory, and leaves behind what rounding would lose.
-func exec_carry[T abiWide](exec_partial unsafe.Pointer, gap, width int) {
-	both := unsafe.Slice((*T)(exec_partial), gap+width)
-	partials, totals := both[:width], both[gap:][:width]
-	for i, x := range partials {
-		total := totals[i] + x
-		lost := x - (total - totals[i])
-		totals[i] = total
-		partials[i] = abiSelect(abiAbs(lost) < abiAbs(total), lost, 0)
-	}
 }
 
 // exec_traversal is an order of the edges, split into tasks.
@@ -5346,8 +4391,6 @@ func (x *execPlan) groupFor(stages programSweep) topologyGrouping {
 	out := stages[0].Written()
 	needsNodes := func(s *programStage) bool { return s.Op.WritesNodes() || s.Op == programSoftmax }
 	switch {
-	case stages.By() == abiShared:
-		return x.graph.Items(x.height(out))
 	case stages[0].IsPlain && (!out.Mapping.Absent() || !x.arrays.Result.Mapping.Absent()):
 		return x.host.ByMapping(x, out)
 	case slices.ContainsFunc(stages, needsNodes):
@@ -5389,7 +4432,7 @@ func exec_bytesOfAllRows(stages programSweep) (bytes int) {
 	var seen []*programValue
 	count := func(v *programValue) {
 		isTable := v.Axis == abiShared || !v.Mapping.Absent()
-		if (!isTable || stages.By() == abiShared) && !slices.Contains(seen, v) {
+		if !isTable && !slices.Contains(seen, v) {
 			seen = append(seen, v)
 			bytes += v.Width * v.Type.Size()
 		}
@@ -5406,7 +4449,7 @@ func exec_bytesOfAllRows(stages programSweep) (bytes int) {
 		}
 	}
 	switch {
-	case hasTableOfMatrices && stages.By() != abiShared:
+	case hasTableOfMatrices:
 		return bytes / 2
 	case hasProduct && stages.By() == abiEdge:
 		rows := max(schedTaskBytes/(2*max(bytes, 1))/abiProductRows, 2) * abiProductRows
@@ -5431,7 +4474,8 @@ func (x *execPlan) execBuffer(v *programValue) *execBuffer {
 	if b.isParameter {
 		b.base = exec_allocate(v.Type.Size())
 	} else {
-		b.value, b.height = v, x.height(v)
+		b.value = v
+		b.height = x.height(v)
 		x.arguments = append(x.arguments, b)
 	}
 	x.buffers[v] = b
@@ -5461,9 +4505,6 @@ func (p *exec_pass) place(v *programValue) (*execBuffer, error) {
 			b.SetFloat(row, 1/float64(max(groups.Degree(row), 1)))
 		}
 	}
-	if v.Axis == abiShared {
-		b.stride = 0
-	}
 	p.buffers[v] = b
 	return b, nil
 }
@@ -5490,7 +4531,7 @@ func (p *exec_pass) bindInput(use programUse) (exec_input, error) {
 	in := exec_inOrder(use.Role, b).from(use.Offsets)
 	switch {
 	case v.Kind == programParameter || v.Kind == programRank || v.Kind == programScratch:
-	case v.Axis == abiShared || p.by == abiShared:
+	case v.Axis == abiShared:
 	case v.Kind != programTemporary || v.Axis != abiEdge || !v.Mapping.Absent():
 		in.rows, in.access = p.rows.Stream(v.Axis, v.Mapping)
 	case p.by != abiDst:
@@ -5512,42 +4553,137 @@ func (p *exec_pass) bindInputs() (given exec_inputs, err error) {
 	return given, nil
 }
 
-// godebug_last returns the value that GODEBUG gives last to any of the names.
-func godebug_last(names ...string) (value string) {
-	settings, _ := syscall.Getenv("GODEBUG") // Package os would add 150 kB to a program that has only vendored kernels.
-	for _, setting := range strings.Split(settings, ",") {
-		if name, given, _ := strings.Cut(setting, "="); slices.Contains(names, name) {
-			value = given
-		}
+func (r *flowRunner) bind(b *flow_boundSweep, step *flowStep) {
+	s := step.Sweep
+	rows := r.length(s.Rows)
+	b.flow_sweepGraph = b.latest
+	by := abiDst
+	switch {
+	case b.graph == nil:
+		b.graph = topologyRows(rows, r.isWide)
+		by = abiEdge
+	case b.own != nil:
+		r.lendSchedule(b.graph)
 	}
-	return value
+	b.floats = step.Type.Wide()
+	b.canRebind = !r.host.Tunes && s.hasFixedStages()
+	b.arrays = programSignature{Result: &programValue{Type: step.Type}}
+
+	r.bindValues(b, s, rows)
+	r.bindStages(b, s, by)
+	for i := range s.Values {
+		r.checkReach(&s.Values[i], &b.values[i], rows)
+	}
+	if b.arrays.Results == nil {
+		b.stages = nil
+		return
+	}
+	host := r.host
+	host.Multiply = r.products[b.floats]
+	host.Tunes = host.Tunes && step.DependsOn.IsEachRun()
+	b.plan = execNew(b.graph, b, host)
 }
 
-// godebugAllowsCPU reports whether all the extensions are left on.
-func godebugAllowsCPU(extensions ...string) bool {
-	for _, extension := range extensions {
-		if godebug_last("cpu.all", "cpu."+extension) == "off" {
-			return false
+func (r *flowRunner) bindValues(b *flow_boundSweep, s *flowSweep, rows int) {
+	b.values = make([]flow_boundValue, len(s.Values))
+	for i := range s.Values {
+		v := &s.Values[i]
+		described := r.describe(b, s, v, rows)
+		b.values[i] = flow_boundValue{value: described, offset: r.length(v.Offset), stride: r.length(v.Stride)}
+		if v.Place == flowScratch && v.Home != i {
+			described.Home = b.values[v.Home].value
+		}
+		if described.Kind == programRank {
+			r.demand(described.Mapping.Absent())
+			b.arrays.Result.Axis = described.Axis
 		}
 	}
-	return true
+}
+
+func (r *flowRunner) bindStages(b *flow_boundSweep, s *flowSweep, by abiTarget) {
+	b.stages = nil
+	for i := range s.Stages {
+		stage := r.stage(b, &s.Stages[i])
+		if stage == nil {
+			continue
+		}
+		stage.By = by
+		stage.IsPlain = s.IsPlain
+		if stage.Op == programScatter && !r.leavesRanksToPlan(s) {
+			stage.Op = programFold
+		}
+		b.stages = append(b.stages, stage)
+		if out := stage.Written(); out.Kind != programScratch {
+			b.arrays.Results = append(b.arrays.Results, out)
+		}
+	}
+}
+
+const flow_widestScratch = 1 << 22
+
+func (r *flowRunner) describe(b *flow_boundSweep, s *flowSweep, v *flowValue, rows int) *programValue {
+	described := &programValue{Axis: abiEdge, Type: b.floats, Width: r.length(v.Width), Rows: 1}
+	if v.Place == flowScratch {
+		described.Kind = programScratch
+		if described.Width > flow_widestScratch {
+			r.fail(errors.New("a row has more than 2^22 elements"))
+		}
+		return described
+	}
+
+	described.Type = r.elementType(v.Array)
+	described.IsOverwritten = !r.arrays[v.Array].isLent
+	if v.HoldsRanks {
+		described.Type = b.floats.Rank()
+	}
+	if v.Place == flowRanked && r.leavesRanksToPlan(s) {
+		described.Kind = programRank
+	}
+	isLike := func(end *flowValue) bool {
+		return end != nil && v.Place != flowTable && v.Index == end.Index && v.Height.Equal(end.Height)
+	}
+	switch {
+	case v.Place == flowOwn || v.Place == flowRanked && described.Kind != programRank:
+	case v.Place == flowSorted && isLike(b.dst):
+		described.Kind = programTemporary // The executor keeps such rows in the order of the sweep.
+	case v.Place == flowSorted:
+		described.Mapping = r.positionsOf(v, rows)
+		described.Rows = rows
+	case v.Place == flowShared:
+		described.Axis = abiShared
+	case isLike(b.dst):
+		described.Axis = abiDst
+	case isLike(b.src):
+		described.Axis = abiSrc
+	default:
+		described.Mapping = r.listOf(v, rows).entries
+		described.Rows = r.length(v.Height)
+	}
+	return described
+}
+
+// checkReach keeps the kernels, which check nothing, within the arrays and the memory.
+func (r *flowRunner) checkReach(v *flowValue, bound *flow_boundValue, rows int) {
+	switch {
+	case v.Place == flowScratch:
+		r.demand(bound.reach <= bound.value.Width)
+		return
+	case v.Place == flowRanked:
+		return
+	case v.Place == flowShared:
+		rows = 1
+	case v.Place != flowOwn && v.Place != flowSorted:
+		rows = r.length(v.Height)
+	}
+	if rows == 0 || bound.reach == 0 {
+		bound.offset = 0
+	} else {
+		r.demand(bound.offset+r.times(rows-1, bound.stride)+bound.reach <= r.arrays[v.Array].count)
+	}
 }
 
 type flowCaller interface {
 	Call(ctx context.Context, r *flowRunner, s *flowStep) error
-}
-
-func (r *flowRunner) call(ctx context.Context, s *flowStep) {
-	if r.caller == nil {
-		r.fail(errors.New("only autodiff can run " + s.Text))
-		return
-	}
-	for i := range s.In {
-		r.viewCount(&s.In[i])
-	}
-	if r.err == nil {
-		r.fail(r.caller.Call(ctx, r, s))
-	}
 }
 
 func (r *flowRunner) Result(s *flowStep, i int) (unsafe.Pointer, []int) {
@@ -5580,57 +4716,23 @@ func (r *flowRunner) Entries(v *flowValue, rows int) (entries indexList, generat
 	return l.entries, l.generation
 }
 
-// guard notes whether the run may go on with the program's rewrites.
-func (r *flowRunner) guard(s *flowStep) {
-	if r.elementType(s.In[0].Array) == dtypeF64 {
-		r.fallsBack = flow_cancels(flow_elements[float64](r, &s.In[0]), flow_elements[float64](r, &s.In[1]), s.Number)
-	} else {
-		r.fallsBack = flow_cancels(flow_elements[float32](r, &s.In[0]), flow_elements[float32](r, &s.In[1]), s.Number)
-	}
+type flow_stepError struct {
+	where string
+	err   error
 }
 
-// flow_cancels is also true if the squares have left the range of their type, or are NaN.
-func flow_cancels[T flowElement](terms, results []T, limitOfRow float64) bool {
-	const limit = 64
-	var allTerms, allResults float64
-	for i, result := range results[:min(len(results), len(terms))] {
-		if float64(terms[i]) > limitOfRow*float64(result) {
-			return true
+func (e flow_stepError) Error() string { return e.where + ": " + e.err.Error() }
+
+// flow_formatShape writes an asterisk for each negative length.
+func flow_formatShape(dims []int) string {
+	words := make([]string, len(dims))
+	for axis, n := range dims {
+		words[axis] = "*"
+		if n >= 0 {
+			words[axis] = strconv.Itoa(n)
 		}
-		allTerms += float64(terms[i])
-		allResults += float64(result)
 	}
-	isWithinLimit := allTerms < limit*allResults && !math.IsInf(allResults, 0)
-	return !isWithinLimit
-}
-
-// runFallback gives the inputs of the present run to a runner of the program's fallback.
-func (r *flowRunner) runFallback(ctx context.Context) error {
-	if r.fallback == nil {
-		p := *r.program.Fallback
-		p.Kernels = r.program.Kernels
-		r.fallback = flowNewRunner(&p, r.host, r.products)
-		r.fallback.device = r.device
-	}
-	for i := range r.given {
-		r.lend(i, r.fallback)
-	}
-	return r.fallback.Run(ctx, r.host.Threads)
-}
-
-func (r *flowRunner) lend(input int, to *flowRunner) {
-	switch a, from := &r.arrays[input], &r.given[input]; {
-	case !from.isSet:
-	case from.graph != nil:
-		to.SetGraph(input, from.graph)
-	case !r.elementType(input).IsFloat():
-		flowSetIntegers(to, input, flow_whole[int64](r, input), a.dims)
-	case !from.isConstant:
-		to.SetFloats(input, a.base, a.dims)
-	case to.arrays[input].version != a.version:
-		to.SetConstant(input, a.base, a.dims)
-		to.arrays[input].version = a.version
-	}
+	return "[" + strings.Join(words, " ") + "]"
 }
 
 // Latest returns the runner that has the results of the last run: r, or that of the fallback.
@@ -5713,9 +4815,11 @@ func (r *flowRunner) endOf(v *flowValue, rows int) flow_graphEnd {
 		return flow_graphEnd{}
 	}
 	from := &r.given[entries.Array].flow_givenGraph
-	end, start := abiSrc, 0
+	end := abiSrc
+	start := 0
 	if entries.Offset != nil {
-		end, start = abiDst, rows
+		end = abiDst
+		start = rows
 	}
 	g := from.graph
 	if g.Wide() != r.isWide || g.Count(abiEdge) != rows || r.length(entries.Dims[0]) != rows ||
@@ -5730,37 +4834,45 @@ type flow_sweepGraph struct {
 	graph      *topologyGraph
 	src, dst   *flowValue
 	generation int
-	isGiven    bool
+	own        *flow_sortedRows
 }
 
-func (r *flowRunner) graphOf(s *flowSweep, rows int) (g flow_sweepGraph) {
-	first := slices.IndexFunc(s.Values, func(v flowValue) bool { return v.Place == flowFolded })
-	if first < 0 || r.err != nil {
-		return g
+// findGraph brings a sweep's graph up to date.
+func (r *flowRunner) findGraph(g *flow_sweepGraph, s *flowSweep, rows int) {
+	if g.dst == nil {
+		g.dst = s.first(func(v *flowValue) bool { return v.Place == flowFolded })
 	}
-	g.dst = &s.Values[first]
-	g.src = g.dst
-	flow_given := r.endOf(g.dst, rows)
-	hasOtherEnd := false
-	for i := len(s.Values) - 1; i >= 0 && !hasOtherEnd; i-- {
-		if v := &s.Values[i]; (v.Place == flowPicked || v.Place == flowRanked) && v.Index != g.dst.Index {
-			g.src = v
-			hasOtherEnd = flow_given.flow_givenGraph != nil && r.endOf(v, rows) == flow_graphEnd{flow_given.flow_givenGraph, 1 - flow_given.end}
+	if g.dst == nil || r.err != nil {
+		return
+	}
+	isOther := func(v *flowValue) bool {
+		return (v.Place == flowPicked || v.Place == flowRanked) && v.Index != g.dst.Index
+	}
+	if flow_given := r.endOf(g.dst, rows); flow_given.flow_givenGraph != nil {
+		otherEnd := flow_graphEnd{flow_given.flow_givenGraph, flow_given.end.OtherEnd()}
+		src := s.first(func(v *flowValue) bool { return isOther(v) && r.endOf(v, rows) == otherEnd })
+		if src != nil || !s.IsPlain || s.first(isOther) == nil {
+			*g = flow_sweepGraph{&flow_given.into[flow_given.end], cmp.Or(src, g.dst), g.dst, flow_given.generation, nil}
+			return
 		}
 	}
+	if g.own == nil {
+		g.src = cmp.Or(s.first(isOther), g.dst)
+		g.own = r.sortedRowsOf(g.src, g.dst)
+		g.graph = &g.own.graph
+	}
+	r.sort(g, rows)
+	g.generation = int(g.graph.Version())
+}
 
-	if flow_given.flow_givenGraph == nil || !hasOtherEnd && g.src != g.dst && s.IsPlain {
-		g.graph = r.sorted(g.src, g.dst, rows)
-		g.generation = int(g.graph.Version())
-		return g
+// first returns the first value that passes a test, or nil.
+func (s *flowSweep) first(passes func(*flowValue) bool) *flowValue {
+	for i := range s.Values {
+		if passes(&s.Values[i]) {
+			return &s.Values[i]
+		}
 	}
-	if !hasOtherEnd {
-		g.src = g.dst
-	}
-	g.graph = &flow_given.into[flow_given.end]
-	g.generation = flow_given.generation
-	g.isGiven = true
-	return g
+	return nil
 }
 
 type flow_graphKey struct{ src, dst int }
@@ -5771,26 +4883,42 @@ type flow_sortedRows struct {
 	state   [4]int
 }
 
-// sorted refills the graph of two indices if they have changed, which all plans on the graph must heed.
-func (r *flowRunner) sorted(src, dst *flowValue, rows int) *topologyGraph {
+func (r *flowRunner) sortedRowsOf(src, dst *flowValue) *flow_sortedRows {
 	key := flow_graphKey{src.Index, dst.Index}
-	i := slices.IndexFunc(r.graphs[key], func(known *flow_sortedRows) bool {
-		return known.heights[0].Equal(src.Height) && known.heights[1].Equal(dst.Height)
-	})
-	isNew := i < 0
-	if isNew {
-		i = len(r.graphs[key])
-		r.graphs[key] = append(r.graphs[key], &flow_sortedRows{heights: [...]flowSize{src.Height, dst.Height}})
+	for _, known := range r.graphs[key] {
+		if known.heights[0].Equal(src.Height) && known.heights[1].Equal(dst.Height) {
+			return known
+		}
 	}
+	made := &flow_sortedRows{heights: [...]flowSize{src.Height, dst.Height}, state: [4]int{-1}}
+	r.graphs[key] = append(r.graphs[key], made)
+	return made
+}
 
-	known := r.graphs[key][i]
-	sources, destinations := r.listOf(src, rows), r.listOf(dst, rows)
-	state := [...]int{sources.generation, destinations.generation, r.length(src.Height), r.length(dst.Height)}
-	if isNew || known.state != state {
-		known.graph.Refill(state[2], state[3], sources.entries, destinations.entries, true)
-		known.state = state
+// sort refills the runner's own graph of two indices if they have changed, which all plans on the graph must heed.
+func (r *flowRunner) sort(g *flow_sweepGraph, rows int) {
+	sources, destinations := r.listOf(g.src, rows), r.listOf(g.dst, rows)
+	state := [...]int{sources.generation, destinations.generation, r.length(g.src.Height), r.length(g.dst.Height)}
+	if g.own.state != state {
+		g.graph.Refill(state[2], state[3], sources.entries, destinations.entries, true)
+		g.own.state = state
 	}
-	return &known.graph
+}
+
+// positionsOf returns the place of each row in the order that sorts them by a value's index, which must be an end
+// of a given graph.
+func (r *flowRunner) positionsOf(v *flowValue, rows int) (positions indexList) {
+	flow_given := r.endOf(v, rows)
+	if !r.demand(flow_given.flow_givenGraph != nil) {
+		return positions
+	}
+	if order := flow_given.graph.By(flow_given.end).Order; !order.Absent() {
+		positions = indexMake(rows, r.isWide)
+		for position := range rows {
+			positions.Set(order.At(position), position)
+		}
+	}
+	return positions
 }
 
 // lendSchedule gives a graph of the runner's own the schedule of the largest given graph whose nodes it can have.
@@ -5815,21 +4943,18 @@ type flow_given struct {
 // SetFloats lends the next run a contiguous array of the input's type.
 func (r *flowRunner) SetFloats(input int, base unsafe.Pointer, dims []int) {
 	a := &r.arrays[input]
-	if a.base, r.given[input].isSet = base, true; r.shape(a, dims) == 0 {
+	a.base = base
+	r.given[input].isSet = true
+	if r.shape(a, dims) == 0 {
 		a.base = unsafe.Pointer(&flow_nothing)
 	}
-}
-
-func (r *flowRunner) SetConstant(input int, base unsafe.Pointer, dims []int) {
-	r.SetFloats(input, base, dims)
-	r.given[input].isConstant, r.stale = true, r.stale|flowOnce
-	r.arrays[input].version++
 }
 
 var flow_nothing [abiLine]byte
 
 func (r *flowRunner) shape(a *flow_array, dims []int) (flow_count int) {
-	a.dims, a.count = append(a.dims[:0], dims...), 1
+	a.dims = append(a.dims[:0], dims...)
+	a.count = 1
 	for _, n := range dims {
 		a.count = r.times(a.count, n)
 	}
@@ -5847,21 +4972,8 @@ func flowSetIntegers[I indexInt](r *flowRunner, input int, values []I, dims []in
 	}
 	own := r.change(input, dims)
 	flow_widen(own, values[:len(own)])
-	r.checkRange(input)
-}
-
-// checkRange refuses the integers that an input's own type does not hold.
-func (r *flowRunner) checkRange(input int) {
-	in := &r.program.Inputs[input]
-	if in.Type == dtypeI64 {
-		return
-	}
-	for _, x := range flow_whole[int64](r, input) {
-		if x != flowWrap(x, in.Type) || in.Type == dtypeBool && x > 1 || in.Type.IsUnsigned() && x < 0 {
-			r.fail(fmt.Errorf("%s has %d, which is no value of its type %v", in.Name, x, in.Type))
-			r.arrays[input].base, r.arrays[input].count = nil, 0
-			return
-		}
+	if r.code.checkRange != nil {
+		r.code.checkRange(r, input)
 	}
 }
 
@@ -5876,22 +4988,14 @@ func (r *flowRunner) change(input int, dims []int) []int64 {
 	r.stale |= flowChangeOf(input)
 	r.given[input].flow_givenGraph = flow_givenGraph{}
 	r.shape(&r.arrays[input], dims)
-	if r.reserve(input); r.err != nil {
+	r.reserve(input)
+	if r.err != nil {
 		r.arrays[input].base = nil // Nothing may take it for the input of the run before.
 	}
 	return flow_whole[int64](r, input)
 }
 
-// Shape has an asterisk for each open axis.
-func (in *flowInput) Shape() string {
-	words := make([]string, len(in.Dims))
-	for axis, n := range in.Dims {
-		if words[axis] = "*"; n >= 0 {
-			words[axis] = strconv.Itoa(n)
-		}
-	}
-	return "[" + strings.Join(words, " ") + "]"
-}
+func (in *flowInput) Shape() string { return flow_formatShape(in.Dims) }
 
 // Release forgets the caller's memory, and any error.
 func (r *flowRunner) Release() {
@@ -5905,8 +5009,10 @@ func (r *flowRunner) Release() {
 		if r.given[i].isConstant {
 			continue
 		}
-		if r.given[i].isSet = false; r.elementType(i).IsFloat() {
-			r.arrays[i].base, r.arrays[i].count = nil, 0
+		r.given[i].isSet = false
+		if r.elementType(i).IsFloat() {
+			r.arrays[i].base = nil
+			r.arrays[i].count = 0
 		}
 	}
 }
@@ -5917,10 +5023,10 @@ func (r *flowRunner) measureInputs() {
 		switch in := &r.program.Inputs[i]; {
 		case in.IsSymbol || in.IsSeed:
 		case !r.given[i].isSet:
-			r.fail(fmt.Errorf("the input %s is missing", in.Name))
+			r.fail(errors.New("the input " + in.Name + " is missing"))
 		case !slices.EqualFunc(r.arrays[i].dims, in.Dims, func(got, want int) bool { return want < 0 || got == want }):
-			r.fail(fmt.Errorf("%s has the shape %v, want %s; only the axes that were exported as dynamic may vary",
-				in.Name, r.arrays[i].dims, in.Shape()))
+			r.fail(errors.New(in.Name + " has the shape " + flow_formatShape(r.arrays[i].dims) + ", want " + in.Shape() +
+				"; only the axes that were exported as dynamic may vary"))
 		default:
 			r.setSymbols(i)
 		}
@@ -5928,7 +5034,8 @@ func (r *flowRunner) measureInputs() {
 }
 
 func (r *flowRunner) setSymbols(input int) {
-	inputs, dims := r.program.Inputs, r.arrays[input].dims
+	inputs := r.program.Inputs
+	dims := r.arrays[input].dims
 	for axis, n := range inputs[input].Dims {
 		if n >= 0 {
 			continue
@@ -5936,11 +5043,13 @@ func (r *flowRunner) setSymbols(input int) {
 		symbol := &r.given[^n]
 		if !symbol.isSet {
 			flowSetIntegers(r, ^n, dims[axis:axis+1], nil)
-			symbol.input, symbol.axis = input, axis
+			symbol.input = input
+			symbol.axis = axis
 		}
 		if length := flow_whole[int64](r, ^n); r.err == nil && length[0] != int64(dims[axis]) {
-			r.fail(fmt.Errorf("%s has the shape %v, but axis %d must be as long as axis %d of %s, which has %v",
-				inputs[input].Name, dims, axis, symbol.axis, inputs[symbol.input].Name, r.arrays[symbol.input].dims))
+			other := inputs[symbol.input].Name + ", which has " + flow_formatShape(r.arrays[symbol.input].dims)
+			r.fail(errors.New(inputs[input].Name + " has the shape " + flow_formatShape(dims) + ", but axis " +
+				strconv.Itoa(axis) + " must be as long as axis " + strconv.Itoa(symbol.axis) + " of " + other))
 		}
 	}
 }
@@ -6022,9 +5131,11 @@ func (f flowFunction) divide(a, b int64) int64 {
 	if b == 0 {
 		return 0
 	}
-	quotient, rest := a/b, a%b
+	quotient := a / b
+	rest := a % b
 	if f != flowTruncate && rest != 0 && rest < 0 != (b < 0) {
-		quotient, rest = quotient-1, rest+b
+		quotient--
+		rest += b
 	}
 	return abiSelect(f == flowRemainder, rest, quotient)
 }
@@ -6038,52 +5149,6 @@ func flow_power(base, exponent int64) int64 {
 		result *= abiSelect(bits&1 == 1, base, 1)
 	}
 	return result
-}
-
-func (f flowFunction) Identity() int64 {
-	return [...]int64{flowAdd: 0, flowMul: 1, flowMin: math.MaxInt64, flowMax: math.MinInt64}[f]
-}
-
-func (r *flowRunner) runOnIntegers(s *flowStep) {
-	if s.Op == flowCheck {
-		r.check(s)
-		return
-	}
-	switch out := flow_whole[int64](r, s.Out[0]); s.Op {
-	case flowCopy:
-		if len(out) > 0 {
-			r.copyView(out, &s.In[0], 0, r.length(s.In[0].Offset))
-		}
-	case flowIota:
-		flow_count(out)
-	case flowCompute:
-		r.compute(s.Function, out, flow_elements[int64](r, &s.In[0]), flow_elements[int64](r, &s.In[1]))
-	case flowTake:
-		r.take(s, out, flow_elements[int64](r, &s.In[0]), flow_elements[int64](r, &s.In[1]))
-	case flowFold:
-		r.fold(s, out, flow_elements[int64](r, &s.In[0]), flow_elements[int64](r, &s.In[1]))
-	case flowReduce:
-		r.reduce(s, out, flow_elements[int64](r, &s.In[0]))
-	default:
-		r.nonzero(out, flow_elements[int64](r, &s.In[0]))
-	}
-}
-
-func (r *flowRunner) copyView(out []int64, v *flowView, axis, first int) {
-	from, length, stride := flow_whole[int64](r, v.Array), r.length(v.Dims[axis]), r.length(v.Strides[axis])
-	if !r.demand(length > 0 && len(out)%length == 0 && first+r.times(length-1, stride) < len(from)) {
-		return
-	}
-	inner := len(out) / length
-	if inner == 1 {
-		for i := range out {
-			out[i] = from[first+i*stride]
-		}
-		return
-	}
-	for i := 0; i < length && r.demand(axis+1 < len(v.Dims)); i++ {
-		r.copyView(out[i*inner:][:inner], v, axis+1, first+i*stride)
-	}
 }
 
 // compute repeats an operand of one element.
@@ -6136,97 +5201,43 @@ func flow_outOfRange(origin string, entry int64, rows int) error {
 	if origin != "" {
 		origin = " from " + origin
 	}
-	return fmt.Errorf("the index %d%s is out of range for %d rows", entry, origin, rows)
-}
-
-func (r *flowRunner) take(s *flowStep, out, table, entries []int64) {
-	rows, width := r.length(s.In[0].Dims[0]), len(out)/max(len(entries), 1)
-	if !r.demand(len(table) == rows*width || len(entries) == 0) {
-		return
-	}
-	for i, entry := range entries {
-		if width == 1 && uint64(entry) < uint64(len(table)) {
-			out[i] = table[entry]
-			continue
-		}
-		row := r.row(s, entry, rows)
-		if row < 0 {
-			return
-		}
-		for column := 0; column < width; column++ {
-			out[i*width+column] = table[row*width+column]
-		}
-	}
-}
-
-// fold leaves the function's identity in a row that no entry leads to.
-func (r *flowRunner) fold(s *flowStep, out, x, entries []int64) {
-	rows, width := r.arrays[s.Out[0]].dims[0], len(x)/max(len(entries), 1)
-	if abiSet(out, s.Function.Identity()); !r.demand(len(out) == rows*width || len(entries) == 0 || rows == 0) {
-		return
-	}
-	for i, entry := range entries {
-		row := r.row(s, entry, rows)
-		if row < 0 {
-			return
-		}
-		for column := 0; column < width; column++ {
-			out[row*width+column] = s.Function.Apply(out[row*width+column], x[i*width+column])
-		}
-	}
-}
-
-func (r *flowRunner) reduce(s *flowStep, out, x []int64) {
-	length, inner := r.axes(s)
-	if abiSet(out, s.Function.Identity()); !r.demand(len(x) == len(out)*length) {
-		return
-	}
-	if len(out) == 1 && (s.Function == flowAdd || s.Function == flowMax) {
-		out[0] = flow_reduceAll(s.Function, x)
-		return
-	}
-	for i := range out {
-		first := i/inner*length*inner + i%inner
-		for k := 0; k < length; k++ {
-			out[i] = s.Function.Apply(out[i], x[first+k*inner])
-		}
-	}
-}
-
-// flow_reduceAll is for Add and Max, which each sample's indices go through.
-func flow_reduceAll(f flowFunction, x []int64) int64 {
-	result := f.Identity()
-	if f == flowAdd {
-		for _, value := range x {
-			result += value
-		}
-		return result
-	}
-	for _, value := range x {
-		result = max(result, value)
-	}
-	return result
-}
-
-func (r *flowRunner) nonzero(places, mask []int64) {
-	found := 0
-	for i, x := range mask {
-		if x != 0 && r.demand(found < len(places)) {
-			places[found] = int64(i)
-			found++
-		}
-	}
-	r.demand(found == len(places))
+	return errors.New("the index " + strconv.FormatInt(entry, 10) + origin + " is out of range for " +
+		strconv.Itoa(rows) + " rows")
 }
 
 // flowNewKernelRunner returns a runner for a kernel.
-func flowNewKernelRunner(p *flowProgram, host execHost, products flowProducts, data dtypeType, isWide bool, skipped []bool) *flowRunner {
+func flowNewKernelRunner(
+	p *flowProgram, host execHost, products flowProducts, data dtypeType, isWide bool, skipped []bool,
+) *flowRunner {
 	own := *p
 	own.setTypes(data)
 	own.prune(skipped)
 	r := flow_newRunner(&own, host, products)
+	r.code.plain = (*flowRunner).runKernelPlain
+	r.isKernel = true
 	r.isWide = isWide
 	return r
+}
+
+// runKernelPlain runs the few steps without a sweep that a kernel has.
+func (r *flowRunner) runKernelPlain(_ context.Context, s *flowStep) {
+	out := s.Out[0]
+	switch t := r.elementType(out); {
+	case s.Op == flowIota:
+		flow_count(flow_whole[int64](r, out))
+	case s.Op == flowCompute:
+		r.compute(s.Function, flow_whole[int64](r, out), flow_elements[int64](r, &s.In[0]), flow_elements[int64](r, &s.In[1]))
+	case s.Op == flowConvert && r.elementType(s.In[0].Array) == dtypeI64:
+		flow_convertFrom(r, s, flow_elements[int64](r, &s.In[0]))
+	case s.Op != flowConstant:
+		r.fail(indexErrorf("a kernel has no code for op %d of a step", int(s.Op)))
+	case t == dtypeF32:
+		flow_setConstant[float32](r, s)
+	case t == dtypeF64:
+		flow_setConstant[float64](r, s)
+	default:
+		flow_setConstant[int64](r, s)
+	}
 }
 
 // setTypes gives the operands and the outputs a type, and all other floats the type of arithmetic on that.
@@ -6324,32 +5335,6 @@ type flow_boundLayer struct {
 	plans [2]*execPlan
 }
 
-func (r *flowRunner) runLayer(ctx context.Context, folds, rows *flow_boundSweep, first, second *flowSweep) error {
-	if !r.host.Tunes || len(folds.stages) == 0 || len(rows.stages) == 0 {
-		if err := folds.run(ctx); err != nil {
-			return err
-		}
-		return rows.run(ctx)
-	}
-
-	if plans := [...]*execPlan{folds.plan, rows.plan}; rows.layer.plans != plans {
-		var links []execLink
-		for _, flow_array := range first.Links {
-			links = append(links, execLink{Folded: folds.valueOf(first, flow_array), Read: rows.valueOf(second, flow_array)})
-		}
-		layer, err := execNewLayer(folds.plan, rows.plan, links)
-		if err != nil {
-			return err
-		}
-		rows.layer = flow_boundLayer{layer, plans}
-	}
-	return rows.layer.Forward(ctx)
-}
-
-func (b *flow_boundSweep) valueOf(s *flowSweep, flow_array int) *programValue {
-	return b.values[slices.IndexFunc(s.Values, func(v flowValue) bool { return v.Place != flowScratch && v.Array == flow_array })].value
-}
-
 func (r *flowRunner) dropPending() {
 	if r.pending != nil {
 		r.pending.release()
@@ -6374,6 +5359,11 @@ func (r *flowRunner) listOf(v *flowValue, rows int) flow_list {
 	if flow_given := r.endOf(v, rows); flow_given.flow_givenGraph != nil {
 		return flow_list{entries: flow_given.graph.Rows(flow_given.end), generation: flow_given.generation}
 	}
+	return r.ownList(v, rows)
+}
+
+// ownList is listOf for an index that is no end of a given graph.
+func (r *flowRunner) ownList(v *flowValue, rows int) flow_list {
 	height := r.length(v.Height)
 	described := &r.program.Indices[v.Index]
 	l := r.refresh(&r.lists[v.Index][0], &described.Entries, 0)
@@ -6396,7 +5386,7 @@ func (r *flowRunner) generationOf(v *flowValue, rows int) int {
 	if flow_given := r.endOf(v, rows); flow_given.flow_givenGraph != nil {
 		return flow_given.generation
 	}
-	return r.listOf(v, rows).generation
+	return r.ownList(v, rows).generation
 }
 
 func (r *flowRunner) wrapped(v *flowValue, height int) flow_list {
@@ -6454,53 +5444,12 @@ func flow_shiftAll[I int32 | int64](to []I, entries []int64, shift int) (least, 
 	return least, greatest
 }
 
-func (r *flowRunner) runPlain(s *flowStep) {
-	if s.Op > flowSort {
-		r.runOnIntegers(s)
-		return
+func flow_setConstant[T flowElement](r *flowRunner, s *flowStep) {
+	value := T(s.Number)
+	if s.Size != nil {
+		value = T(r.integer(s.Size))
 	}
-	typed := s.Out[0]
-	if s.Op == flowConvert || s.Op == flowSort {
-		typed = s.In[0].Array
-	}
-	switch r.elementType(typed) {
-	case dtypeF32:
-		flow_runOn[float32, float64](r, s)
-	case dtypeF64:
-		flow_runOn[float64, float64](r, s)
-	default:
-		flow_runOn[int64, int64](r, s)
-	}
-}
-
-// flow_runOn takes the type of the step's elements, and the type that they are added up in.
-func flow_runOn[T, Sum flowElement](r *flowRunner, s *flowStep) {
-	out := s.Out[0]
-	switch s.Op {
-	case flowConstant:
-		flow_whole[T](r, out)[0] = T(s.Number)
-		if s.Size != nil {
-			flow_whole[T](r, out)[0] = T(r.integer(s.Size))
-		}
-	case flowConvert:
-		flow_convertFrom(r, s, flow_elements[T](r, &s.In[0]))
-	case flowConcat:
-		rest := flow_whole[T](r, out)
-		for i := range s.In {
-			if part := flow_elements[T](r, &s.In[i]); r.demand(len(part) <= len(rest)) {
-				rest = rest[copy(rest, part):]
-			}
-		}
-		r.demand(len(rest) == 0)
-	case flowMask:
-		if seed := flow_elements[int64](r, &s.In[0]); r.demand(len(seed) == 1) {
-			flow_drawMask(flow_whole[T](r, out), s.Number, uint64(seed[0]))
-		}
-	case flowScan:
-		flow_scan[T, Sum](r, s, flow_whole[T](r, out), flow_elements[T](r, &s.In[0]))
-	default:
-		flow_sort(r, s, flow_whole[int64](r, out), flow_elements[T](r, &s.In[0]))
-	}
+	flow_whole[T](r, s.Out[0])[0] = value
 }
 
 func flow_convertFrom[From flowElement](r *flowRunner, s *flowStep, from []From) {
@@ -6526,92 +5475,9 @@ func flow_convert[To, From flowElement](r *flowRunner, to []To, from []From) {
 	}
 }
 
-// flow_drawMask takes four draws of 16 bits from each random number.
-func flow_drawMask[T flowElement](mask []T, rate float64, seed uint64) {
-	threshold, factors := uint32(rate*(1<<16)+0.5), [2]T{}
-	if rate < 1 {
-		factors[0] = T(1 / (1 - rate))
-	}
-	factor := func(draw uint64) T { return factors[(uint32(uint16(draw))-threshold)>>31] }
-	random := rand.NewPCG(seed, seed)
-	for ; len(mask) >= 4; mask = mask[4:] {
-		draws := random.Uint64()
-		mask[0], mask[1], mask[2], mask[3] = factor(draws), factor(draws>>16), factor(draws>>32), factor(draws>>48)
-	}
-	draws := random.Uint64()
-	for i := range mask {
-		mask[i] = factor(draws >> (16 * i))
-	}
-}
-
-func (r *flowRunner) axes(s *flowStep) (length, inner int) {
-	return r.length(s.In[0].Dims[1]), r.length(s.In[0].Dims[2])
-}
-
-// flow_scan adds floats up in f64, as PyTorch does, so that a long sum does not drift.
-func flow_scan[T, Sum flowElement](r *flowRunner, s *flowStep, sums, x []T) {
-	const block = 64 // So many columns go down the axis together.
-	length, inner := r.axes(s)
-	for first := 0; first < len(x) && r.demand(len(sums) == len(x)); first += length * inner {
-		for column := 0; column < inner; column += block {
-			var totals [block]Sum
-			width := min(block, inner-column)
-			for row := first + column; row < first+length*inner; row += inner {
-				for i, value := range x[row : row+width] {
-					totals[i] += Sum(value)
-					sums[row+i] = T(totals[i])
-				}
-			}
-		}
-	}
-}
-
-// flow_sort is stable, and takes NaN for the greatest.
-func flow_sort[T flowElement](r *flowRunner, s *flowStep, order []int64, keys []T) {
-	length, _ := r.axes(s)
-	for first := 0; first < len(keys) && r.demand(len(order) == len(keys)); first += length {
-		row, places := keys[first:first+length], order[first:first+length]
-		flow_count(places)
-		slices.SortFunc(places, func(i, j int64) int {
-			a, b := row[i], row[j]
-			if isNaN := a != a || b != b; isNaN != s.Descending { //nolint:gocritic,staticcheck // Only NaN differs from itself.
-				a, b = b, a
-			}
-			return cmp.Or(cmp.Compare(a, b), cmp.Compare(i, j))
-		})
-	}
-}
-
 func flow_count(numbers []int64) {
 	for i := range numbers {
 		numbers[i] = int64(i)
-	}
-}
-
-// check puts the further operands' elements at the first zero into its complaint.
-func (r *flowRunner) check(s *flowStep) {
-	place := slices.Index(flow_elements[int64](r, &s.In[0]), 0)
-	if place < 0 {
-		return
-	}
-	complaint := s.Text
-	for i := range s.In[1:] {
-		complaint = strings.Replace(complaint, "%v", r.formatElement(&s.In[i+1], place), 1)
-	}
-	r.fail(errors.New(complaint))
-}
-
-func (r *flowRunner) formatElement(v *flowView, place int) string {
-	if !r.demand(place < r.viewCount(v)) {
-		return ""
-	}
-	switch r.elementType(v.Array) {
-	case dtypeF32:
-		return fmt.Sprint(flow_elements[float32](r, v)[place])
-	case dtypeF64:
-		return fmt.Sprint(flow_elements[float64](r, v)[place])
-	default:
-		return fmt.Sprint(flow_elements[int64](r, v)[place])
 	}
 }
 
@@ -6762,11 +5628,10 @@ const (
 	flowFolded
 	flowTable
 	flowRanked
+	flowSorted
 )
 
-func (p flowPlace) IsIndexed() bool {
-	return p == flowPicked || p == flowFolded || p == flowTable || p == flowRanked
-}
+func (p flowPlace) IsIndexed() bool { return p != flowScratch && p != flowOwn && p != flowShared }
 
 // flowStage is a program.Stage for any sizes.
 type flowStage struct {
@@ -6787,6 +5652,37 @@ type flowUse struct {
 
 func flowRole(input int) abiRole { return abiRole("in" + strconv.Itoa(input)) }
 
+type flow_ranks struct {
+	places       indexList
+	room, counts indexRoom
+	generation   int
+}
+
+func (r *flowRunner) leavesRanksToPlan(s *flowSweep) bool {
+	return r.isKernel || r.host.Tunes && s.Stages[0].Op == programScatter
+}
+
+// ranksOf returns the elements of a Ranked value, in the order of its index.
+func (r *flowRunner) ranksOf(known *flow_ranks, v *flowValue, t dtypeType, rows int) indexList {
+	l := r.listOf(v, rows)
+	if known.generation == l.generation || r.err != nil {
+		return known.places
+	}
+	isWide := t == dtypeI64
+	counts := known.counts.Make(r.length(v.Height), isWide)
+	for row := range counts.Len() {
+		counts.Set(row, 0)
+	}
+	known.places = known.room.Make(rows, isWide)
+	for i := range rows {
+		row := l.entries.At(i)
+		known.places.Set(i, counts.At(row))
+		counts.Set(row, counts.At(row)+1)
+	}
+	known.generation = l.generation
+	return known.places
+}
+
 // rebind fits a sweep's plan to other rows and indices without allocating, or reports that it needs a new one.
 func (r *flowRunner) rebind(b *flow_boundSweep, s *flowSweep) bool {
 	if !b.canRebind || len(b.stages) == 0 || b.state[0] != r.host.Threads {
@@ -6795,14 +5691,17 @@ func (r *flowRunner) rebind(b *flow_boundSweep, s *flowSweep) bool {
 	rows := r.length(s.Rows)
 	if b.stages[0].By == abiEdge {
 		b.graph.SetRows(rows)
-	} else if g := r.graphOf(s, rows); g.graph != b.graph || g.src != b.src {
+	} else if b.latest.graph != b.graph || b.latest.src != b.src {
 		return false
 	}
 	for i := range s.Values {
-		v, bound := &s.Values[i], &b.values[i]
-		bound.offset, bound.stride = r.length(v.Offset), r.length(v.Stride)
+		v := &s.Values[i]
+		bound := &b.values[i]
+		bound.offset = r.length(v.Offset)
+		bound.stride = r.length(v.Stride)
 		if !bound.value.Mapping.Absent() {
-			bound.value.Mapping, bound.value.Rows = r.listOf(v, rows).entries, r.length(v.Height)
+			bound.value.Mapping = r.listOf(v, rows).entries
+			bound.value.Rows = r.length(v.Height)
 		}
 		r.checkReach(v, bound, rows)
 	}
@@ -6813,6 +5712,9 @@ func (r *flowRunner) rebind(b *flow_boundSweep, s *flowSweep) bool {
 func (s *flowSweep) hasFixedStages() bool {
 	var sizes []flowSize
 	for _, v := range s.Values {
+		if v.Place == flowSorted {
+			return false
+		}
 		sizes = append(sizes, v.Width)
 		if v.Place == flowShared || v.Place == flowTable {
 			sizes = append(sizes, v.Offset)
@@ -6834,6 +5736,7 @@ type flowRunner struct {
 	program     *flowProgram
 	host        execHost
 	products    flowProducts
+	code        flow_code
 	device      flowDevice
 	caller      flowCaller
 	arrays      []flow_array
@@ -6843,6 +5746,7 @@ type flowRunner struct {
 	lists       [][2]flow_list
 	graphs      map[flow_graphKey][]*flow_sortedRows
 	generations int
+	isKernel    bool
 	isWide      bool
 	adds        bool
 	pending     *flow_boundSweep
@@ -6850,6 +5754,14 @@ type flowRunner struct {
 	fallsBack   bool
 	stale       flowChanges
 	err         error
+}
+
+// flow_code holds the parts of a runner that a kernel does without.
+type flow_code struct {
+	plain      func(*flowRunner, context.Context, *flowStep)
+	layer      func(r *flowRunner, ctx context.Context, folds, rows *flow_boundSweep, first, second *flowSweep) error
+	fallback   func(*flowRunner, context.Context) error
+	checkRange func(r *flowRunner, input int)
 }
 
 type flow_array struct {
@@ -6863,11 +5775,6 @@ type flow_array struct {
 }
 
 type flowProducts [2]func(*abiProductArgs)
-
-func flowNewRunner(p *flowProgram, host execHost, products flowProducts) *flowRunner {
-	host.Autotune = execAutotune
-	return flow_newRunner(p, host, products)
-}
 
 func flow_newRunner(p *flowProgram, host execHost, products flowProducts) *flowRunner {
 	host.Spare = new([2][]byte)
@@ -6886,7 +5793,7 @@ func (r *flowRunner) Run(ctx context.Context, threads int) error {
 	case ctx == nil:
 		return errors.New("the context is nil")
 	case threads < 0:
-		return fmt.Errorf("threads is %d, want 0 for all cores, or more", threads)
+		return indexErrorf("threads is %d, want 0 for all cores, or more", threads)
 	case threads == 0:
 		threads = runtime.GOMAXPROCS(0)
 	}
@@ -6902,7 +5809,7 @@ func (r *flowRunner) Run(ctx context.Context, threads int) error {
 	}
 	r.stale = 0
 	if r.fallsBack {
-		return r.runFallback(ctx)
+		return r.code.fallback(r, ctx)
 	}
 	return nil
 }
@@ -6927,7 +5834,7 @@ func (r *flowRunner) runSteps(ctx context.Context, changes flowChanges) error {
 		case s.Where == "" || ctx.Err() != nil:
 			return r.err
 		default:
-			return fmt.Errorf("%s: %w", s.Where, r.err)
+			return flow_stepError{s.Where, r.err}
 		}
 	}
 	return nil
@@ -6944,12 +5851,8 @@ func (r *flowRunner) runStep(ctx context.Context, number int, s *flowStep) {
 	case r.err != nil:
 	case s.Op == flowRunSweep:
 		r.exec_sweep(ctx, number, s)
-	case s.Op == flowGuard:
-		r.guard(s)
-	case s.Op == flowCall:
-		r.call(ctx, s)
 	default:
-		r.runPlain(s)
+		r.code.plain(r, ctx, s)
 	}
 }
 
@@ -7040,14 +5943,17 @@ func (r *flowRunner) measure(number int) {
 }
 
 func (r *flowRunner) reserve(number int) {
-	a, size := &r.arrays[number], r.elementType(number).Size()
+	a := &r.arrays[number]
+	size := r.elementType(number).Size()
 	slot := &r.slots[r.program.Arrays[number].Slot]
 	if r.err == nil && len(*slot) <= a.count*size {
 		room := a.count + 1 + min(a.slack, a.count/4)
 		r.vacate(r.program.Arrays[number].Slot, a)
 		*slot, r.err = r.host.Allocate(room, size)
 	}
-	if a.base, a.version = unsafe.Pointer(unsafe.SliceData(*slot)), a.version+1; r.err != nil {
+	a.base = unsafe.Pointer(unsafe.SliceData(*slot))
+	a.version++
+	if r.err != nil {
 		a.count = 0
 	}
 	a.slack = a.count
@@ -7058,7 +5964,8 @@ func (r *flowRunner) vacate(slot int, next *flow_array) {
 	r.slots[slot] = nil
 	for i := range r.arrays {
 		if a := &r.arrays[i]; r.program.Arrays[i].Slot == slot && a != next {
-			a.base, a.count = nil, 0
+			a.base = nil
+			a.count = 0
 		}
 	}
 }
@@ -7127,7 +6034,8 @@ func (r *flowRunner) stage(b *flow_boundSweep, s *flowStage) *programStage {
 // offsets returns where each run starts.
 func (r *flowRunner) offsets(b *flow_boundSweep, s *flowStage, use *flowUse) []int {
 	const mostRuns = 1 << 20
-	offsets, last := []int{r.length(use.Offset)}, len(s.Dims)-1
+	offsets := []int{r.length(use.Offset)}
+	last := len(s.Dims) - 1
 	for axis, size := range s.Dims[:last] {
 		length, stride := r.length(size), r.length(use.Strides[axis])
 		if r.times(len(offsets), length) > mostRuns {
@@ -7156,16 +6064,19 @@ func (r *flowRunner) product(b *flow_boundSweep, s *flowStage, stage *programSta
 	stage.Runs = programRuns{Length: 1, Offsets: make([]int, heads)}
 	for i, use := range append([]flowUse{s.Out}, s.In...) {
 		v := &b.values[use.Value]
-		if v.reach = max(v.reach, v.value.Width); i > 0 {
+		v.reach = max(v.reach, v.value.Width)
+		if i > 0 {
 			stage.In = append(stage.In, programUse{Role: flowRole(i), Value: v.value, Offsets: stage.Runs.Offsets})
 		}
 	}
-	first, second := stage.In[0].Value.Width, stage.In[1].Value.Width/heads
+	first := stage.In[0].Value.Width
+	second := stage.In[1].Value.Width / heads
 	if s.Op == programOuter {
 		r.demand(stage.Out.Width == matrices*programOuterWidth(first/heads, second, b.floats))
 		return stage
 	}
-	if r.demand(first == matrices*r.times(second, stage.Out.Width/heads)); matrices > 1 {
+	r.demand(first == matrices*r.times(second, stage.Out.Width/heads))
+	if matrices > 1 {
 		stage.In[0].Offsets = programMultiples(heads, first/heads)
 	}
 	return stage
@@ -7175,6 +6086,7 @@ func (r *flowRunner) product(b *flow_boundSweep, s *flowStage, stage *programSta
 type flow_boundSweep struct {
 	plan *execPlan
 	flow_sweepGraph
+	latest      flow_sweepGraph
 	floats      dtypeType
 	adds        bool
 	arrays      programSignature
@@ -7185,22 +6097,11 @@ type flow_boundSweep struct {
 	layer       flow_boundLayer
 }
 
-// flow_stageCode links the ops that a program's stages may have.
-var flow_stageCode = execStages{
-	programScatter:     execScatter,
-	programFlat:        execFlat,
-	programAccumulate:  execAccumulate,
-	programSend:        execSend,
-	programTotal:       execTotal,
-	programProduct:     execProduct,
-	programBackProduct: execProduct,
-	programOuter:       execProduct,
-}
-
 type flow_boundValue struct {
 	value          *programValue
 	offset, stride int
 	reach          int
+	ranks          flow_ranks
 }
 
 func (b *flow_boundSweep) Arrays() *programSignature { return &b.arrays }
@@ -7215,7 +6116,7 @@ func (r *flowRunner) exec_sweep(ctx context.Context, number int, s *flowStep) {
 		r.pending = b
 		return
 	case r.pending != nil:
-		r.err = r.runLayer(ctx, r.pending, b, r.program.Steps[number-1].Sweep, s.Sweep)
+		r.err = r.code.layer(r, ctx, r.pending, b, r.program.Steps[number-1].Sweep, s.Sweep)
 	default:
 		r.err = b.run(ctx)
 	}
@@ -7232,22 +6133,30 @@ func (r *flowRunner) ready(number int, s *flowStep) *flow_boundSweep {
 		r.sweeps[number] = new(flow_boundSweep)
 	}
 	b := r.sweeps[number]
-	if b.next = r.stateOf(s.Sweep, b.next[:0]); r.err == nil && !slices.Equal(b.state, b.next) {
+	b.next = r.stateOf(b, s.Sweep, b.next[:0])
+	if r.err == nil && !slices.Equal(b.state, b.next) {
 		if !r.rebind(b, s.Sweep) {
 			r.bind(b, s)
 		}
 		b.state = append(b.state[:0], b.next...)
 	}
 	for i := 0; i < len(b.values) && r.err == nil && len(b.stages) > 0; i++ {
-		if v := &b.values[i]; v.value.Kind == programArgument {
-			r.bindArray(b.plan.execBuffer(v.value), v, &r.arrays[s.Sweep.Values[i].Array])
+		v := &s.Sweep.Values[i]
+		bound := &b.values[i]
+		switch {
+		case v.Place == flowScratch || bound.value.Kind == programRank:
+		case v.Place == flowRanked:
+			places := r.ranksOf(&bound.ranks, v, bound.value.Type, r.length(s.Sweep.Rows))
+			b.plan.execBuffer(bound.value).Bind(places.Pointer(0), bound.value.Type.Size())
+		default:
+			flow_bindArray(b.plan.execBuffer(bound.value), bound, &r.arrays[v.Array])
 		}
 	}
 	b.adds = r.adds
 	return b
 }
 
-func (r *flowRunner) bindArray(buffer *execBuffer, v *flow_boundValue, a *flow_array) {
+func flow_bindArray(buffer *execBuffer, v *flow_boundValue, a *flow_array) {
 	size := v.value.Type.Size()
 	stride := v.stride
 	if a.stride != 0 && stride != 0 {
@@ -7270,7 +6179,7 @@ func (b *flow_boundSweep) release() {
 	}
 }
 
-func (r *flowRunner) stateOf(s *flowSweep, state []int) []int {
+func (r *flowRunner) stateOf(b *flow_boundSweep, s *flowSweep, state []int) []int {
 	rows := r.length(s.Rows)
 	if !r.isWide && indexNeedsWide(rows) {
 		r.fail(flow_errTooManyRows)
@@ -7284,112 +6193,6 @@ func (r *flowRunner) stateOf(s *flowSweep, state []int) []int {
 			state = append(state, r.generationOf(v, rows))
 		}
 	}
-	return append(state, r.graphOf(s, rows).generation)
-}
-
-func (r *flowRunner) bind(b *flow_boundSweep, step *flowStep) {
-	s := step.Sweep
-	rows := r.length(s.Rows)
-	b.flow_sweepGraph = r.graphOf(s, rows)
-	by := abiDst
-	switch {
-	case b.graph == nil:
-		b.graph = topologyRows(rows, r.isWide)
-		by = abiEdge
-	case !b.isGiven:
-		r.lendSchedule(b.graph)
-	}
-	b.floats = step.Type.Wide()
-	b.canRebind = !r.host.Tunes && s.hasFixedStages()
-	b.arrays, b.stages, b.values = programSignature{}, nil, make([]flow_boundValue, len(s.Values))
-	for i := range s.Values {
-		v := &s.Values[i]
-		b.values[i] = flow_boundValue{offset: r.length(v.Offset), stride: r.length(v.Stride)}
-		b.values[i].value = r.describe(v, b.floats, b.src, b.dst, rows)
-		if v.Place == flowScratch && v.Home != i {
-			b.values[i].value.Home = b.values[v.Home].value
-		}
-	}
-	for i := range s.Stages {
-		if stage := r.stage(b, &s.Stages[i]); stage != nil {
-			stage.By, stage.IsPlain, b.stages = by, s.IsPlain, append(b.stages, stage)
-			if out := stage.Written(); out.Kind == programArgument {
-				b.arrays.Results = append(b.arrays.Results, out)
-			}
-		}
-	}
-	for i := range s.Values {
-		r.checkReach(&s.Values[i], &b.values[i], rows)
-	}
-	if b.arrays.Results == nil {
-		b.stages = nil
-	} else {
-		b.arrays.Result = &programValue{Type: step.Type} // It picks the kernels, also for a result in bfloat16.
-		for _, v := range b.values {
-			if v.value.Kind == programRank { // The executor counts ranks within the rows of the result.
-				b.arrays.Result.Axis = v.value.Axis
-			}
-		}
-		host := r.host
-		host.Stages = &flow_stageCode
-		host.Multiply = r.products[b.floats]
-		host.Tunes = host.Tunes && step.DependsOn.IsEachRun()
-		b.plan = execNew(b.graph, b, host)
-	}
-}
-
-const flow_widestScratch = 1 << 22
-
-func (r *flowRunner) describe(v *flowValue, floats dtypeType, src, dst *flowValue, rows int) *programValue {
-	described := &programValue{Axis: abiEdge, Type: floats, Width: r.length(v.Width), Rows: 1}
-	isLike := func(end *flowValue) bool {
-		return end != nil && v.Place != flowTable && v.Index == end.Index && v.Height.Equal(end.Height)
-	}
-	switch {
-	case v.HoldsRanks:
-		described.Type = floats.Rank()
-	case v.Place != flowScratch:
-		described.Type = r.elementType(v.Array)
-		described.IsOverwritten = !r.arrays[v.Array].isLent
-	}
-	if v.Place == flowRanked {
-		described.Kind = programRank
-		r.demand(isLike(src) || isLike(dst))
-	}
-	switch {
-	case v.Place == flowScratch:
-		if described.Kind = programScratch; described.Width > flow_widestScratch {
-			r.fail(errors.New("a row has more than 2^22 elements"))
-		}
-	case v.Place == flowOwn:
-	case v.Place == flowShared:
-		described.Axis = abiShared
-	case isLike(dst):
-		described.Axis = abiDst
-	case isLike(src):
-		described.Axis = abiSrc
-	default:
-		described.Mapping, described.Rows = r.listOf(v, rows).entries, r.length(v.Height)
-	}
-	return described
-}
-
-// checkReach keeps the kernels, which check nothing, within the arrays and the memory.
-func (r *flowRunner) checkReach(v *flowValue, bound *flow_boundValue, rows int) {
-	switch {
-	case v.Place == flowScratch:
-		r.demand(bound.reach <= bound.value.Width)
-		return
-	case v.Place == flowRanked:
-		return
-	case v.Place == flowShared:
-		rows = 1
-	case v.Place != flowOwn:
-		rows = r.length(v.Height)
-	}
-	if rows == 0 || bound.reach == 0 {
-		bound.offset = 0
-	} else {
-		r.demand(bound.offset+r.times(rows-1, bound.stride)+bound.reach <= r.arrays[v.Array].count)
-	}
+	r.findGraph(&b.latest, s, rows)
+	return append(state, b.latest.generation)
 }

@@ -128,30 +128,30 @@ var function_GINE_program0 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{8}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{1, 3, 4, 2, 0},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
+				{Place: flowFolded, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowOwn, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
 			},
 			Stages: []flowStage{
 				// a8[i0] = sum of max(h[i1] + e, 0)
-				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
-					{Value: 2, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -183,52 +183,52 @@ var function_GINE_program1 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{9}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{0, 3, 4, 2, 1},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowFolded, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
-				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowFolded, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowFolded, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowOwn, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowPicked, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
 			},
 			Stages: []flowStage{
 				// a9[i0] = sum of select(exceeds(h[i0] + e, 0), gradOut0[i1], 0)
-				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 3, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{2, 3, 4, 0, 1},
 			Values: []flowValue{
-				{Place: flowOwn, Array: 10, Stride: size_open6, Width: size_open6},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
-				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowOwn, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowOwn, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowPicked, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
 			},
 			Stages: []flowStage{
 				// a10 = select(exceeds(h[i0] + e, 0), gradOut0[i1], 0)
-				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 3, Strides: []flowSize{size_1}},
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -263,48 +263,48 @@ var function_GINE_program2 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{9}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{2, 3, 4, 0, 1},
 			Values: []flowValue{
-				{Place: flowOwn, Array: 9, Stride: size_open6, Width: size_open6},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
-				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowOwn, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowOwn, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowPicked, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
 			},
 			Stages: []flowStage{
 				// a9 = select(exceeds(h[i0] + e, 0), gradOut0[i1], 0)
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 3, Strides: []flowSize{size_1}},
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{0, 3, 4, 2},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowOwn, Array: 9, Stride: size_open6, Width: size_open6},
+				{Place: flowFolded, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowOwn, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
 			},
 			Stages: []flowStage{
 				// a10[i0] = sum of a9
-				{Op: programFold, abiKernel: 1, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -318,6 +318,16 @@ var function_GINE_program2 = flowProgram{
 		},
 	},
 }
+
+var short_GINE = kitFunction{Name: "GINE", Describe: kitMessage, Helpers: &helpers_message, Forms: []kitForm{
+	{
+		Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
+		Operands: []kitArray{{Name: "h", Target: abiSrc, Axes: []int{0}}, {Name: "e", Target: abiEdge, Axes: []int{0}}},
+		Forward: []abiVariant{
+			{Family: &family_sum_gine_out0, Roles: []abiRole{"in0", "in1"}},
+		},
+	},
+}}
 
 var tangent_GINE = kitMarked{
 	Function: kitFunction{Name: "GINE", Helpers: &helpers_message, Forms: []kitForm{
@@ -353,36 +363,36 @@ var tangent_GINE_program0 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{1, 3, 4, 2, 0},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
-				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowOwn, Array: 9, Stride: size_open6, Width: size_open6},
+				{Place: flowFolded, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowOwn, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowPicked, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowOwn, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
 			},
 			Stages: []flowStage{
 				// a10[i0] = sum of select(exceeds(h[i1] + e, 0), h_change[i1], 0) + select(exceeds(h[i1] + e, 0), e_change, 0)
-				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 3, Strides: []flowSize{size_1}},
-					{Value: 4, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -416,43 +426,43 @@ var tangent_GINE_program1 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 		{Slot: 11, Type: dtypeF64},
-		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 13, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 13, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{},
 	Steps: []flowStep{
 		{Op: flowConstant, DependsOn: 0b10, Out: []int{11}},
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{12}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open2,
+			Rows:    flowSize{{Factor: 1, Of: []int{0}}},
 			Lengths: []int{0, 3, 4},
 			Values: []flowValue{
-				{Place: flowOwn, Array: 12, Stride: size_open6, Width: size_open6},
-				{Place: flowShared, Array: 11, Width: size_open6},
+				{Place: flowOwn, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowShared, Array: 11, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
 			},
 			Stages: []flowStage{
 				// 0 = 0
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 1, Strides: []flowSize{nil}},
 				}},
 			},
 		}},
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{13}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{2, 3, 4},
 			Values: []flowValue{
-				{Place: flowOwn, Array: 13, Stride: size_open6, Width: size_open6},
-				{Place: flowShared, Array: 11, Width: size_open6},
+				{Place: flowOwn, Array: 13, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowShared, Array: 11, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
 			},
 			Stages: []flowStage{
 				// 0 = 0
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 1, Strides: []flowSize{nil}},
 				}},
 			},
@@ -499,36 +509,36 @@ var function_GatedGCN_program0 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{1, 3, 4, 2, 0},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowFolded, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowPicked, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowOwn, Array: 8, Stride: size_open6, Width: size_open6},
-				{Place: flowPicked, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowFolded, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowFolded, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowPicked, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowOwn, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowPicked, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
 			},
 			Stages: []flowStage{
 				// a10[i0] = sum of select(a[i0] + b[i1] + c < 0, exp(neg(abs(a[i0] + b[i1] + c))), 1) / (exp(neg(abs(a[i0] + b[i1] + c))) + 1) * h[i1]
-				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 3, Strides: []flowSize{size_1}},
-					{Value: 4, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -562,87 +572,87 @@ var function_GatedGCN_program1 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 13, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 14, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 13, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 14, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{11, 12}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{1, 3, 4, 2, 0},
 			Values: []flowValue{
-				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowScratch, Home: 1, Width: size_open6},
-				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowPicked, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowFolded, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowPicked, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowOwn, Array: 8, Stride: size_open6, Width: size_open6},
-				{Place: flowOwn, Array: 12, Stride: size_open6, Width: size_open6},
+				{Place: flowFolded, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowFolded, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowPicked, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowFolded, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowPicked, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowOwn, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowOwn, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
 			},
 			Stages: []flowStage{
 				// t1 = gradOut0[i0] * h[i1] * (exp(neg(abs(a[i0] + b[i1] + c))) / ((exp(neg(abs(a[i0] + b[i1] + c))) + 1) * (exp(neg(abs(a[i0] + b[i1] + c))) + 1)))
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 1, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 3, Strides: []flowSize{size_1}},
-					{Value: 4, Strides: []flowSize{size_1}},
-					{Value: 5, Strides: []flowSize{size_1}},
-					{Value: 6, Strides: []flowSize{size_1}},
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a11[i0] = sum of t1
-				{Op: programFold, abiKernel: 1, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a12 = t1
-				{Op: programMap, abiKernel: 2, Dims: []flowSize{size_open6}, Out: flowUse{Value: 7, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
+				{Op: programMap, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 7, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{13, 14}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{0, 3, 4, 2, 1},
 			Values: []flowValue{
-				{Place: flowFolded, Array: 13, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowPicked, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowFolded, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowScratch, Home: 3, Width: size_open6},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowFolded, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowOwn, Array: 8, Stride: size_open6, Width: size_open6},
-				{Place: flowFolded, Array: 14, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowFolded, Array: 13, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowPicked, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowFolded, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowScratch, Home: 3, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowFolded, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowOwn, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowFolded, Array: 14, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
 			},
 			Stages: []flowStage{
 				// t3 = exp(neg(abs(a[i0] + b[i1] + c)))
-				{Op: programMap, abiKernel: 3, Dims: []flowSize{size_open6}, Out: flowUse{Value: 3, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 4, Strides: []flowSize{size_1}},
-					{Value: 5, Strides: []flowSize{size_1}},
-					{Value: 6, Strides: []flowSize{size_1}},
+				{Op: programMap, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 3, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a13[i1] = sum of gradOut0[i0] * h[i1] * (t3 / ((t3 + 1) * (t3 + 1)))
-				{Op: programFold, abiKernel: 4, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 3, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a14[i1] = sum of gradOut0[i0] * (select(a[i0] + b[i1] + c < 0, t3, 1) / (t3 + 1))
-				{Op: programFold, abiKernel: 5, Dims: []flowSize{size_open6}, Out: flowUse{Value: 7, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
-					{Value: 4, Strides: []flowSize{size_1}},
-					{Value: 5, Strides: []flowSize{size_1}},
-					{Value: 6, Strides: []flowSize{size_1}},
-					{Value: 3, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 7, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -669,8 +679,18 @@ var function_GatedGCN_program1 = flowProgram{
 	},
 }
 
+var short_GatedGCN = kitFunction{Name: "GatedGCN", Describe: kitMessage, Helpers: &helpers_message, Forms: []kitForm{
+	{
+		Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
+		Operands: []kitArray{{Name: "a", Target: abiDst, Axes: []int{0}}, {Name: "b", Target: abiSrc, Axes: []int{0}}, {Name: "c", Target: abiEdge, Axes: []int{0}}, {Name: "h", Target: abiSrc, Axes: []int{0}}},
+		Forward: []abiVariant{
+			{Family: &family_sum_gatedgcn_out0_gggo, Roles: []abiRole{"in3", "in2", "in1", "in0"}},
+		},
+	},
+}}
+
 var tangent_GatedGCN = kitMarked{
-	Function: kitFunction{Name: "GatedGCN", Helpers: &helpers_message, Forms: []kitForm{
+	Function: kitFunction{Name: "GatedGCN", Helpers: &helpers_message, Stages: execStages{programSend: execSend}, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
 			Operands: []kitArray{{Name: "a", Target: abiDst, Axes: []int{0}}, {Name: "b", Target: abiSrc, Axes: []int{0}}, {Name: "c", Target: abiEdge, Axes: []int{0}}, {Name: "h", Target: abiSrc, Axes: []int{0}}, {Name: "a_change", Target: abiDst, Axes: []int{0}}, {Name: "b_change", Target: abiSrc, Axes: []int{0}}, {Name: "c_change", Target: abiEdge, Axes: []int{0}}, {Name: "h_change", Target: abiSrc, Axes: []int{0}}},
@@ -707,48 +727,48 @@ var tangent_GatedGCN_program0 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 13, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 14, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 13, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 14, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{14}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{1, 3, 4, 2, 0},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 14, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowPicked, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowFolded, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowPicked, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowOwn, Array: 8, Stride: size_open6, Width: size_open6},
-				{Place: flowPicked, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowOwn, Array: 12, Stride: size_open6, Width: size_open6},
-				{Place: flowPicked, Array: 13, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowFolded, Array: 14, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowFolded, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowPicked, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowFolded, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowPicked, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowOwn, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowPicked, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowOwn, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowPicked, Array: 13, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
 			},
 			Stages: []flowStage{
 				// a14[i0] = sum of formula_d118b321494bbf9ac61306fd
-				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 3, Strides: []flowSize{size_1}},
-					{Value: 4, Strides: []flowSize{size_1}},
-					{Value: 5, Strides: []flowSize{size_1}},
-					{Value: 6, Strides: []flowSize{size_1}},
-					{Value: 7, Strides: []flowSize{size_1}},
-					{Value: 8, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 8, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -786,90 +806,90 @@ var tangent_GatedGCN_program1 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 13, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 14, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 15, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 16, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 17, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 18, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 13, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 14, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 15, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 16, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 17, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 18, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{15, 16, 17, 18}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{1, 3, 4, 0, 2},
 			Values: []flowValue{
-				{Place: flowFolded, Array: 15, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowScratch, Home: 1, Width: size_open6},
-				{Place: flowFolded, Array: 14, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowPicked, Array: 13, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowScratch, Home: 4, Width: size_open6},
-				{Place: flowFolded, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowPicked, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowOwn, Array: 8, Stride: size_open6, Width: size_open6},
-				{Place: flowOwn, Array: 12, Stride: size_open6, Width: size_open6},
-				{Place: flowPicked, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowPicked, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowPicked, Array: 16, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowPicked, Array: 17, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowScratch, Home: 14, Width: size_open6},
-				{Place: flowOwn, Array: 18, Stride: size_open6, Width: size_open6},
+				{Place: flowFolded, Array: 15, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowFolded, Array: 14, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowPicked, Array: 13, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowScratch, Home: 4, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowFolded, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowPicked, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowOwn, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowOwn, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowPicked, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowPicked, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowFolded, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowPicked, Array: 16, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowPicked, Array: 17, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowScratch, Home: 14, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowOwn, Array: 18, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
 			},
 			Stages: []flowStage{
 				// t4 = exp(neg(abs(a[i0] + b[i1] + c)))
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 4, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 5, Strides: []flowSize{size_1}},
-					{Value: 6, Strides: []flowSize{size_1}},
-					{Value: 7, Strides: []flowSize{size_1}},
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 4, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t1 = formula_1c3a1429424fd8cf6a32bd06 + (gradOut0[i0] * (a_change[i0] * h[i1]) * (1 - select(a[i0] + b[i1] + c < 0, t4, 1) / (t4 + 1)) + neg(gradOut0[i0] * (a_change[i0] * h[i1]) * (select(a[i0] + b[i1] + c < 0, t4, 1) / (t4 + 1)))) * (t4 / ((t4 + 1) * (t4 + 1)))
-				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open6}, Out: flowUse{Value: 1, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 3, Strides: []flowSize{size_1}},
-					{Value: 4, Strides: []flowSize{size_1}},
-					{Value: 8, Strides: []flowSize{size_1}},
-					{Value: 9, Strides: []flowSize{size_1}},
-					{Value: 5, Strides: []flowSize{size_1}},
-					{Value: 6, Strides: []flowSize{size_1}},
-					{Value: 7, Strides: []flowSize{size_1}},
-					{Value: 10, Strides: []flowSize{size_1}},
-					{Value: 11, Strides: []flowSize{size_1}},
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 8, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 9, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 10, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 11, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a15[i0] = sum of t1
-				{Op: programFold, abiKernel: 2, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a16[i1] = a16[i1] + t1
-				{Op: programSend, abiKernel: 3, Dims: []flowSize{size_open6}, Out: flowUse{Value: 12, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
+				{Op: programSend, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 12, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t14 = gradOut0[i0] * (t4 / ((t4 + 1) * (t4 + 1))) * c_change + gradOut0[i0] * (t4 / ((t4 + 1) * (t4 + 1))) * b_change[i1] + gradOut0[i0] * (t4 / ((t4 + 1) * (t4 + 1))) * a_change[i0]
-				{Op: programMap, abiKernel: 4, Dims: []flowSize{size_open6}, Out: flowUse{Value: 14, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 4, Strides: []flowSize{size_1}},
-					{Value: 8, Strides: []flowSize{size_1}},
-					{Value: 10, Strides: []flowSize{size_1}},
-					{Value: 11, Strides: []flowSize{size_1}},
+				{Op: programMap, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 14, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 8, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 10, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 11, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a17[i1] = a17[i1] + t14
-				{Op: programSend, abiKernel: 3, Dims: []flowSize{size_open6}, Out: flowUse{Value: 13, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 14, Strides: []flowSize{size_1}},
+				{Op: programSend, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 13, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 14, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a18 = t1
-				{Op: programMap, abiKernel: 5, Dims: []flowSize{size_open6}, Out: flowUse{Value: 15, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
+				{Op: programMap, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 15, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -897,7 +917,7 @@ var tangent_GatedGCN_program1 = flowProgram{
 }
 
 var function_EdgeConv = kitMarked{
-	Function: kitFunction{Name: "EdgeConv", Helpers: &helpers_message, Forms: []kitForm{
+	Function: kitFunction{Name: "EdgeConv", Helpers: &helpers_message, Stages: execStages{programScatter: execScatter}, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
 			Operands: []kitArray{{Name: "p", Target: abiSrc, Axes: []int{0}}, {Name: "q", Target: abiDst, Axes: []int{0}}},
@@ -928,30 +948,30 @@ var function_EdgeConv_program0 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{8}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{1, 3, 4, 2, 0},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowFolded, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowFolded, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowFolded, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
 			},
 			Stages: []flowStage{
 				// a8[i0] = max of max(p[i1] - q[i0], 0)
-				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
-					{Value: 2, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -983,72 +1003,72 @@ var function_EdgeConv_program1 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{9, 10, 11}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{1, 3, 4, 2, 0},
 			Values: []flowValue{
-				{Place: flowFolded, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0, HoldsRanks: true},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowFolded, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowRanked, Array: 0, Width: size_1, Height: size_open5, Index: 0, HoldsRanks: true},
-				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowFolded, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0, HoldsRanks: true},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowFolded, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowFolded, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowRanked, Array: 0, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0, HoldsRanks: true},
+				{Place: flowFolded, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowFolded, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
 			},
 			Stages: []flowStage{
 				// a9[i0] = winner of the max of max(p[i1] - q[i0], 0)
-				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
-					{Value: 2, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a10[i0] = sum of select(a9[i0] == rank, select(exceeds(p[i1] - q[i0], 0), gradOut0[i0], 0), 0)
-				{Op: programFold, abiKernel: 1, Dims: []flowSize{size_open6}, Out: flowUse{Value: 3, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 3, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 4, Strides: []flowSize{nil}},
-					{Value: 1, Strides: []flowSize{size_1}},
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 5, Strides: []flowSize{size_1}},
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a11[i0] = sum of select(a9[i0] == rank, select(exceeds(p[i1] - q[i0], 0), neg(gradOut0[i0]), 0), 0)
-				{Op: programFold, abiKernel: 2, Dims: []flowSize{size_open6}, Out: flowUse{Value: 6, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 6, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 4, Strides: []flowSize{nil}},
-					{Value: 1, Strides: []flowSize{size_1}},
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 5, Strides: []flowSize{size_1}},
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{12}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{0, 3, 4, 2, 1},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 12, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowPicked, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0, HoldsRanks: true},
-				{Place: flowRanked, Array: 0, Width: size_1, Height: size_open5, Index: 0, HoldsRanks: true},
-				{Place: flowPicked, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowFolded, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowPicked, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0, HoldsRanks: true},
+				{Place: flowRanked, Array: 0, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0, HoldsRanks: true},
+				{Place: flowPicked, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
 			},
 			Stages: []flowStage{
 				// a12[i1] = sum of select(a9[i0] == rank, a10[i0], 0)
-				{Op: programScatter, abiKernel: 3, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
+				{Op: programScatter, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 2, Strides: []flowSize{nil}},
-					{Value: 3, Strides: []flowSize{size_1}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -1068,6 +1088,17 @@ var function_EdgeConv_program1 = flowProgram{
 		},
 	},
 }
+
+var short_EdgeConv = kitFunction{Name: "EdgeConv", Describe: kitMessage, Helpers: &helpers_message, Forms: []kitForm{
+	{
+		Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
+		Operands: []kitArray{{Name: "p", Target: abiSrc, Axes: []int{0}}, {Name: "q", Target: abiDst, Axes: []int{0}}},
+		Reducer:  abiMax,
+		Forward: []abiVariant{
+			{Family: &family_max_edgeconv_out0_go, Roles: []abiRole{"in0", "in1"}},
+		},
+	},
+}}
 
 var tangent_EdgeConv = kitMarked{
 	Function: kitFunction{Name: "EdgeConv", Helpers: &helpers_message, Forms: []kitForm{
@@ -1103,45 +1134,45 @@ var tangent_EdgeConv_program0 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10, 11}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{1, 3, 4, 2, 0},
 			Values: []flowValue{
-				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0, HoldsRanks: true},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowFolded, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowRanked, Array: 0, Width: size_1, Height: size_open5, Index: 0, HoldsRanks: true},
-				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowFolded, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowFolded, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0, HoldsRanks: true},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowFolded, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowFolded, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowRanked, Array: 0, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0, HoldsRanks: true},
+				{Place: flowPicked, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowFolded, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
 			},
 			Stages: []flowStage{
 				// a10[i0] = winner of the max of max(p[i1] - q[i0], 0)
-				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
-					{Value: 2, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a11[i0] = sum of select(a10[i0] == rank, select(exceeds(p[i1] - q[i0], 0), p_change[i1], 0), 0) + select(a10[i0] == rank, select(exceeds(p[i1] - q[i0], 0), neg(q_change[i0]), 0), 0)
-				{Op: programFold, abiKernel: 1, Dims: []flowSize{size_open6}, Out: flowUse{Value: 3, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 3, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 4, Strides: []flowSize{nil}},
-					{Value: 1, Strides: []flowSize{size_1}},
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 5, Strides: []flowSize{size_1}},
-					{Value: 6, Strides: []flowSize{size_1}},
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -1178,43 +1209,43 @@ var tangent_EdgeConv_program1 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 		{Slot: 11, Type: dtypeF64},
-		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 13, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 13, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{},
 	Steps: []flowStep{
 		{Op: flowConstant, DependsOn: 0b10, Out: []int{11}},
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{12}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open2,
+			Rows:    flowSize{{Factor: 1, Of: []int{0}}},
 			Lengths: []int{0, 3, 4},
 			Values: []flowValue{
-				{Place: flowOwn, Array: 12, Stride: size_open6, Width: size_open6},
-				{Place: flowShared, Array: 11, Width: size_open6},
+				{Place: flowOwn, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowShared, Array: 11, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
 			},
 			Stages: []flowStage{
 				// 0 = 0
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 1, Strides: []flowSize{nil}},
 				}},
 			},
 		}},
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{13}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open5,
+			Rows:    flowSize{{Factor: 1, Of: []int{1}}},
 			Lengths: []int{1, 3, 4},
 			Values: []flowValue{
-				{Place: flowOwn, Array: 13, Stride: size_open6, Width: size_open6},
-				{Place: flowShared, Array: 11, Width: size_open6},
+				{Place: flowOwn, Array: 13, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowShared, Array: 11, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
 			},
 			Stages: []flowStage{
 				// 0 = 0
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 1, Strides: []flowSize{nil}},
 				}},
 			},
@@ -1228,7 +1259,7 @@ var tangent_EdgeConv_program1 = flowProgram{
 }
 
 var function_Force2Vec = kitMarked{
-	Function: kitFunction{Name: "Force2Vec", Helpers: &helpers_message, Forms: []kitForm{
+	Function: kitFunction{Name: "Force2Vec", Helpers: &helpers_message, Stages: execStages{programFlat: execFlat}, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
 			Operands: []kitArray{{Name: "xu", Target: abiSrc, Axes: []int{0}}, {Name: "xv", Target: abiDst, Axes: []int{0}}},
@@ -1259,40 +1290,40 @@ var function_Force2Vec_program0 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{8}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{1, 3, 4, 2, 0},
 			Values: []flowValue{
-				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowScratch, Home: 1, Width: size_open3},
-				{Place: flowScratch, Home: 2, Width: size_open3},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowFolded, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
+				{Place: flowFolded, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 2, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowFolded, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
 			},
 			Stages: []flowStage{
 				// t2 = sum(xu[i1] * xv[i0])
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 2, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{size_open4, size_1}},
-					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// t1 = select(t2 < 0, exp(neg(abs(t2))), 1) / (exp(neg(abs(t2))) + 1)
-				{Op: programFlat, abiKernel: 1, Dims: []flowSize{size_open3}, Out: flowUse{Value: 1, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a8[i0] = sum of t1 * xu[i1]
-				{Op: programFold, abiKernel: 2, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1, nil}},
-					{Value: 3, Strides: []flowSize{size_open4, size_1}},
+				{Op: programFold, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -1330,94 +1361,84 @@ var function_Force2Vec_program1 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
-		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{9, 10, 11}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{2, 3, 1, 4, 0},
 			Values: []flowValue{
-				{Place: flowOwn, Array: 9, Stride: size_open3, Width: size_open3},
-				{Place: flowScratch, Home: 1, Width: size_open3},
-				{Place: flowScratch, Home: 2, Width: size_open3},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowFolded, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowScratch, Home: 5, Width: size_open3},
-				{Place: flowOwn, Array: 10, Stride: size_open3, Width: size_open3},
-				{Place: flowScratch, Home: 1, Width: size_open3},
-				{Place: flowScratch, Home: 2, Width: size_open3},
-				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowSorted, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowFolded, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowScratch, Home: 4, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowSorted, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowFolded, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowFolded, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
 			},
 			Stages: []flowStage{
-				// t2 = sum(xu[i0] * xv[i1])
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 2, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{size_open4, size_1}},
-					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+				// t1 = sum(xu[i1] * xv[i0])
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
-				// t5 = exp(neg(abs(t2)))
-				{Op: programFlat, abiKernel: 1, Dims: []flowSize{size_open3}, Out: flowUse{Value: 5, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_1}},
+				// t4 = exp(neg(abs(t1)))
+				{Op: programFlat, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 4, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t1 = select(t2 < 0, t5, 1) / (t5 + 1)
-				{Op: programFlat, abiKernel: 2, Dims: []flowSize{size_open3}, Out: flowUse{Value: 1, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 5, Strides: []flowSize{size_1}},
+				// a9 = select(t1 < 0, t4, 1) / (t4 + 1)
+				{Op: programFlat, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// a9 = t1
-				{Op: programMap, abiKernel: 3, Dims: []flowSize{size_open3}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
+				// t6 = sum(gradOut0[i0] * xu[i1])
+				{Op: programMap, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 6, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 7, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
-				// t8 = sum(gradOut0[i1] * xu[i0])
-				{Op: programMap, abiKernel: 4, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 8, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 9, Strides: []flowSize{size_open4, size_1}},
-					{Value: 3, Strides: []flowSize{size_open4, size_1}},
+				// a10 = t6 * (t4 / ((t4 + 1) * (t4 + 1)))
+				{Op: programFlat, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 5, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 6, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t7 = t8 * (t5 / ((t5 + 1) * (t5 + 1)))
-				{Op: programFlat, abiKernel: 5, Dims: []flowSize{size_open3}, Out: flowUse{Value: 7, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 8, Strides: []flowSize{size_1}},
-					{Value: 5, Strides: []flowSize{size_1}},
-				}},
-				// a10 = t7
-				{Op: programMap, abiKernel: 3, Dims: []flowSize{size_open3}, Out: flowUse{Value: 6, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 7, Strides: []flowSize{size_1}},
-				}},
-				// a11[i1] = sum of t7 * xu[i0]
-				{Op: programFold, abiKernel: 6, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 10, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
-					{Value: 7, Strides: []flowSize{size_1, nil}},
-					{Value: 3, Strides: []flowSize{size_open4, size_1}},
+				// a11[i0] = sum of a10 * xu[i1]
+				{Op: programFold, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 8, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}}, In: []flowUse{
+					{Value: 5, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 			},
 		}},
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{12}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{0, 3, 4, 2, 1},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 12, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowOwn, Array: 9, Stride: size_open3, Width: size_open3},
-				{Place: flowOwn, Array: 10, Stride: size_open3, Width: size_open3},
-				{Place: flowPicked, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowFolded, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowPicked, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowSorted, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowSorted, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowPicked, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
 			},
 			Stages: []flowStage{
-				// a12[i0] = sum of gradOut0[i1] * a9 + a10 * xv[i1]
-				{Op: programFold, abiKernel: 7, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_open4, size_1}},
-					{Value: 2, Strides: []flowSize{size_1, nil}},
-					{Value: 3, Strides: []flowSize{size_1, nil}},
-					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+				// a12[i1] = sum of gradOut0[i0] * a9 + a10 * xv[i0]
+				{Op: programFold, abiKernel: 6, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -1433,25 +1454,22 @@ var function_Force2Vec_program1 = flowProgram{
 			{Family: &family_map_force2vec_grad2_ss, Roles: []abiRole{"in0", "in1"}},
 		},
 		{
-			{Family: &family_map_gatedgcn_grad2_s, Roles: []abiRole{"in0"}},
-		},
-		{
 			{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"in1", "in0"}, Contracts: true},
 		},
 		{
-			{Family: &family_map_force2vec_grad5_ss, Roles: []abiRole{"in0", "in1"}},
+			{Family: &family_map_force2vec_grad4_ss, Roles: []abiRole{"in0", "in1"}},
 		},
 		{
 			{Family: &family_sum_force2vec_out2_gs, Roles: []abiRole{"in1", "in0"}},
 		},
 		{
-			{Family: &family_sum_force2vec_grad7, Roles: []abiRole{"in0", "in1", "in3", "in2"}},
+			{Family: &family_sum_force2vec_grad6, Roles: []abiRole{"in0", "in1", "in3", "in2"}},
 		},
 	},
 }
 
 var tangent_Force2Vec = kitMarked{
-	Function: kitFunction{Name: "Force2Vec", Helpers: &helpers_message, Forms: []kitForm{
+	Function: kitFunction{Name: "Force2Vec", Helpers: &helpers_message, Stages: execStages{programFlat: execFlat, programSend: execSend}, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
 			Operands: []kitArray{{Name: "xu", Target: abiSrc, Axes: []int{0}}, {Name: "xv", Target: abiDst, Axes: []int{0}}, {Name: "xu_change", Target: abiSrc, Axes: []int{0}}, {Name: "xv_change", Target: abiDst, Axes: []int{0}}},
@@ -1484,66 +1502,66 @@ var tangent_Force2Vec_program0 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{1, 3, 4, 2, 0},
 			Values: []flowValue{
-				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowScratch, Home: 1, Width: size_open3},
-				{Place: flowScratch, Home: 2, Width: size_open3},
-				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowFolded, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowFolded, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowScratch, Home: 7, Width: size_open3},
-				{Place: flowScratch, Home: 8, Width: size_open3},
-				{Place: flowScratch, Home: 2, Width: size_open3},
+				{Place: flowFolded, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 2, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowPicked, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowFolded, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowFolded, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowScratch, Home: 7, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 8, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 2, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 			},
 			Stages: []flowStage{
 				// t2 = sum(xu_change[i1] * xv[i0] + xv_change[i0] * xu[i1])
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 2, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{size_open4, size_1}},
-					{Value: 4, Strides: []flowSize{size_open4, size_1}},
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
-					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// t8 = sum(xu[i1] * xv[i0])
-				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 8, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 6, Strides: []flowSize{size_open4, size_1}},
-					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 8, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// t7 = exp(neg(abs(t8)))
-				{Op: programFlat, abiKernel: 2, Dims: []flowSize{size_open3}, Out: flowUse{Value: 7, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 8, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 7, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 8, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t1 = t2 * (t7 / ((t7 + 1) * (t7 + 1)))
-				{Op: programFlat, abiKernel: 3, Dims: []flowSize{size_open3}, Out: flowUse{Value: 1, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 7, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t9 = select(t8 < 0, t7, 1) / (t7 + 1)
-				{Op: programFlat, abiKernel: 4, Dims: []flowSize{size_open3}, Out: flowUse{Value: 9, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 8, Strides: []flowSize{size_1}},
-					{Value: 7, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 9, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 8, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a10[i0] = sum of t1 * xu[i1] + xu_change[i1] * t9
-				{Op: programFold, abiKernel: 5, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1, nil}},
-					{Value: 6, Strides: []flowSize{size_open4, size_1}},
-					{Value: 3, Strides: []flowSize{size_open4, size_1}},
-					{Value: 9, Strides: []flowSize{size_1, nil}},
+				{Op: programFold, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 9, Strides: []flowSize{{{Factor: 1}}, nil}},
 				}},
 			},
 		}},
@@ -1559,7 +1577,7 @@ var tangent_Force2Vec_program0 = flowProgram{
 			{Family: &family_map_force2vec_grad1_s, Roles: []abiRole{"in0"}},
 		},
 		{
-			{Family: &family_map_force2vec_grad5_ss, Roles: []abiRole{"in0", "in1"}},
+			{Family: &family_map_force2vec_grad4_ss, Roles: []abiRole{"in0", "in1"}},
 		},
 		{
 			{Family: &family_map_force2vec_grad2_ss, Roles: []abiRole{"in0", "in1"}},
@@ -1592,105 +1610,105 @@ var tangent_Force2Vec_program1 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{11, 12}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{0, 3, 4, 1, 2},
 			Values: []flowValue{
-				{Place: flowPicked, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowScratch, Home: 1, Width: size_open6},
-				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowScratch, Home: 3, Width: size_open3},
-				{Place: flowScratch, Home: 4, Width: size_open3},
-				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowFolded, Array: 7, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowFolded, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowScratch, Home: 9, Width: size_open3},
-				{Place: flowScratch, Home: 10, Width: size_open3},
-				{Place: flowScratch, Home: 11, Width: size_open3},
-				{Place: flowScratch, Home: 12, Width: size_open3},
-				{Place: flowScratch, Home: 13, Width: size_open3},
-				{Place: flowScratch, Home: 14, Width: size_open3},
-				{Place: flowFolded, Array: 12, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowPicked, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowFolded, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
+				{Place: flowScratch, Home: 3, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 4, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowPicked, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowFolded, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
+				{Place: flowFolded, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowScratch, Home: 9, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 10, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 11, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 12, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 13, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 14, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowFolded, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
 			},
 			Stages: []flowStage{
 				// t4 = sum(xu_change[i0] * xv[i1] + xv_change[i1] * xu[i0])
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 4, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
-					{Value: 6, Strides: []flowSize{size_open4, size_1}},
-					{Value: 7, Strides: []flowSize{size_open4, size_1}},
-					{Value: 8, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 4, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 7, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 8, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// t10 = sum(xu[i0] * xv[i1])
-				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 10, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 8, Strides: []flowSize{size_open4, size_1}},
-					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 10, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 8, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// t9 = exp(neg(abs(t10)))
-				{Op: programFlat, abiKernel: 2, Dims: []flowSize{size_open3}, Out: flowUse{Value: 9, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 10, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 9, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 10, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t3 = t4 * (t9 / ((t9 + 1) * (t9 + 1)))
-				{Op: programFlat, abiKernel: 3, Dims: []flowSize{size_open3}, Out: flowUse{Value: 3, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 4, Strides: []flowSize{size_1}},
-					{Value: 9, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 3, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 9, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t12 = sum(gradOut0[i1] * xu[i0])
-				{Op: programMap, abiKernel: 4, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 12, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_open4, size_1}},
-					{Value: 8, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 12, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 8, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// t11 = t12 * (t9 / ((t9 + 1) * (t9 + 1)))
-				{Op: programFlat, abiKernel: 3, Dims: []flowSize{size_open3}, Out: flowUse{Value: 11, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 12, Strides: []flowSize{size_1}},
-					{Value: 9, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 11, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 12, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 9, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t14 = sum(gradOut0[i1] * xu_change[i0])
-				{Op: programMap, abiKernel: 4, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 14, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_open4, size_1}},
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 14, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// t13 = (t12 * t4 * (1 - select(t10 < 0, t9, 1) / (t9 + 1)) + neg(t12 * t4 * (select(t10 < 0, t9, 1) / (t9 + 1)))) * (t9 / ((t9 + 1) * (t9 + 1))) + t14 * (t9 / ((t9 + 1) * (t9 + 1)))
-				{Op: programFlat, abiKernel: 5, Dims: []flowSize{size_open3}, Out: flowUse{Value: 13, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 12, Strides: []flowSize{size_1}},
-					{Value: 4, Strides: []flowSize{size_1}},
-					{Value: 10, Strides: []flowSize{size_1}},
-					{Value: 9, Strides: []flowSize{size_1}},
-					{Value: 14, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 13, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 12, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 10, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 9, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 14, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t1 = gradOut0[i1] * t3 + t11 * xv_change[i1] + t13 * xv[i1]
-				{Op: programMap, abiKernel: 6, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 1, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_open4, size_1}},
-					{Value: 3, Strides: []flowSize{size_1, nil}},
-					{Value: 11, Strides: []flowSize{size_1, nil}},
-					{Value: 7, Strides: []flowSize{size_open4, size_1}},
-					{Value: 13, Strides: []flowSize{size_1, nil}},
-					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 6, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 11, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 7, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 13, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// a11[i0] = a11[i0] + t1
-				{Op: programSend, abiKernel: 7, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
+				{Op: programSend, abiKernel: 7, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a12[i1] = sum of t11 * xu_change[i0] + t13 * xu[i0]
-				{Op: programFold, abiKernel: 8, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 15, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
-					{Value: 11, Strides: []flowSize{size_1, nil}},
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
-					{Value: 13, Strides: []flowSize{size_1, nil}},
-					{Value: 8, Strides: []flowSize{size_open4, size_1}},
+				{Op: programFold, abiKernel: 8, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 15, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}}, In: []flowUse{
+					{Value: 11, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 13, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 8, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -1706,7 +1724,7 @@ var tangent_Force2Vec_program1 = flowProgram{
 			{Family: &family_map_force2vec_grad1_s, Roles: []abiRole{"in0"}},
 		},
 		{
-			{Family: &family_map_force2vec_grad5_ss, Roles: []abiRole{"in0", "in1"}},
+			{Family: &family_map_force2vec_grad4_ss, Roles: []abiRole{"in0", "in1"}},
 		},
 		{
 			{Family: &family_map_u_mul_e_sum_d1_go, Roles: []abiRole{"in1", "in0"}, Contracts: true},
@@ -1727,7 +1745,7 @@ var tangent_Force2Vec_program1 = flowProgram{
 }
 
 var function_TransE = kitMarked{
-	Function: kitFunction{Name: "TransE", Helpers: &helpers_message, Forms: []kitForm{
+	Function: kitFunction{Name: "TransE", Helpers: &helpers_message, Stages: execStages{programFlat: execFlat, programSend: execSend}, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiEdge}},
 			Operands: []kitArray{{Name: "head", Target: abiSrc, Axes: []int{0}}, {Name: "relation", Target: abiEdge, Axes: []int{0}}, {Name: "tail", Target: abiDst, Axes: []int{0}}},
@@ -1760,42 +1778,42 @@ var function_TransE_program0 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{9}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{2, 3, 4, 0, 1},
 			Values: []flowValue{
-				{Place: flowOwn, Array: 9, Stride: size_open3, Width: size_open3},
-				{Place: flowScratch, Home: 1, Width: size_open3},
-				{Place: flowScratch, Home: 2, Width: size_open3},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
-				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowOwn, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 2, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowOwn, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowFolded, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
 			},
 			Stages: []flowStage{
 				// t2 = sum((head[i0] + relation - tail[i1]) * (head[i0] + relation - tail[i1]))
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 2, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{size_open4, size_1}},
-					{Value: 4, Strides: []flowSize{size_open4, size_1}},
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// t1 = neg(sqrt(t2))
-				{Op: programFlat, abiKernel: 1, Dims: []flowSize{size_open3}, Out: flowUse{Value: 1, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a9 = t1
-				{Op: programMap, abiKernel: 2, Dims: []flowSize{size_open3}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
+				{Op: programMap, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -1834,73 +1852,73 @@ var function_TransE_program1 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10, 11, 12}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{0, 3, 4, 1, 2},
 			Values: []flowValue{
-				{Place: flowPicked, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowScratch, Home: 1, Width: size_open6},
-				{Place: flowScratch, Home: 2, Width: size_open3},
-				{Place: flowScratch, Home: 3, Width: size_open3},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
-				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowScratch, Home: 7, Width: size_open3},
-				{Place: flowOwn, Array: 9, Stride: size_open3, Width: size_open3},
-				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowOwn, Array: 12, Stride: size_open6, Width: size_open6},
+				{Place: flowPicked, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowScratch, Home: 2, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 3, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowOwn, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowFolded, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
+				{Place: flowScratch, Home: 7, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowOwn, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowFolded, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
+				{Place: flowOwn, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
 			},
 			Stages: []flowStage{
 				// t3 = sum((head[i0] + relation - tail[i1]) * (head[i0] + relation - tail[i1]))
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 3, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 4, Strides: []flowSize{size_open4, size_1}},
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
-					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 3, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 4, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// t7 = neg(gradOut0)
-				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open3}, Out: flowUse{Value: 7, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 8, Strides: []flowSize{size_1}},
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 7, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 8, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t2 = select(sqrt(t3) == 0, 0, t7 / (sqrt(t3) + sqrt(t3)))
-				{Op: programFlat, abiKernel: 2, Dims: []flowSize{size_open3}, Out: flowUse{Value: 2, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{size_1}},
-					{Value: 7, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 2, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t1 = select(t2 == 0, 0, t2 * (head[i0] + relation - tail[i1]) + t2 * (head[i0] + relation - tail[i1]))
-				{Op: programMap, abiKernel: 3, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 1, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_1, nil}},
-					{Value: 4, Strides: []flowSize{size_open4, size_1}},
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
-					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// a10[i0] = a10[i0] + t1
-				{Op: programSend, abiKernel: 4, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
+				{Op: programSend, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a11[i1] = sum of select(t2 == 0, 0, neg(t2 * (head[i0] + relation - tail[i1]) + t2 * (head[i0] + relation - tail[i1])))
-				{Op: programFold, abiKernel: 5, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 9, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_1, nil}},
-					{Value: 4, Strides: []flowSize{size_open4, size_1}},
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
-					{Value: 6, Strides: []flowSize{size_open4, size_1}},
+				{Op: programFold, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 9, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// a12 = t1
-				{Op: programMap, abiKernel: 6, Dims: []flowSize{size_open6}, Out: flowUse{Value: 10, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
+				{Op: programMap, abiKernel: 6, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 10, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -1951,78 +1969,78 @@ var function_TransE_program2 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10, 11}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{2, 3, 4, 1, 0},
 			Values: []flowValue{
-				{Place: flowOwn, Array: 10, Stride: size_open6, Width: size_open6},
-				{Place: flowScratch, Home: 1, Width: size_open3},
-				{Place: flowScratch, Home: 2, Width: size_open3},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
-				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowScratch, Home: 6, Width: size_open3},
-				{Place: flowOwn, Array: 9, Stride: size_open3, Width: size_open3},
-				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowOwn, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 2, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowOwn, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowFolded, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
+				{Place: flowScratch, Home: 6, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowOwn, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowFolded, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
 			},
 			Stages: []flowStage{
 				// t2 = sum((head[i0] + relation - tail[i1]) * (head[i0] + relation - tail[i1]))
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 2, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{size_open4, size_1}},
-					{Value: 4, Strides: []flowSize{size_open4, size_1}},
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// t6 = neg(gradOut0)
-				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open3}, Out: flowUse{Value: 6, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 7, Strides: []flowSize{size_1}},
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 6, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t1 = select(sqrt(t2) == 0, 0, t6 / (sqrt(t2) + sqrt(t2)))
-				{Op: programFlat, abiKernel: 2, Dims: []flowSize{size_open3}, Out: flowUse{Value: 1, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 6, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a10 = select(t1 == 0, 0, t1 * (head[i0] + relation - tail[i1]) + t1 * (head[i0] + relation - tail[i1]))
-				{Op: programMap, abiKernel: 3, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1, nil}},
-					{Value: 3, Strides: []flowSize{size_open4, size_1}},
-					{Value: 4, Strides: []flowSize{size_open4, size_1}},
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// a11[i1] = sum of select(t1 == 0, 0, neg(t1 * (head[i0] + relation - tail[i1]) + t1 * (head[i0] + relation - tail[i1])))
-				{Op: programFold, abiKernel: 4, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 8, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1, nil}},
-					{Value: 3, Strides: []flowSize{size_open4, size_1}},
-					{Value: 4, Strides: []flowSize{size_open4, size_1}},
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+				{Op: programFold, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 8, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 			},
 		}},
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{12}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{0, 3, 4, 2},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 12, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowOwn, Array: 10, Stride: size_open6, Width: size_open6},
+				{Place: flowFolded, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowOwn, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
 			},
 			Stages: []flowStage{
 				// a12[i0] = sum of a10
-				{Op: programFold, abiKernel: 5, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
+				{Op: programFold, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -2050,7 +2068,7 @@ var function_TransE_program2 = flowProgram{
 }
 
 var tangent_TransE = kitMarked{
-	Function: kitFunction{Name: "TransE", Helpers: &helpers_message, Forms: []kitForm{
+	Function: kitFunction{Name: "TransE", Helpers: &helpers_message, Stages: execStages{programFlat: execFlat, programSend: execSend}, Forms: []kitForm{
 		{
 			Results:  []kitArray{{Name: "out", Target: abiEdge}},
 			Operands: []kitArray{{Name: "head", Target: abiSrc, Axes: []int{0}}, {Name: "relation", Target: abiEdge, Axes: []int{0}}, {Name: "tail", Target: abiDst, Axes: []int{0}}, {Name: "head_change", Target: abiSrc, Axes: []int{0}}, {Name: "relation_change", Target: abiEdge, Axes: []int{0}}, {Name: "tail_change", Target: abiDst, Axes: []int{0}}},
@@ -2085,59 +2103,59 @@ var tangent_TransE_program0 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{12}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{2, 3, 4, 0, 1},
 			Values: []flowValue{
-				{Place: flowOwn, Array: 12, Stride: size_open3, Width: size_open3},
-				{Place: flowScratch, Home: 1, Width: size_open3},
-				{Place: flowScratch, Home: 2, Width: size_open3},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
-				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowScratch, Home: 6, Width: size_open3},
-				{Place: flowPicked, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowOwn, Array: 10, Stride: size_open6, Width: size_open6},
-				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
+				{Place: flowOwn, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 2, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowOwn, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowFolded, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
+				{Place: flowScratch, Home: 6, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowPicked, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowOwn, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowFolded, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
 			},
 			Stages: []flowStage{
 				// t2 = sum((head[i0] + relation - tail[i1]) * (head[i0] + relation - tail[i1]))
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 2, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{size_open4, size_1}},
-					{Value: 4, Strides: []flowSize{size_open4, size_1}},
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// t6 = sum(head_change[i0] * (head[i0] + relation - tail[i1]) + head_change[i0] * (head[i0] + relation - tail[i1]) + (relation_change * (head[i0] + relation - tail[i1]) + relation_change * (head[i0] + relation - tail[i1])) + neg(tail_change[i1] * (head[i0] + relation - tail[i1]) + tail_change[i1] * (head[i0] + relation - tail[i1])))
-				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 6, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 7, Strides: []flowSize{size_open4, size_1}},
-					{Value: 3, Strides: []flowSize{size_open4, size_1}},
-					{Value: 4, Strides: []flowSize{size_open4, size_1}},
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
-					{Value: 8, Strides: []flowSize{size_open4, size_1}},
-					{Value: 9, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 6, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 7, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 8, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 9, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// t1 = select(sqrt(t2) == 0, 0, neg(t6) / (sqrt(t2) + sqrt(t2)))
-				{Op: programFlat, abiKernel: 2, Dims: []flowSize{size_open3}, Out: flowUse{Value: 1, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_1}},
-					{Value: 6, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a12 = t1
-				{Op: programMap, abiKernel: 3, Dims: []flowSize{size_open3}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
+				{Op: programMap, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -2182,122 +2200,122 @@ var tangent_TransE_program1 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
-		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
-		{Slot: 13, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 14, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 15, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 13, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 14, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 15, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{13, 14, 15}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{0, 3, 4, 1, 2},
 			Values: []flowValue{
-				{Place: flowPicked, Array: 13, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowScratch, Home: 1, Width: size_open6},
-				{Place: flowScratch, Home: 2, Width: size_open3},
-				{Place: flowScratch, Home: 3, Width: size_open3},
-				{Place: flowScratch, Home: 4, Width: size_open3},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowOwn, Array: 7, Stride: size_open6, Width: size_open6},
-				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowScratch, Home: 8, Width: size_open3},
-				{Place: flowScratch, Home: 9, Width: size_open3},
-				{Place: flowOwn, Array: 12, Stride: size_open3, Width: size_open3},
-				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowScratch, Home: 9, Width: size_open3},
-				{Place: flowOwn, Array: 10, Stride: size_open6, Width: size_open6},
-				{Place: flowPicked, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowScratch, Home: 15, Width: size_open3},
-				{Place: flowScratch, Home: 3, Width: size_open3},
-				{Place: flowFolded, Array: 14, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowOwn, Array: 15, Stride: size_open6, Width: size_open6},
+				{Place: flowPicked, Array: 13, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowScratch, Home: 2, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 3, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 4, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowOwn, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowFolded, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
+				{Place: flowScratch, Home: 8, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 9, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowOwn, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowFolded, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
+				{Place: flowScratch, Home: 9, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowOwn, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowPicked, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowScratch, Home: 15, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowScratch, Home: 3, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowFolded, Array: 14, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
+				{Place: flowOwn, Array: 15, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
 			},
 			Stages: []flowStage{
 				// t4 = sum((head[i0] + relation - tail[i1]) * (head[i0] + relation - tail[i1]))
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 4, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
-					{Value: 6, Strides: []flowSize{size_open4, size_1}},
-					{Value: 7, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 4, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 7, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// t9 = gradOut0
-				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open3}, Out: flowUse{Value: 9, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 10, Strides: []flowSize{size_1}},
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 9, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 10, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t8 = t9 / (sqrt(t4) + sqrt(t4))
-				{Op: programFlat, abiKernel: 2, Dims: []flowSize{size_open3}, Out: flowUse{Value: 8, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 9, Strides: []flowSize{size_1}},
-					{Value: 4, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 8, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 9, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t3 = select(sqrt(t4) == 0, 0, neg(t8))
-				{Op: programFlat, abiKernel: 3, Dims: []flowSize{size_open3}, Out: flowUse{Value: 3, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 4, Strides: []flowSize{size_1}},
-					{Value: 8, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 3, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 8, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t2 = neg(t3) + neg(t3)
-				{Op: programFlat, abiKernel: 4, Dims: []flowSize{size_open3}, Out: flowUse{Value: 2, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 2, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t12 = t3 + t3
-				{Op: programFlat, abiKernel: 5, Dims: []flowSize{size_open3}, Out: flowUse{Value: 12, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 12, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t16 = sum(head_change[i0] * (head[i0] + relation - tail[i1]) + head_change[i0] * (head[i0] + relation - tail[i1]) + (relation_change * (head[i0] + relation - tail[i1]) + relation_change * (head[i0] + relation - tail[i1])) + neg(tail_change[i1] * (head[i0] + relation - tail[i1]) + tail_change[i1] * (head[i0] + relation - tail[i1])))
-				{Op: programMap, abiKernel: 6, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 16, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 14, Strides: []flowSize{size_open4, size_1}},
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
-					{Value: 6, Strides: []flowSize{size_open4, size_1}},
-					{Value: 7, Strides: []flowSize{size_open4, size_1}},
-					{Value: 13, Strides: []flowSize{size_open4, size_1}},
-					{Value: 11, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 6, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 16, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 14, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 7, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 13, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 11, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// t15 = select(sqrt(t4) == 0, 0, select(sqrt(t4) == 0, 0, (neg(t8 * (neg(t16) / (sqrt(t4) + sqrt(t4)))) + neg(t8 * (neg(t16) / (sqrt(t4) + sqrt(t4))))) / (sqrt(t4) + sqrt(t4))))
-				{Op: programFlat, abiKernel: 7, Dims: []flowSize{size_open3}, Out: flowUse{Value: 15, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 4, Strides: []flowSize{size_1}},
-					{Value: 8, Strides: []flowSize{size_1}},
-					{Value: 16, Strides: []flowSize{size_1}},
+				{Op: programFlat, abiKernel: 7, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 15, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 8, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 16, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// t1 = select(t2 == 0, 0, t2 * tail_change[i1]) + select(t12 == 0, 0, t12 * relation_change) + select(t12 == 0, 0, t12 * head_change[i0]) + select(t15 == 0, 0, t15 * (head[i0] + relation - tail[i1]) + t15 * (head[i0] + relation - tail[i1]))
-				{Op: programMap, abiKernel: 8, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 1, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_1, nil}},
-					{Value: 11, Strides: []flowSize{size_open4, size_1}},
-					{Value: 12, Strides: []flowSize{size_1, nil}},
-					{Value: 13, Strides: []flowSize{size_open4, size_1}},
-					{Value: 14, Strides: []flowSize{size_open4, size_1}},
-					{Value: 15, Strides: []flowSize{size_1, nil}},
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
-					{Value: 6, Strides: []flowSize{size_open4, size_1}},
-					{Value: 7, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 8, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 11, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 12, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 13, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 14, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 15, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 7, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// a13[i0] = a13[i0] + t1
-				{Op: programSend, abiKernel: 9, Dims: []flowSize{size_open6}, Out: flowUse{Value: 0, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
+				{Op: programSend, abiKernel: 9, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 				// a14[i1] = sum of select(t2 == 0, 0, neg(t2 * tail_change[i1])) + select(t12 == 0, 0, neg(t12 * relation_change)) + select(t12 == 0, 0, neg(t12 * head_change[i0])) + select(t15 == 0, 0, neg(t15 * (head[i0] + relation - tail[i1]) + t15 * (head[i0] + relation - tail[i1])))
-				{Op: programFold, abiKernel: 10, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 17, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{size_1, nil}},
-					{Value: 11, Strides: []flowSize{size_open4, size_1}},
-					{Value: 12, Strides: []flowSize{size_1, nil}},
-					{Value: 13, Strides: []flowSize{size_open4, size_1}},
-					{Value: 14, Strides: []flowSize{size_open4, size_1}},
-					{Value: 15, Strides: []flowSize{size_1, nil}},
-					{Value: 5, Strides: []flowSize{size_open4, size_1}},
-					{Value: 6, Strides: []flowSize{size_open4, size_1}},
-					{Value: 7, Strides: []flowSize{size_open4, size_1}},
+				{Op: programFold, abiKernel: 10, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 17, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 11, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 12, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 13, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 14, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 15, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 7, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 				// a15 = t1
-				{Op: programMap, abiKernel: 11, Dims: []flowSize{size_open6}, Out: flowUse{Value: 18, Strides: []flowSize{size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_1}},
+				{Op: programMap, abiKernel: 11, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 18, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -2374,30 +2392,30 @@ var function_Weighted_program0 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{8}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{1, 3, 4, 2, 0},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowOwn, Array: 7, Stride: size_open3, Width: size_open3},
+				{Place: flowFolded, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowOwn, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 			},
 			Stages: []flowStage{
 				// a8[i0] = sum of x[i1] * w
-				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_open4, size_1}},
-					{Value: 2, Strides: []flowSize{size_1, nil}},
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
 				}},
 			},
 		}},
@@ -2429,49 +2447,49 @@ var function_Weighted_program1 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{9}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{0, 3, 4, 2, 1},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 9, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowOwn, Array: 7, Stride: size_open3, Width: size_open3},
+				{Place: flowFolded, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowPicked, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
+				{Place: flowOwn, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 			},
 			Stages: []flowStage{
 				// a9[i0] = sum of gradOut0[i1] * w
-				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_open4, size_1}},
-					{Value: 2, Strides: []flowSize{size_1, nil}},
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
 				}},
 			},
 		}},
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{2, 3, 4, 1, 0},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowOwn, Array: 10, Stride: size_open3, Width: size_open3},
-				{Place: flowFolded, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowOwn, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowFolded, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
 			},
 			Stages: []flowStage{
 				// a10 = sum(gradOut0[i1] * x[i0])
-				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_open4, size_1}},
-					{Value: 2, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -2485,6 +2503,16 @@ var function_Weighted_program1 = flowProgram{
 		},
 	},
 }
+
+var short_Weighted = kitFunction{Name: "Weighted", Describe: kitMessage, Helpers: &helpers_message, Forms: []kitForm{
+	{
+		Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
+		Operands: []kitArray{{Name: "x", Target: abiSrc, Axes: []int{0}}, {Name: "w", Target: abiEdge}},
+		Forward: []abiVariant{
+			{Family: &family_sum_u_mul_e_sum_out_2, Roles: []abiRole{"in0", "in1"}},
+		},
+	},
+}}
 
 var tangent_Weighted = kitMarked{
 	Function: kitFunction{Name: "Weighted", Helpers: &helpers_message, Forms: []kitForm{
@@ -2520,36 +2548,36 @@ var tangent_Weighted_program0 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{10}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{1, 3, 4, 2, 0},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 0},
-				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
-				{Place: flowOwn, Array: 7, Stride: size_open3, Width: size_open3},
-				{Place: flowOwn, Array: 9, Stride: size_open3, Width: size_open3},
-				{Place: flowPicked, Array: 6, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 1},
+				{Place: flowFolded, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowPicked, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowOwn, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowOwn, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
 			},
 			Stages: []flowStage{
 				// a10[i0] = sum of x_change[i1] * w + w_change * x[i1]
-				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_open4, size_1}},
-					{Value: 2, Strides: []flowSize{size_1, nil}},
-					{Value: 3, Strides: []flowSize{size_1, nil}},
-					{Value: 4, Strides: []flowSize{size_open4, size_1}},
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}, nil}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -2583,51 +2611,51 @@ var tangent_Weighted_program1 = flowProgram{
 		{Slot: 2, Type: dtypeI64},
 		{Slot: 3, Type: dtypeI64},
 		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64, Dims: []flowSize{size_2, size_open1}},
-		{Slot: 6, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 7, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
-		{Slot: 8, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 9, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
-		{Slot: 10, Type: dtypeF64, Dims: []flowSize{size_open5, size_open3, size_open4}},
-		{Slot: 11, Type: dtypeF64, Dims: []flowSize{size_open2, size_open3, size_open4}},
-		{Slot: 12, Type: dtypeF64, Dims: []flowSize{size_open1, size_open3}},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
 	},
 	Indices: []flowIndex{
-		{Entries: flowView{Array: 5, Dims: []flowSize{size_open1}}, Origin: "graph"},
-		{Entries: flowView{Array: 5, Offset: size_open1, Dims: []flowSize{size_open1}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{11}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{0, 3, 4, 2, 1},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 11, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
-				{Place: flowPicked, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowOwn, Array: 9, Stride: size_open3, Width: size_open3},
+				{Place: flowFolded, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
+				{Place: flowPicked, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
+				{Place: flowOwn, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 			},
 			Stages: []flowStage{
 				// a11[i0] = sum of gradOut0[i1] * w_change
-				{Op: programFold, abiKernel: 0, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_open4, size_1}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_open4, size_1}},
-					{Value: 2, Strides: []flowSize{size_1, nil}},
+				{Op: programFold, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
 				}},
 			},
 		}},
 		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{12}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    size_open1,
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{2, 3, 4, 1, 0},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowOwn, Array: 12, Stride: size_open3, Width: size_open3},
-				{Place: flowFolded, Array: 10, Stride: size_open6, Width: size_open6, Height: size_open5, Index: 1},
-				{Place: flowPicked, Array: 8, Stride: size_open6, Width: size_open6, Height: size_open2, Index: 0},
+				{Place: flowOwn, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
+				{Place: flowFolded, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 1},
+				{Place: flowPicked, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 0},
 			},
 			Stages: []flowStage{
 				// a12 = sum(gradOut0[i1] * x_change[i0])
-				{Op: programMap, abiKernel: 1, Dims: []flowSize{size_open3, size_open4}, Out: flowUse{Value: 0, Strides: []flowSize{size_1, nil}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{size_open4, size_1}},
-					{Value: 2, Strides: []flowSize{size_open4, size_1}},
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
+					{Value: 2, Strides: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -2641,17 +2669,6 @@ var tangent_Weighted_program1 = flowProgram{
 		},
 	},
 }
-
-var (
-	size_2     = flowSize{{Factor: 2}}
-	size_open1 = flowSize{{Factor: 1, Of: []int{2}}}
-	size_open2 = flowSize{{Factor: 1, Of: []int{0}}}
-	size_open3 = flowSize{{Factor: 1, Of: []int{3}}}
-	size_open4 = flowSize{{Factor: 1, Of: []int{4}}}
-	size_open5 = flowSize{{Factor: 1, Of: []int{1}}}
-	size_open6 = flowSize{{Factor: 1, Of: []int{3, 4}}}
-	size_1     = flowSize{{Factor: 1}}
-)
 
 var (
 	family_max_copy_u_max_out                    = abiFamily{dtypeF32: {&kernel_max_copy_u_max_out_f32_int32, nil}}
@@ -2683,8 +2700,8 @@ var (
 	family_sum_force2vec_out2_gs                 = abiFamily{dtypeF32: {&kernel_sum_force2vec_out2_gs_f32_int32, nil}}
 	family_map_force2vec_grad1_s                 = abiFamily{dtypeF32: {&kernel_map_force2vec_grad1_s_f32, nil}}
 	family_map_force2vec_grad2_ss                = abiFamily{dtypeF32: {&kernel_map_force2vec_grad2_ss_f32, nil}}
-	family_map_force2vec_grad5_ss                = abiFamily{dtypeF32: {&kernel_map_force2vec_grad5_ss_f32, nil}}
-	family_sum_force2vec_grad7                   = abiFamily{dtypeF32: {&kernel_sum_force2vec_grad7_f32_int32, nil}}
+	family_map_force2vec_grad4_ss                = abiFamily{dtypeF32: {&kernel_map_force2vec_grad4_ss_f32, nil}}
+	family_sum_force2vec_grad6                   = abiFamily{dtypeF32: {&kernel_sum_force2vec_grad6_f32_int32, nil}}
 	family_map_transe_out0_ggo                   = abiFamily{dtypeF32: {&kernel_map_transe_out0_ggo_f32_int32, nil}}
 	family_map_transe_out1_s                     = abiFamily{dtypeF32: {&kernel_map_transe_out1_s_f32, nil}}
 	family_map_transe_grad1                      = abiFamily{dtypeF32: {&kernel_map_transe_grad1_f32_int32, nil}}
@@ -2719,7 +2736,7 @@ var (
 	family_map_transe_tangent_grad7_sss          = abiFamily{dtypeF32: {&kernel_map_transe_tangent_grad7_sss_f32, nil}}
 	family_map_transe_tangent_grad8_sggosggso    = abiFamily{dtypeF32: {&kernel_map_transe_tangent_grad8_sggosggso_f32_int32, nil}}
 	family_sum_transe_tangent_grad10_sggosggso   = abiFamily{dtypeF32: {&kernel_sum_transe_tangent_grad10_sggosggso_f32_int32, nil}}
-	family_sum_weighted_tangent_out0             = abiFamily{dtypeF32: {&kernel_sum_force2vec_grad7_f32_int32, nil}}
+	family_sum_weighted_tangent_out0             = abiFamily{dtypeF32: {&kernel_sum_force2vec_grad6_f32_int32, nil}}
 )
 
 var (
@@ -2751,8 +2768,8 @@ var (
 	kernel_sum_force2vec_out2_gs_f32_int32                 = abiKernel{Symbol: "sum_force2vec_out2_gs_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_force2vec_out2_gs_f32_int32, Vectors: &vectors_sum_force2vec_out2_gs_f32_int32}
 	kernel_map_force2vec_grad1_s_f32                       = abiKernel{Symbol: "map_force2vec_grad1_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_grad1_s_f32, Vectors: &vectors_map_force2vec_grad1_s_f32}
 	kernel_map_force2vec_grad2_ss_f32                      = abiKernel{Symbol: "map_force2vec_grad2_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_grad2_ss_f32, Vectors: &vectors_map_force2vec_grad2_ss_f32}
-	kernel_map_force2vec_grad5_ss_f32                      = abiKernel{Symbol: "map_force2vec_grad5_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_grad5_ss_f32, Vectors: &vectors_map_force2vec_grad5_ss_f32}
-	kernel_sum_force2vec_grad7_f32_int32                   = abiKernel{Symbol: "sum_force2vec_grad7_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_force2vec_grad7_f32_int32, Vectors: &vectors_sum_force2vec_grad7_f32_int32}
+	kernel_map_force2vec_grad4_ss_f32                      = abiKernel{Symbol: "map_force2vec_grad4_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_grad4_ss_f32, Vectors: &vectors_map_force2vec_grad4_ss_f32}
+	kernel_sum_force2vec_grad6_f32_int32                   = abiKernel{Symbol: "sum_force2vec_grad6_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_force2vec_grad6_f32_int32, Vectors: &vectors_sum_force2vec_grad6_f32_int32}
 	kernel_map_transe_out0_ggo_f32_int32                   = abiKernel{Symbol: "map_transe_out0_ggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_transe_out0_ggo_f32_int32, Vectors: &vectors_map_transe_out0_ggo_f32_int32}
 	kernel_map_transe_out1_s_f32                           = abiKernel{Symbol: "map_transe_out1_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_out1_s_f32, Vectors: &vectors_map_transe_out1_s_f32}
 	kernel_map_transe_grad1_f32_int32                      = abiKernel{Symbol: "map_transe_grad1_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_transe_grad1_f32_int32, Vectors: &vectors_map_transe_grad1_f32_int32}

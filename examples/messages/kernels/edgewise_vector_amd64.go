@@ -50,8 +50,8 @@ func sum_force2vec_out2_gs_f32_int32_avx2(args *abiArgs)
 func map_force2vec_grad1_s_f32_avx2(args *abiArgs)
 func map_force2vec_grad1_s_f32_avx512(args *abiArgs)
 func map_force2vec_grad2_ss_f32_avx2(args *abiArgs)
-func map_force2vec_grad5_ss_f32_avx2(args *abiArgs)
-func sum_force2vec_grad7_f32_int32_avx2(args *abiArgs)
+func map_force2vec_grad4_ss_f32_avx2(args *abiArgs)
+func sum_force2vec_grad6_f32_int32_avx2(args *abiArgs)
 func map_transe_out0_ggo_f32_int32_avx2(args *abiArgs)
 func map_transe_out1_s_f32_avx2(args *abiArgs)
 func map_transe_grad1_f32_int32_avx2(args *abiArgs)
@@ -92,8 +92,8 @@ var (
 	vectors_sum_force2vec_out2_gs_f32_int32    = []abiVector{{ISA: abiAVX2, Call: sum_force2vec_out2_gs_f32_int32_avx2, Ignores: abiAverage, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_force2vec_grad1_s_f32          = []abiVector{{ISA: abiAVX2, Call: map_force2vec_grad1_s_f32_avx2, Ignores: abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_force2vec_grad1_s_f32_avx512, Ignores: abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_map_force2vec_grad2_ss_f32         = []abiVector{{ISA: abiAVX2, Call: map_force2vec_grad2_ss_f32_avx2, Ignores: abiResume | abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_force2vec_grad5_ss_f32         = []abiVector{{ISA: abiAVX2, Call: map_force2vec_grad5_ss_f32_avx2, Ignores: abiResume | abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_force2vec_grad7_f32_int32      = []abiVector{{ISA: abiAVX2, Call: sum_force2vec_grad7_f32_int32_avx2, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_force2vec_grad4_ss_f32         = []abiVector{{ISA: abiAVX2, Call: map_force2vec_grad4_ss_f32_avx2, Ignores: abiResume | abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_force2vec_grad6_f32_int32      = []abiVector{{ISA: abiAVX2, Call: sum_force2vec_grad6_f32_int32_avx2, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_transe_out0_ggo_f32_int32      = []abiVector{{ISA: abiAVX2, Call: map_transe_out0_ggo_f32_int32_avx2, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_transe_out1_s_f32              = []abiVector{{ISA: abiAVX2, Call: map_transe_out1_s_f32_avx2, Ignores: abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_transe_grad1_f32_int32         = []abiVector{{ISA: abiAVX2, Call: map_transe_grad1_f32_int32_avx2, Ignores: abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}

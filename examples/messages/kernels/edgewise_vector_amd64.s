@@ -8613,9 +8613,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_force2vec_grad5_ss_f32_avx2(args *abi.Args)
+// func map_force2vec_grad4_ss_f32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_force2vec_grad5_ss_f32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_force2vec_grad4_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] * (b[i] / ((b[i] + 1) * (b[i] + 1))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -8752,9 +8752,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_force2vec_grad7_f32_int32_avx2(args *abi.Args)
+// func sum_force2vec_grad6_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·sum_force2vec_grad7_f32_int32_avx2(SB), NOSPLIT, $96-8
+TEXT ·sum_force2vec_grad6_f32_int32_avx2(SB), NOSPLIT, $96-8
 	// out[i] = sum of a[i] * b + c[i] * d, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX

@@ -46,8 +46,8 @@ func map_force2vec_out1_s_f32_neon(args *abiArgs)
 func sum_force2vec_out2_gs_f32_int32_neon(args *abiArgs)
 func map_force2vec_grad1_s_f32_neon(args *abiArgs)
 func map_force2vec_grad2_ss_f32_neon(args *abiArgs)
-func map_force2vec_grad5_ss_f32_neon(args *abiArgs)
-func sum_force2vec_grad7_f32_int32_neon(args *abiArgs)
+func map_force2vec_grad4_ss_f32_neon(args *abiArgs)
+func sum_force2vec_grad6_f32_int32_neon(args *abiArgs)
 func map_transe_out0_ggo_f32_int32_neon(args *abiArgs)
 func map_transe_out1_s_f32_neon(args *abiArgs)
 func map_transe_grad1_f32_int32_neon(args *abiArgs)
@@ -88,8 +88,8 @@ var (
 	vectors_sum_force2vec_out2_gs_f32_int32    = []abiVector{{ISA: abiNEON, Call: sum_force2vec_out2_gs_f32_int32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_force2vec_grad1_s_f32          = []abiVector{{ISA: abiNEON, Call: map_force2vec_grad1_s_f32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_force2vec_grad2_ss_f32         = []abiVector{{ISA: abiNEON, Call: map_force2vec_grad2_ss_f32_neon, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_force2vec_grad5_ss_f32         = []abiVector{{ISA: abiNEON, Call: map_force2vec_grad5_ss_f32_neon, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_force2vec_grad7_f32_int32      = []abiVector{{ISA: abiNEON, Call: sum_force2vec_grad7_f32_int32_neon, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_force2vec_grad4_ss_f32         = []abiVector{{ISA: abiNEON, Call: map_force2vec_grad4_ss_f32_neon, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_force2vec_grad6_f32_int32      = []abiVector{{ISA: abiNEON, Call: sum_force2vec_grad6_f32_int32_neon, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_transe_out0_ggo_f32_int32      = []abiVector{{ISA: abiNEON, Call: map_transe_out0_ggo_f32_int32_neon, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_transe_out1_s_f32              = []abiVector{{ISA: abiNEON, Call: map_transe_out1_s_f32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_transe_grad1_f32_int32         = []abiVector{{ISA: abiNEON, Call: map_transe_grad1_f32_int32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 4, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}

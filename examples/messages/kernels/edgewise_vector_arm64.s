@@ -14505,8 +14505,8 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func map_force2vec_grad5_ss_f32_neon(args *abi.Args)
-TEXT ·map_force2vec_grad5_ss_f32_neon(SB), NOSPLIT, $0-8
+// func map_force2vec_grad4_ss_f32_neon(args *abi.Args)
+TEXT ·map_force2vec_grad4_ss_f32_neon(SB), NOSPLIT, $0-8
 	// out[i] = a[i] * (b[i] / ((b[i] + 1) * (b[i] + 1))), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -14713,8 +14713,8 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func sum_force2vec_grad7_f32_int32_neon(args *abi.Args)
-TEXT ·sum_force2vec_grad7_f32_int32_neon(SB), NOSPLIT, $64-8
+// func sum_force2vec_grad6_f32_int32_neon(args *abi.Args)
+TEXT ·sum_force2vec_grad6_f32_int32_neon(SB), NOSPLIT, $64-8
 	// out[i] = sum of a[i] * b + c[i] * d, over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1

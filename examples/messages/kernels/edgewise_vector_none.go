@@ -28,7 +28,7 @@ var (
 	vectors_sum_gatedgcn_grad4_gos_f32_int32, vectors_sum_gatedgcn_grad5_gggos_f32_int32, vectors_max_edgeconv_out0_go_f32_int32       []abiVector
 	vectors_argmax_edgeconv_grad0_go_f32_int32, vectors_sum_edgeconv_grad1_osgoo_f32_int32, vectors_sum_edgeconv_grad2_osgoo_f32_int32 []abiVector
 	vectors_map_force2vec_out1_s_f32, vectors_sum_force2vec_out2_gs_f32_int32, vectors_map_force2vec_grad1_s_f32                       []abiVector
-	vectors_map_force2vec_grad2_ss_f32, vectors_map_force2vec_grad5_ss_f32, vectors_sum_force2vec_grad7_f32_int32                      []abiVector
+	vectors_map_force2vec_grad2_ss_f32, vectors_map_force2vec_grad4_ss_f32, vectors_sum_force2vec_grad6_f32_int32                      []abiVector
 	vectors_map_transe_out0_ggo_f32_int32, vectors_map_transe_out1_s_f32, vectors_map_transe_grad1_f32_int32                           []abiVector
 	vectors_map_transe_grad2_ss_f32, vectors_map_transe_grad3_sggo_f32_int32, vectors_map_transe_grad4_go_f32_int32                    []abiVector
 	vectors_sum_transe_grad5_sggo_f32_int32, vectors_map_gather_f32_int32, vectors_map_copy_to_s_f32_int32                             []abiVector

@@ -47,7 +47,7 @@ func TransformerGrad[T Float](g *Graph, gradKey, gradValue, gradQuery, gradE, gr
 // width numbers for each source; gateV has width numbers for each destination; coreV has
 // width numbers for each destination.
 func Crystal[T Float](g *Graph, out, gateU, coreU, gateV, coreV []T, width int, options ...Option) error {
-	return kitRunMarked(&function_Crystal, g, []int{width}, nil, options, nil, out, gateU, coreU, gateV, coreV)
+	return kitRun(&short_Crystal, g, width, options, nil, out, gateU, coreU, gateV, coreV)
 }
 
 // CrystalGrad sets each gradient that is not nil, given gradOut, the gradient of the result

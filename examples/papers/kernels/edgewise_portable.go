@@ -316,32 +316,8 @@ func sum_gatv2_out7_gs_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = a[i], for each edge.
-func map_gatv2_grad7_s_f32(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		for i := range out {
-			out[i] = a[i]
-		}
-	}
-}
-
-// out[i] = a[i], for each edge.
-func map_gatv2_grad7_s_f64(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		for i := range out {
-			out[i] = a[i]
-		}
-	}
-}
-
 // out = sum(a[i] * b[i]), for each edge.
-func map_gatv2_grad8_go_f32_int32(args *abiArgs) {
+func map_gatv2_grad7_go_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	p, end := args.Begin, args.Begin+args.Rows
 	for ; p+4 <= end; p += 4 {
@@ -376,7 +352,7 @@ func map_gatv2_grad8_go_f32_int32(args *abiArgs) {
 }
 
 // out = sum(a[i] * b[i]), for each edge.
-func map_gatv2_grad8_go_f64_int32(args *abiArgs) {
+func map_gatv2_grad7_go_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	p, end := args.Begin, args.Begin+args.Rows
 	for ; p+4 <= end; p += 4 {
@@ -411,7 +387,7 @@ func map_gatv2_grad8_go_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * neg(b[i]), over each row's edges.
-func sum_gatv2_grad9_ss_f32_int32(args *abiArgs) {
+func sum_gatv2_grad8_ss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -430,7 +406,7 @@ func sum_gatv2_grad9_ss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * neg(b[i]), over each row's edges.
-func sum_gatv2_grad9_ss_f64_int32(args *abiArgs) {
+func sum_gatv2_grad8_ss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -449,7 +425,7 @@ func sum_gatv2_grad9_ss_f64_int32(args *abiArgs) {
 }
 
 // out[i] = (a[i] + b[i]) * c[i], for each edge.
-func map_gatv2_grad10_oss_f32_int32(args *abiArgs) {
+func map_gatv2_grad9_oss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -463,7 +439,7 @@ func map_gatv2_grad10_oss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = (a[i] + b[i]) * c[i], for each edge.
-func map_gatv2_grad10_oss_f64_int32(args *abiArgs) {
+func map_gatv2_grad9_oss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -477,7 +453,7 @@ func map_gatv2_grad10_oss_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, 0, c[i] * d) + select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, c[i] * d * 0.20000000298023224, 0), over each row's edges.
-func sum_gatv2_grad11_goss_f32_int32(args *abiArgs) {
+func sum_gatv2_grad10_goss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -501,7 +477,7 @@ func sum_gatv2_grad11_goss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, 0, c[i] * d) + select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, c[i] * d * 0.20000000298023224, 0), over each row's edges.
-func sum_gatv2_grad11_goss_f64_int32(args *abiArgs) {
+func sum_gatv2_grad10_goss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -525,7 +501,7 @@ func sum_gatv2_grad11_goss_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + max(b[i] + c[i], (b[i] + c[i]) * 0.20000000298023224) * d, for each edge.
-func map_gatv2_grad12_sgos_f32_int32(args *abiArgs) {
+func map_gatv2_grad11_sgos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -541,7 +517,7 @@ func map_gatv2_grad12_sgos_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + max(b[i] + c[i], (b[i] + c[i]) * 0.20000000298023224) * d, for each edge.
-func map_gatv2_grad12_sgos_f64_int32(args *abiArgs) {
+func map_gatv2_grad11_sgos_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -557,7 +533,7 @@ func map_gatv2_grad12_sgos_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * b + (select(c[i] + d[i] < (c[i] + d[i]) * 0.20000000298023224, 0, e[i] * f) + select(c[i] + d[i] < (c[i] + d[i]) * 0.20000000298023224, e[i] * f * 0.20000000298023224, 0)), over each row's edges.
-func sum_gatv2_grad13_gggosg_f32_int32(args *abiArgs) {
+func sum_gatv2_grad12_gggosg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -583,7 +559,7 @@ func sum_gatv2_grad13_gggosg_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * b + (select(c[i] + d[i] < (c[i] + d[i]) * 0.20000000298023224, 0, e[i] * f) + select(c[i] + d[i] < (c[i] + d[i]) * 0.20000000298023224, e[i] * f * 0.20000000298023224, 0)), over each row's edges.
-func sum_gatv2_grad13_gggosg_f64_int32(args *abiArgs) {
+func sum_gatv2_grad12_gggosg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -609,7 +585,7 @@ func sum_gatv2_grad13_gggosg_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i], over each row's edges.
-func sum_gatv2_grad14_f32_int32(args *abiArgs) {
+func sum_gatv2_grad13_f32_int32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -637,7 +613,7 @@ func sum_gatv2_grad14_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i], over each row's edges.
-func sum_gatv2_grad14_f64_int32(args *abiArgs) {
+func sum_gatv2_grad13_f64_int32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -769,7 +745,7 @@ func sum_transformer_out7_ggs_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] * b + c[i] * d, for each edge.
-func map_transformer_grad11_osos_f32_int32(args *abiArgs) {
+func map_transformer_grad10_osos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -784,7 +760,7 @@ func map_transformer_grad11_osos_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] * b + c[i] * d, for each edge.
-func map_transformer_grad11_osos_f64_int32(args *abiArgs) {
+func map_transformer_grad10_osos_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -799,7 +775,7 @@ func map_transformer_grad11_osos_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * b, over each row's edges.
-func sum_transformer_grad12_f32_int32(args *abiArgs) {
+func sum_transformer_grad11_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -828,7 +804,7 @@ func sum_transformer_grad12_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of a[i] * b, over each row's edges.
-func sum_transformer_grad12_f64_int32(args *abiArgs) {
+func sum_transformer_grad11_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -931,7 +907,7 @@ func map_crystal_grad0_go_f64_int32(args *abiArgs) {
 }
 
 // out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge.
-func map_crystal_grad1_go_f32_int32(args *abiArgs) {
+func map_crystal_grad1_og_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -944,7 +920,7 @@ func map_crystal_grad1_go_f32_int32(args *abiArgs) {
 }
 
 // out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge.
-func map_crystal_grad1_go_f64_int32(args *abiArgs) {
+func map_crystal_grad1_og_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -956,99 +932,217 @@ func map_crystal_grad1_go_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), for each edge.
-func map_crystal_grad2_ogoss_f32_int32(args *abiArgs) {
+// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges.
+func sum_crystal_grad2_ggoss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+			d := abiRow[float32](in3, p, n)
+			e := abiRow[float32](in4, p, n)
+			for i := range out {
+				t0 := e[i] + 1
+				out[i] += a[i] * (abiGreatest(b[i]+c[i], 0) + abiLog1p(d[i])) * (e[i] / (t0 * t0))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges.
+func sum_crystal_grad2_ggoss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+			d := abiRow[float64](in3, p, n)
+			e := abiRow[float64](in4, p, n)
+			for i := range out {
+				t0 := e[i] + 1
+				out[i] += a[i] * (abiGreatest(b[i]+c[i], 0) + abiLog1p(d[i])) * (e[i] / (t0 * t0))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges.
+func sum_crystal_grad3_gogsgos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+			d := abiRow[float32](in3, p, n)
+			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+			g := abiRow[float32](in6, p, n)
+			for i := range out {
+				out[i] += a[i] * (abiSelect(-(-b[i]-c[i]) < 0, d[i], 1) / (d[i] + 1)) * (abiSelect(e[i]+f[i] < 0, g[i], 1) / (g[i] + 1))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges.
+func sum_crystal_grad3_gogsgos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+			d := abiRow[float64](in3, p, n)
+			e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+			g := abiRow[float64](in6, p, n)
+			for i := range out {
+				out[i] += a[i] * (abiSelect(-(-b[i]-c[i]) < 0, d[i], 1) / (d[i] + 1)) * (abiSelect(e[i]+f[i] < 0, g[i], 1) / (g[i] + 1))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge.
+func map_crystal_grad5_go_f32_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
 		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, p, n)
-		e := abiRow[float32](in4, p, n)
 		for i := range out {
-			t0 := e[i] + 1
-			out[i] = a[i] * (abiGreatest(b[i]+c[i], 0) + abiLog1p(d[i])) * (e[i] / (t0 * t0))
+			out[i] = abiExp(-abiAbs(-(-a[i] - b[i])))
 		}
 	}
 }
 
-// out[i] = a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), for each edge.
-func map_crystal_grad2_ogoss_f64_int32(args *abiArgs) {
+// out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge.
+func map_crystal_grad5_go_f64_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		for i := range out {
+			out[i] = abiExp(-abiAbs(-(-a[i] - b[i])))
+		}
+	}
+}
+
+// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges.
+func sum_crystal_grad6_ogoss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float64](in3, p, n)
-		e := abiRow[float64](in4, p, n)
-		for i := range out {
-			t0 := e[i] + 1
-			out[i] = a[i] * (abiGreatest(b[i]+c[i], 0) + abiLog1p(d[i])) * (e[i] / (t0 * t0))
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+			d := abiRow[float32](in3, p, n)
+			e := abiRow[float32](in4, p, n)
+			for i := range out {
+				t0 := e[i] + 1
+				out[i] += a[i] * (abiGreatest(b[i]+c[i], 0) + abiLog1p(d[i])) * (e[i] / (t0 * t0))
+			}
 		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
 	}
 }
 
-// out[i] = a[i] + b[i], for each edge.
-func map_crystal_grad3_go_f32_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, abiLookup[int32](out0, p), n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		for i := range out {
-			out[i] = a[i] + b[i]
+// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges.
+func sum_crystal_grad6_ogoss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+			d := abiRow[float64](in3, p, n)
+			e := abiRow[float64](in4, p, n)
+			for i := range out {
+				t0 := e[i] + 1
+				out[i] += a[i] * (abiGreatest(b[i]+c[i], 0) + abiLog1p(d[i])) * (e[i] / (t0 * t0))
+			}
 		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
 	}
 }
 
-// out[i] = a[i] + b[i], for each edge.
-func map_crystal_grad3_go_f64_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, abiLookup[int32](out0, p), n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		for i := range out {
-			out[i] = a[i] + b[i]
-		}
-	}
-}
-
-// out[i] = a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), for each edge.
-func map_crystal_grad4_ogosgos_f32_int32(args *abiArgs) {
+// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges.
+func sum_crystal_grad7_ogosgos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, p, n)
-		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-		g := abiRow[float32](in6, p, n)
-		for i := range out {
-			out[i] = a[i] * (abiSelect(-(-b[i]-c[i]) < 0, d[i], 1) / (d[i] + 1)) * (abiSelect(e[i]+f[i] < 0, g[i], 1) / (g[i] + 1))
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
+			d := abiRow[float32](in3, p, n)
+			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
+			g := abiRow[float32](in6, p, n)
+			for i := range out {
+				out[i] += a[i] * (abiSelect(-(-b[i]-c[i]) < 0, d[i], 1) / (d[i] + 1)) * (abiSelect(e[i]+f[i] < 0, g[i], 1) / (g[i] + 1))
+			}
 		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
 	}
 }
 
-// out[i] = a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), for each edge.
-func map_crystal_grad4_ogosgos_f64_int32(args *abiArgs) {
+// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges.
+func sum_crystal_grad7_ogosgos_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float64](in3, p, n)
-		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-		g := abiRow[float64](in6, p, n)
-		for i := range out {
-			out[i] = a[i] * (abiSelect(-(-b[i]-c[i]) < 0, d[i], 1) / (d[i] + 1)) * (abiSelect(e[i]+f[i] < 0, g[i], 1) / (g[i] + 1))
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float64](out0, row, n)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+			b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+			c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
+			d := abiRow[float64](in3, p, n)
+			e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
+			f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
+			g := abiRow[float64](in6, p, n)
+			for i := range out {
+				out[i] += a[i] * (abiSelect(-(-b[i]-c[i]) < 0, d[i], 1) / (d[i] + 1)) * (abiSelect(e[i]+f[i] < 0, g[i], 1) / (g[i] + 1))
+			}
 		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
 	}
 }
 
@@ -1217,7 +1311,7 @@ func sum_schnet_out5_ssgss_f64_int32(args *abiArgs) {
 }
 
 // out[i] = exp(neg(abs(a[i]))), for each edge.
-func map_schnet_grad6_s_f32(args *abiArgs) {
+func map_schnet_grad5_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1229,7 +1323,7 @@ func map_schnet_grad6_s_f32(args *abiArgs) {
 }
 
 // out[i] = exp(neg(abs(a[i]))), for each edge.
-func map_schnet_grad6_s_f64(args *abiArgs) {
+func map_schnet_grad5_s_f64(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1241,7 +1335,7 @@ func map_schnet_grad6_s_f64(args *abiArgs) {
 }
 
 // out = sum(select(exceeds(a, b), c[i] * (max(d[i], 0) + smalllog1p(e[i])) * f[i], 0)), for each edge.
-func map_schnet_grad7_ssgsso_f32_int32(args *abiArgs) {
+func map_schnet_grad6_ssgsso_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -1263,7 +1357,7 @@ func map_schnet_grad7_ssgsso_f32_int32(args *abiArgs) {
 }
 
 // out = sum(select(exceeds(a, b), c[i] * (max(d[i], 0) + smalllog1p(e[i])) * f[i], 0)), for each edge.
-func map_schnet_grad7_ssgsso_f64_int32(args *abiArgs) {
+func map_schnet_grad6_ssgsso_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -1284,36 +1378,8 @@ func map_schnet_grad7_ssgsso_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = neg(a[i] / 2 * sin(b[i] / c * 3.141592653589793)) * 3.141592653589793 / c / (b[i] + b[i]), for each edge.
-func map_schnet_grad8_sss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiAt[float32](in2, p)
-		for i := range out {
-			out[i] = -float32(a[i]/2*abiSin(b[i]/c*3.141592653589793)) * 3.141592653589793 / c / (b[i] + b[i])
-		}
-	}
-}
-
-// out[i] = neg(a[i] / 2 * sin(b[i] / c * 3.141592653589793)) * 3.141592653589793 / c / (b[i] + b[i]), for each edge.
-func map_schnet_grad8_sss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		c := abiAt[float64](in2, p)
-		for i := range out {
-			out[i] = -float64(a[i]/2*abiSin(b[i]/c*3.141592653589793)) * 3.141592653589793 / c / (b[i] + b[i])
-		}
-	}
-}
-
 // out[i] = select(exceeds(a, b), c[i] * (d[i] * e) * (select(f[i] < 0, g[i], 1) / (g[i] + 1)), 0), for each edge.
-func map_schnet_grad9_ssgosss_f32_int32(args *abiArgs) {
+func map_schnet_grad7_ssgosss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1332,7 +1398,7 @@ func map_schnet_grad9_ssgosss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = select(exceeds(a, b), c[i] * (d[i] * e) * (select(f[i] < 0, g[i], 1) / (g[i] + 1)), 0), for each edge.
-func map_schnet_grad9_ssgosss_f64_int32(args *abiArgs) {
+func map_schnet_grad7_ssgosss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1351,7 +1417,7 @@ func map_schnet_grad9_ssgosss_f64_int32(args *abiArgs) {
 }
 
 // out = sum(abs(a[i])), for each edge.
-func map_schnet_grad10_s_f32(args *abiArgs) {
+func map_schnet_grad8_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -1367,7 +1433,7 @@ func map_schnet_grad10_s_f32(args *abiArgs) {
 }
 
 // out = sum(abs(a[i])), for each edge.
-func map_schnet_grad10_s_f64(args *abiArgs) {
+func map_schnet_grad8_s_f64(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -1383,7 +1449,7 @@ func map_schnet_grad10_s_f64(args *abiArgs) {
 }
 
 // out[i] = (a - b[i]) * (c[i] * select(d == 0, 0, e[i])) * -10 + (a - b[i]) * -10 * (c[i] * select(d == 0, 0, e[i])), for each edge.
-func map_schnet_grad11_sssss_f32(args *abiArgs) {
+func map_schnet_grad9_sssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1402,7 +1468,7 @@ func map_schnet_grad11_sssss_f32(args *abiArgs) {
 }
 
 // out[i] = (a - b[i]) * (c[i] * select(d == 0, 0, e[i])) * -10 + (a - b[i]) * -10 * (c[i] * select(d == 0, 0, e[i])), for each edge.
-func map_schnet_grad11_sssss_f64(args *abiArgs) {
+func map_schnet_grad9_sssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1421,7 +1487,7 @@ func map_schnet_grad11_sssss_f64(args *abiArgs) {
 }
 
 // out = sum(select(select(a == 0, 0, b[i]) == 0, 0, c[i])), for each edge.
-func map_schnet_grad12_sss_f32(args *abiArgs) {
+func map_schnet_grad10_sss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -1440,7 +1506,7 @@ func map_schnet_grad12_sss_f32(args *abiArgs) {
 }
 
 // out = sum(select(select(a == 0, 0, b[i]) == 0, 0, c[i])), for each edge.
-func map_schnet_grad12_sss_f64(args *abiArgs) {
+func map_schnet_grad10_sss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -1458,8 +1524,38 @@ func map_schnet_grad12_sss_f64(args *abiArgs) {
 	}
 }
 
+// out[i] = a[i] + select(b[i] == 0, 0, neg(b[i] / 2 * sin(c[i] / d * 3.141592653589793)) * 3.141592653589793 / d), for each edge.
+func map_schnet_grad11_ssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiAt[float32](in3, p)
+		for i := range out {
+			out[i] = a[i] + abiSelect(b[i] == 0, 0, -float32(b[i]/2*abiSin(c[i]/d*3.141592653589793))*3.141592653589793/d)
+		}
+	}
+}
+
+// out[i] = a[i] + select(b[i] == 0, 0, neg(b[i] / 2 * sin(c[i] / d * 3.141592653589793)) * 3.141592653589793 / d), for each edge.
+func map_schnet_grad11_ssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiAt[float64](in3, p)
+		for i := range out {
+			out[i] = a[i] + abiSelect(b[i] == 0, 0, -float64(b[i]/2*abiSin(c[i]/d*3.141592653589793))*3.141592653589793/d)
+		}
+	}
+}
+
 // out[i] = a[i] - b[i], for each edge.
-func map_schnet_grad13_go_f32_int32(args *abiArgs) {
+func map_schnet_grad12_go_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1472,7 +1568,7 @@ func map_schnet_grad13_go_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] - b[i], for each edge.
-func map_schnet_grad13_go_f64_int32(args *abiArgs) {
+func map_schnet_grad12_go_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1485,7 +1581,7 @@ func map_schnet_grad13_go_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] * (b[i] / (c[i] + c[i])) + a[i] * (b[i] / (c[i] + c[i])), for each edge.
-func map_schnet_grad14_sss_f32(args *abiArgs) {
+func map_schnet_grad13_sss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1500,7 +1596,7 @@ func map_schnet_grad14_sss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] * (b[i] / (c[i] + c[i])) + a[i] * (b[i] / (c[i] + c[i])), for each edge.
-func map_schnet_grad14_sss_f64(args *abiArgs) {
+func map_schnet_grad13_sss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1514,88 +1610,64 @@ func map_schnet_grad14_sss_f64(args *abiArgs) {
 	}
 }
 
-// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, (c[i] - d[i]) * e[i] + (c[i] - d[i]) * e[i])) + select(b[i] == 0, 0, select(f[i] == 0, 0, g[i])), for each edge.
-func map_schnet_grad15_ssgosss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, c[i])), for each edge.
+func map_schnet_grad14_sss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
 		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float32](in4, p, n)
-		f := abiRow[float32](in5, p, n)
-		g := abiRow[float32](in6, p, n)
+		c := abiRow[float32](in2, p, n)
 		for i := range out {
-			t0 := b[i] == 0
-			t1 := (c[i] - d[i]) * e[i]
-			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t0, 0, t1+t1)) + abiSelect(t0, 0, abiSelect(f[i] == 0, 0, g[i]))
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(b[i] == 0, 0, c[i]))
 		}
 	}
 }
 
-// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, (c[i] - d[i]) * e[i] + (c[i] - d[i]) * e[i])) + select(b[i] == 0, 0, select(f[i] == 0, 0, g[i])), for each edge.
-func map_schnet_grad15_ssgosss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, c[i])), for each edge.
+func map_schnet_grad14_sss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
 		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float64](in4, p, n)
-		f := abiRow[float64](in5, p, n)
-		g := abiRow[float64](in6, p, n)
+		c := abiRow[float64](in2, p, n)
 		for i := range out {
-			t0 := b[i] == 0
-			t1 := (c[i] - d[i]) * e[i]
-			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t0, 0, t1+t1)) + abiSelect(t0, 0, abiSelect(f[i] == 0, 0, g[i]))
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(b[i] == 0, 0, c[i]))
 		}
 	}
 }
 
-// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg((c[i] - d[i]) * e[i] + (c[i] - d[i]) * e[i]))) + select(b[i] == 0, 0, select(f[i] == 0, 0, neg(g[i]))), for each edge.
-func map_schnet_grad16_ssgosss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg(c[i]))), for each edge.
+func map_schnet_grad15_sss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
 		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float32](in4, p, n)
-		f := abiRow[float32](in5, p, n)
-		g := abiRow[float32](in6, p, n)
+		c := abiRow[float32](in2, p, n)
 		for i := range out {
-			t0 := b[i] == 0
-			t1 := (c[i] - d[i]) * e[i]
-			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t0, 0, -(t1+t1))) + abiSelect(t0, 0, abiSelect(f[i] == 0, 0, -g[i]))
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(b[i] == 0, 0, -c[i]))
 		}
 	}
 }
 
-// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg((c[i] - d[i]) * e[i] + (c[i] - d[i]) * e[i]))) + select(b[i] == 0, 0, select(f[i] == 0, 0, neg(g[i]))), for each edge.
-func map_schnet_grad16_ssgosss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg(c[i]))), for each edge.
+func map_schnet_grad15_sss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
 		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float64](in4, p, n)
-		f := abiRow[float64](in5, p, n)
-		g := abiRow[float64](in6, p, n)
+		c := abiRow[float64](in2, p, n)
 		for i := range out {
-			t0 := b[i] == 0
-			t1 := (c[i] - d[i]) * e[i]
-			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t0, 0, -(t1+t1))) + abiSelect(t0, 0, abiSelect(f[i] == 0, 0, -g[i]))
+			out[i] = abiSelect(a[i] == 0, 0, abiSelect(b[i] == 0, 0, -c[i]))
 		}
 	}
 }
 
 // out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0)), over each row's edges.
-func sum_schnet_grad17_ssss_f32_int32(args *abiArgs) {
+func sum_schnet_grad16_ssss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1616,7 +1688,7 @@ func sum_schnet_grad17_ssss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0)), over each row's edges.
-func sum_schnet_grad17_ssss_f64_int32(args *abiArgs) {
+func sum_schnet_grad16_ssss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1637,7 +1709,7 @@ func sum_schnet_grad17_ssss_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + select(select(b == 0, 0, c[i]) == 0, 0, neg(d[i])), for each edge.
-func map_schnet_grad18_ssss_f32(args *abiArgs) {
+func map_schnet_grad17_ssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1653,7 +1725,7 @@ func map_schnet_grad18_ssss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] + select(select(b == 0, 0, c[i]) == 0, 0, neg(d[i])), for each edge.
-func map_schnet_grad18_ssss_f64(args *abiArgs) {
+func map_schnet_grad17_ssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1669,7 +1741,7 @@ func map_schnet_grad18_ssss_f64(args *abiArgs) {
 }
 
 // out[i] = select(a == 0, 0, b[i]), for each edge.
-func map_schnet_grad19_ss_f32(args *abiArgs) {
+func map_schnet_grad18_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1683,7 +1755,7 @@ func map_schnet_grad19_ss_f32(args *abiArgs) {
 }
 
 // out[i] = select(a == 0, 0, b[i]), for each edge.
-func map_schnet_grad19_ss_f64(args *abiArgs) {
+func map_schnet_grad18_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1697,7 +1769,7 @@ func map_schnet_grad19_ss_f64(args *abiArgs) {
 }
 
 // out[i] = exp((a - b[i]) * -10 * (a - b[i])), for each edge.
-func map_schnet_grad20_gs_f32_int32(args *abiArgs) {
+func map_schnet_grad19_gs_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1711,7 +1783,7 @@ func map_schnet_grad20_gs_f32_int32(args *abiArgs) {
 }
 
 // out[i] = exp((a - b[i]) * -10 * (a - b[i])), for each edge.
-func map_schnet_grad20_gs_f64_int32(args *abiArgs) {
+func map_schnet_grad19_gs_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -1725,7 +1797,7 @@ func map_schnet_grad20_gs_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(exceeds(a, b), c[i] * d * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i]))))), 0), over each row's edges.
-func sum_schnet_grad21_sgggs_f32_int32(args *abiArgs) {
+func sum_schnet_grad20_sgggs_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1748,7 +1820,7 @@ func sum_schnet_grad21_sgggs_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(exceeds(a, b), c[i] * d * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i]))))), 0), over each row's edges.
-func sum_schnet_grad21_sgggs_f64_int32(args *abiArgs) {
+func sum_schnet_grad20_sgggs_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1771,7 +1843,7 @@ func sum_schnet_grad21_sgggs_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0)), over each row's edges.
-func sum_schnet_grad22_sggg_f32_int32(args *abiArgs) {
+func sum_schnet_grad21_sggg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1792,7 +1864,7 @@ func sum_schnet_grad22_sggg_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0)), over each row's edges.
-func sum_schnet_grad22_sggg_f64_int32(args *abiArgs) {
+func sum_schnet_grad21_sggg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -1884,6 +1956,30 @@ func map_rgcn_grad4_oo_f64_int32(args *abiArgs) {
 		b := abiAt[float64](in1, abiLookup[int32](in1, p))
 		for i := range out {
 			out[i] = a[i] * b
+		}
+	}
+}
+
+// out[i] = a[i], for each edge.
+func map_rgcn_grad6_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		for i := range out {
+			out[i] = a[i]
+		}
+	}
+}
+
+// out[i] = a[i], for each edge.
+func map_rgcn_grad6_s_f64(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		for i := range out {
+			out[i] = a[i]
 		}
 	}
 }
@@ -2733,7 +2829,7 @@ func map_poincare_grad6_sos_f64_int32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] + 1 == 1, 0, b[i] * 2), for each edge.
-func map_poincare_grad8_ss_f32(args *abiArgs) {
+func map_poincare_grad7_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -2746,7 +2842,7 @@ func map_poincare_grad8_ss_f32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] + 1 == 1, 0, b[i] * 2), for each edge.
-func map_poincare_grad8_ss_f64(args *abiArgs) {
+func map_poincare_grad7_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -2759,7 +2855,7 @@ func map_poincare_grad8_ss_f64(args *abiArgs) {
 }
 
 // out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * neg(c[i] * a[i]))), for each edge.
-func map_poincare_grad9_sgs_f32_int32(args *abiArgs) {
+func map_poincare_grad8_sgs_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -2773,7 +2869,7 @@ func map_poincare_grad9_sgs_f32_int32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * neg(c[i] * a[i]))), for each edge.
-func map_poincare_grad9_sgs_f64_int32(args *abiArgs) {
+func map_poincare_grad8_sgs_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -2787,7 +2883,7 @@ func map_poincare_grad9_sgs_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, b[i] * a + b[i] * a) + select(c == 0, 0, neg((d[i] - b[i]) * c + (d[i] - b[i]) * c)), over each row's edges.
-func sum_poincare_grad10_sosg_f32_int32(args *abiArgs) {
+func sum_poincare_grad9_sosg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -2812,7 +2908,7 @@ func sum_poincare_grad10_sosg_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, b[i] * a + b[i] * a) + select(c == 0, 0, neg((d[i] - b[i]) * c + (d[i] - b[i]) * c)), over each row's edges.
-func sum_poincare_grad10_sosg_f64_int32(args *abiArgs) {
+func sum_poincare_grad9_sosg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -2837,7 +2933,7 @@ func sum_poincare_grad10_sosg_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, (b[i] - c[i]) * a + (b[i] - c[i]) * a) + select(d == 0, 0, b[i] * d + b[i] * d), over each row's edges.
-func sum_poincare_grad11_gogg_f32_int32(args *abiArgs) {
+func sum_poincare_grad10_gogg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -2862,7 +2958,7 @@ func sum_poincare_grad11_gogg_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, (b[i] - c[i]) * a + (b[i] - c[i]) * a) + select(d == 0, 0, b[i] * d + b[i] * d), over each row's edges.
-func sum_poincare_grad11_gogg_f64_int32(args *abiArgs) {
+func sum_poincare_grad10_gogg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -3318,6 +3414,32 @@ func map_pna_grad4_ooosooo_f64_int32(args *abiArgs) {
 		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
 		for i := range out {
 			out[i] = a[i]*b + (abiSelect(c[i] == d, e[i], 0) + abiSelect(f[i] == d, g[i], 0))
+		}
+	}
+}
+
+// out[i] = a[i] + b[i], for each edge.
+func map_pna_grad5_go_f32_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, abiLookup[int32](out0, p), n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		for i := range out {
+			out[i] = a[i] + b[i]
+		}
+	}
+}
+
+// out[i] = a[i] + b[i], for each edge.
+func map_pna_grad5_go_f64_int32(args *abiArgs) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, abiLookup[int32](out0, p), n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		for i := range out {
+			out[i] = a[i] + b[i]
 		}
 	}
 }
@@ -4171,7 +4293,7 @@ func map_gatv2_tangent_grad11_sssss_f64(args *abiArgs) {
 }
 
 // out = sum(select(a == 0, 0, b[i] * c[i])), for each edge.
-func map_gatv2_tangent_grad13_sgo_f32_int32(args *abiArgs) {
+func map_gatv2_tangent_grad12_sgo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -4190,7 +4312,7 @@ func map_gatv2_tangent_grad13_sgo_f32_int32(args *abiArgs) {
 }
 
 // out = sum(select(a == 0, 0, b[i] * c[i])), for each edge.
-func map_gatv2_tangent_grad13_sgo_f64_int32(args *abiArgs) {
+func map_gatv2_tangent_grad12_sgo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -4209,7 +4331,7 @@ func map_gatv2_tangent_grad13_sgo_f64_int32(args *abiArgs) {
 }
 
 // out[i] = neg(a[i]) * (select(b[i] == -Inf, 0, c[i]) / d[i]) / d[i], for each edge.
-func map_gatv2_tangent_grad14_ssss_f32(args *abiArgs) {
+func map_gatv2_tangent_grad13_ssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -4224,7 +4346,7 @@ func map_gatv2_tangent_grad14_ssss_f32(args *abiArgs) {
 }
 
 // out[i] = neg(a[i]) * (select(b[i] == -Inf, 0, c[i]) / d[i]) / d[i], for each edge.
-func map_gatv2_tangent_grad14_ssss_f64(args *abiArgs) {
+func map_gatv2_tangent_grad13_ssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -4239,7 +4361,7 @@ func map_gatv2_tangent_grad14_ssss_f64(args *abiArgs) {
 }
 
 // out[i] = sum of select(a[i] == 0, 0, select(b[i] == 0, 0, select(neg(c[i]) == 0, 0, d[i]))), over each row's edges.
-func sum_gatv2_tangent_grad15_ooss_f32_int32(args *abiArgs) {
+func sum_gatv2_tangent_grad14_ooss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -4260,7 +4382,7 @@ func sum_gatv2_tangent_grad15_ooss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a[i] == 0, 0, select(b[i] == 0, 0, select(neg(c[i]) == 0, 0, d[i]))), over each row's edges.
-func sum_gatv2_tangent_grad15_ooss_f64_int32(args *abiArgs) {
+func sum_gatv2_tangent_grad14_ooss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -4281,7 +4403,7 @@ func sum_gatv2_tangent_grad15_ooss_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + select(b[i] == 0, 0, select(select(c[i] == -Inf, 0, select(d[i] == 0, 0, d[i] * e[i])) == 0, 0, select(f[i] == 0, 0, f[i] / b[i]))), for each edge.
-func map_gatv2_tangent_grad16_ssssss_f32(args *abiArgs) {
+func map_gatv2_tangent_grad15_ssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -4298,7 +4420,7 @@ func map_gatv2_tangent_grad16_ssssss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] + select(b[i] == 0, 0, select(select(c[i] == -Inf, 0, select(d[i] == 0, 0, d[i] * e[i])) == 0, 0, select(f[i] == 0, 0, f[i] / b[i]))), for each edge.
-func map_gatv2_tangent_grad16_ssssss_f64(args *abiArgs) {
+func map_gatv2_tangent_grad15_ssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -4315,7 +4437,7 @@ func map_gatv2_tangent_grad16_ssssss_f64(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == -Inf, 0, select(b[i] == 0, 0, select(c[i] == 0, 0, c[i] * d[i]))), for each edge.
-func map_gatv2_tangent_grad17_ssss_f32(args *abiArgs) {
+func map_gatv2_tangent_grad16_ssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -4330,7 +4452,7 @@ func map_gatv2_tangent_grad17_ssss_f32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == -Inf, 0, select(b[i] == 0, 0, select(c[i] == 0, 0, c[i] * d[i]))), for each edge.
-func map_gatv2_tangent_grad17_ssss_f64(args *abiArgs) {
+func map_gatv2_tangent_grad16_ssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -4345,7 +4467,7 @@ func map_gatv2_tangent_grad17_ssss_f64(args *abiArgs) {
 }
 
 // out[i] = a[i] / b[i] * neg(c[i]) / b[i], for each edge.
-func map_gatv2_tangent_grad18_sss_f32(args *abiArgs) {
+func map_gatv2_tangent_grad17_sss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -4359,7 +4481,7 @@ func map_gatv2_tangent_grad18_sss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] / b[i] * neg(c[i]) / b[i], for each edge.
-func map_gatv2_tangent_grad18_sss_f64(args *abiArgs) {
+func map_gatv2_tangent_grad17_sss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -4373,7 +4495,7 @@ func map_gatv2_tangent_grad18_sss_f64(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, neg(b[i] / a[i] * (select(c[i] == -Inf, 0, d[i]) / a[i]))) + (select(a[i] == 0, 0, select(e[i] == 0, 0, select(neg(f[i]) == 0, 0, neg(g[i] * (e[i] / a[i])) + neg(h[i] * (select(c[i] == -Inf, 0, d[i]) / a[i]))))) + select(a[i] == 0, 0, select(select(c[i] == -Inf, 0, select(x8[i] == 0, 0, x8[i] * d[i])) == 0, 0, select(f[i] == 0, 0, neg(x9[i] * (f[i] / a[i])))))), for each edge.
-func map_gatv2_tangent_grad20_ssssssssss_f32(args *abiArgs) {
+func map_gatv2_tangent_grad19_ssssssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -4397,7 +4519,7 @@ func map_gatv2_tangent_grad20_ssssssssss_f32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, neg(b[i] / a[i] * (select(c[i] == -Inf, 0, d[i]) / a[i]))) + (select(a[i] == 0, 0, select(e[i] == 0, 0, select(neg(f[i]) == 0, 0, neg(g[i] * (e[i] / a[i])) + neg(h[i] * (select(c[i] == -Inf, 0, d[i]) / a[i]))))) + select(a[i] == 0, 0, select(select(c[i] == -Inf, 0, select(x8[i] == 0, 0, x8[i] * d[i])) == 0, 0, select(f[i] == 0, 0, neg(x9[i] * (f[i] / a[i])))))), for each edge.
-func map_gatv2_tangent_grad20_ssssssssss_f64(args *abiArgs) {
+func map_gatv2_tangent_grad19_ssssssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -4421,7 +4543,7 @@ func map_gatv2_tangent_grad20_ssssssssss_f64(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, select(neg(c[i]) == 0, 0, d[i]))), for each edge.
-func map_gatv2_tangent_grad22_ooss_f32_int32(args *abiArgs) {
+func map_gatv2_tangent_grad21_ooss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -4436,7 +4558,7 @@ func map_gatv2_tangent_grad22_ooss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, select(neg(c[i]) == 0, 0, d[i]))), for each edge.
-func map_gatv2_tangent_grad22_ooss_f64_int32(args *abiArgs) {
+func map_gatv2_tangent_grad21_ooss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -4451,7 +4573,7 @@ func map_gatv2_tangent_grad22_ooss_f64_int32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == -Inf, 0, select(b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i])) == 0, 0, f[i] * (b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i]))))) + select(a[i] == -Inf, 0, select(g[i] == 0, 0, select(h[i] == 0, 0, f[i] * (h[i] * g[i])))), for each edge.
-func map_gatv2_tangent_grad23_ssssssss_f32(args *abiArgs) {
+func map_gatv2_tangent_grad22_ssssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -4472,7 +4594,7 @@ func map_gatv2_tangent_grad23_ssssssss_f32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == -Inf, 0, select(b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i])) == 0, 0, f[i] * (b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i]))))) + select(a[i] == -Inf, 0, select(g[i] == 0, 0, select(h[i] == 0, 0, f[i] * (h[i] * g[i])))), for each edge.
-func map_gatv2_tangent_grad23_ssssssss_f64(args *abiArgs) {
+func map_gatv2_tangent_grad22_ssssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -4493,7 +4615,7 @@ func map_gatv2_tangent_grad23_ssssssss_f64(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, 0, d[i] * a) + select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, d[i] * a * 0.20000000298023224, 0)) + select(e == 0, 0, select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, 0, f[i] * e) + select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, f[i] * e * 0.20000000298023224, 0)), over each row's edges.
-func sum_gatv2_tangent_grad24_sgosss_f32_int32(args *abiArgs) {
+func sum_gatv2_tangent_grad23_sgosss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -4522,7 +4644,7 @@ func sum_gatv2_tangent_grad24_sgosss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, 0, d[i] * a) + select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, d[i] * a * 0.20000000298023224, 0)) + select(e == 0, 0, select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, 0, f[i] * e) + select(b[i] + c[i] < (b[i] + c[i]) * 0.20000000298023224, f[i] * e * 0.20000000298023224, 0)), over each row's edges.
-func sum_gatv2_tangent_grad24_sgosss_f64_int32(args *abiArgs) {
+func sum_gatv2_tangent_grad23_sgosss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -4551,7 +4673,7 @@ func sum_gatv2_tangent_grad24_sgosss_f64_int32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, a[i] * 0.20000000298023224), for each edge.
-func map_gatv2_tangent_grad25_s_f32(args *abiArgs) {
+func map_gatv2_tangent_grad24_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -4563,7 +4685,7 @@ func map_gatv2_tangent_grad25_s_f32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, a[i] * 0.20000000298023224), for each edge.
-func map_gatv2_tangent_grad25_s_f64(args *abiArgs) {
+func map_gatv2_tangent_grad24_s_f64(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -4575,7 +4697,7 @@ func map_gatv2_tangent_grad25_s_f64(args *abiArgs) {
 }
 
 // out[i] = a[i] + (formula_69418c6602d7ce849d819063 + select(h == 0, 0, max(b[i] + c[i], (b[i] + c[i]) * 0.20000000298023224) * h)), for each edge.
-func map_gatv2_tangent_grad26_sgossgos_f32_int32(args *abiArgs) {
+func map_gatv2_tangent_grad25_sgossgos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -4600,7 +4722,7 @@ func map_gatv2_tangent_grad26_sgossgos_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + (formula_69418c6602d7ce849d819063 + select(h == 0, 0, max(b[i] + c[i], (b[i] + c[i]) * 0.20000000298023224) * h)), for each edge.
-func map_gatv2_tangent_grad26_sgossgos_f64_int32(args *abiArgs) {
+func map_gatv2_tangent_grad25_sgossgos_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -4625,7 +4747,7 @@ func map_gatv2_tangent_grad26_sgossgos_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, b[i] * a) + select(c == 0, 0, select(d[i] + e[i] < (d[i] + e[i]) * 0.20000000298023224, 0, f[i] * c) + select(d[i] + e[i] < (d[i] + e[i]) * 0.20000000298023224, f[i] * c * 0.20000000298023224, 0)) + select(g == 0, 0, select(d[i] + e[i] < (d[i] + e[i]) * 0.20000000298023224, 0, h[i] * g) + select(d[i] + e[i] < (d[i] + e[i]) * 0.20000000298023224, h[i] * g * 0.20000000298023224, 0)), over each row's edges.
-func sum_gatv2_tangent_grad27_ggggosgs_f32_int32(args *abiArgs) {
+func sum_gatv2_tangent_grad26_ggggosgs_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -4657,7 +4779,7 @@ func sum_gatv2_tangent_grad27_ggggosgs_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, b[i] * a) + select(c == 0, 0, select(d[i] + e[i] < (d[i] + e[i]) * 0.20000000298023224, 0, f[i] * c) + select(d[i] + e[i] < (d[i] + e[i]) * 0.20000000298023224, f[i] * c * 0.20000000298023224, 0)) + select(g == 0, 0, select(d[i] + e[i] < (d[i] + e[i]) * 0.20000000298023224, 0, h[i] * g) + select(d[i] + e[i] < (d[i] + e[i]) * 0.20000000298023224, h[i] * g * 0.20000000298023224, 0)), over each row's edges.
-func sum_gatv2_tangent_grad27_ggggosgs_f64_int32(args *abiArgs) {
+func sum_gatv2_tangent_grad26_ggggosgs_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -4923,7 +5045,7 @@ func map_transformer_tangent_grad9_sssss_f64(args *abiArgs) {
 }
 
 // out = sum(select(a == 0, 0, (b[i] + c[i]) * d[i])), for each edge.
-func map_transformer_tangent_grad11_sggo_f32_int32(args *abiArgs) {
+func map_transformer_tangent_grad10_sggo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -4943,7 +5065,7 @@ func map_transformer_tangent_grad11_sggo_f32_int32(args *abiArgs) {
 }
 
 // out = sum(select(a == 0, 0, (b[i] + c[i]) * d[i])), for each edge.
-func map_transformer_tangent_grad11_sggo_f64_int32(args *abiArgs) {
+func map_transformer_tangent_grad10_sggo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -4963,7 +5085,7 @@ func map_transformer_tangent_grad11_sggo_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + select(b[i] == 0, 0, select(select(c[i] == -Inf, 0, d[i] * e[i]) == 0, 0, select(f[i] == 0, 0, f[i] / b[i]))), for each edge.
-func map_transformer_tangent_grad14_ssssss_f32(args *abiArgs) {
+func map_transformer_tangent_grad13_ssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -4980,7 +5102,7 @@ func map_transformer_tangent_grad14_ssssss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] + select(b[i] == 0, 0, select(select(c[i] == -Inf, 0, d[i] * e[i]) == 0, 0, select(f[i] == 0, 0, f[i] / b[i]))), for each edge.
-func map_transformer_tangent_grad14_ssssss_f64(args *abiArgs) {
+func map_transformer_tangent_grad13_ssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -4997,7 +5119,7 @@ func map_transformer_tangent_grad14_ssssss_f64(args *abiArgs) {
 }
 
 // out[i] = select(select(a[i] == -Inf, 0, select(b[i] == 0, 0, b[i] * c[i])) == 0, 0, select(a[i] == -Inf, 0, select(b[i] == 0, 0, b[i] * c[i])) / sqrt(d)), for each edge.
-func map_transformer_tangent_grad15_ssss_f32(args *abiArgs) {
+func map_transformer_tangent_grad14_ssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5014,7 +5136,7 @@ func map_transformer_tangent_grad15_ssss_f32(args *abiArgs) {
 }
 
 // out[i] = select(select(a[i] == -Inf, 0, select(b[i] == 0, 0, b[i] * c[i])) == 0, 0, select(a[i] == -Inf, 0, select(b[i] == 0, 0, b[i] * c[i])) / sqrt(d)), for each edge.
-func map_transformer_tangent_grad15_ssss_f64(args *abiArgs) {
+func map_transformer_tangent_grad14_ssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5031,7 +5153,7 @@ func map_transformer_tangent_grad15_ssss_f64(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, neg(b[i] / a[i] * (select(c[i] == -Inf, 0, d[i]) / a[i]))) + (select(a[i] == 0, 0, select(e[i] == 0, 0, select(neg(f[i]) == 0, 0, neg(g[i] * (e[i] / a[i])) + neg(h[i] * (select(c[i] == -Inf, 0, d[i]) / a[i]))))) + select(a[i] == 0, 0, select(select(c[i] == -Inf, 0, x8[i] * d[i]) == 0, 0, select(f[i] == 0, 0, neg(f[i] / a[i] * (select(c[i] == -Inf, 0, x8[i] * d[i]) / a[i])))))), for each edge.
-func map_transformer_tangent_grad17_sssssssss_f32(args *abiArgs) {
+func map_transformer_tangent_grad16_sssssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5055,7 +5177,7 @@ func map_transformer_tangent_grad17_sssssssss_f32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, neg(b[i] / a[i] * (select(c[i] == -Inf, 0, d[i]) / a[i]))) + (select(a[i] == 0, 0, select(e[i] == 0, 0, select(neg(f[i]) == 0, 0, neg(g[i] * (e[i] / a[i])) + neg(h[i] * (select(c[i] == -Inf, 0, d[i]) / a[i]))))) + select(a[i] == 0, 0, select(select(c[i] == -Inf, 0, x8[i] * d[i]) == 0, 0, select(f[i] == 0, 0, neg(f[i] / a[i] * (select(c[i] == -Inf, 0, x8[i] * d[i]) / a[i])))))), for each edge.
-func map_transformer_tangent_grad17_sssssssss_f64(args *abiArgs) {
+func map_transformer_tangent_grad16_sssssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5079,7 +5201,7 @@ func map_transformer_tangent_grad17_sssssssss_f64(args *abiArgs) {
 }
 
 // out[i] = select(select(a[i] == -Inf, 0, select(b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i])) == 0, 0, f[i] * (b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i]))))) + select(a[i] == -Inf, 0, select(g[i] == 0, 0, f[i] * (g[i] * h[i]))) == 0, 0, (select(a[i] == -Inf, 0, select(b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i])) == 0, 0, f[i] * (b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i]))))) + select(a[i] == -Inf, 0, select(g[i] == 0, 0, f[i] * (g[i] * h[i])))) / sqrt(x8)), for each edge.
-func map_transformer_tangent_grad20_sssssssss_f32(args *abiArgs) {
+func map_transformer_tangent_grad19_sssssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5103,7 +5225,7 @@ func map_transformer_tangent_grad20_sssssssss_f32(args *abiArgs) {
 }
 
 // out[i] = select(select(a[i] == -Inf, 0, select(b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i])) == 0, 0, f[i] * (b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i]))))) + select(a[i] == -Inf, 0, select(g[i] == 0, 0, f[i] * (g[i] * h[i]))) == 0, 0, (select(a[i] == -Inf, 0, select(b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i])) == 0, 0, f[i] * (b[i] + (c[i] + select(d[i] == 0, 0, e[i] / d[i]))))) + select(a[i] == -Inf, 0, select(g[i] == 0, 0, f[i] * (g[i] * h[i])))) / sqrt(x8)), for each edge.
-func map_transformer_tangent_grad20_sssssssss_f64(args *abiArgs) {
+func map_transformer_tangent_grad19_sssssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5127,7 +5249,7 @@ func map_transformer_tangent_grad20_sssssssss_f64(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, (b[i] + c[i]) * a) + (select(d == 0, 0, e[i] * d) + select(d == 0, 0, f[i] * d)), over each row's edges.
-func sum_transformer_tangent_grad21_sggsgg_f32_int32(args *abiArgs) {
+func sum_transformer_tangent_grad20_sggsgg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -5152,7 +5274,7 @@ func sum_transformer_tangent_grad21_sggsgg_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, (b[i] + c[i]) * a) + (select(d == 0, 0, e[i] * d) + select(d == 0, 0, f[i] * d)), over each row's edges.
-func sum_transformer_tangent_grad21_sggsgg_f64_int32(args *abiArgs) {
+func sum_transformer_tangent_grad20_sggsgg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -5177,7 +5299,7 @@ func sum_transformer_tangent_grad21_sggsgg_f64_int32(args *abiArgs) {
 }
 
 // out[i] = select(a == 0, 0, b[i] * a) + (select(c == 0, 0, d[i] * c) + select(e == 0, 0, f[i] * e)), for each edge.
-func map_transformer_tangent_grad22_sososo_f32_int32(args *abiArgs) {
+func map_transformer_tangent_grad21_sososo_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5197,7 +5319,7 @@ func map_transformer_tangent_grad22_sososo_f32_int32(args *abiArgs) {
 }
 
 // out[i] = select(a == 0, 0, b[i] * a) + (select(c == 0, 0, d[i] * c) + select(e == 0, 0, f[i] * e)), for each edge.
-func map_transformer_tangent_grad22_sososo_f64_int32(args *abiArgs) {
+func map_transformer_tangent_grad21_sososo_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5217,7 +5339,7 @@ func map_transformer_tangent_grad22_sososo_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, b[i] * a) + select(c == 0, 0, d[i] * c), over each row's edges.
-func sum_transformer_tangent_grad23_f32_int32(args *abiArgs) {
+func sum_transformer_tangent_grad22_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -5240,7 +5362,7 @@ func sum_transformer_tangent_grad23_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, b[i] * a) + select(c == 0, 0, d[i] * c), over each row's edges.
-func sum_transformer_tangent_grad23_f64_int32(args *abiArgs) {
+func sum_transformer_tangent_grad22_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -5263,7 +5385,7 @@ func sum_transformer_tangent_grad23_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, b[i] * a), over each row's edges.
-func sum_transformer_tangent_grad24_f32_int32(args *abiArgs) {
+func sum_transformer_tangent_grad23_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -5283,7 +5405,7 @@ func sum_transformer_tangent_grad24_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(a == 0, 0, b[i] * a), over each row's edges.
-func sum_transformer_tangent_grad24_f64_int32(args *abiArgs) {
+func sum_transformer_tangent_grad23_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -5752,64 +5874,30 @@ func map_schnet_tangent_out12_sssss_f64(args *abiArgs) {
 	}
 }
 
-// out[i] = formula_f110499124af241e31d964d4 + select(x10[i] == 0, 0, select(b[i] == 0, 0, neg(x9[i] * (neg(x10[i] / 2 * sin(b[i] / d * 3.141592653589793)) * 3.141592653589793 / d / (b[i] + b[i])) + x9[i] * (neg(x10[i] / 2 * sin(b[i] / d * 3.141592653589793)) * 3.141592653589793 / d / (b[i] + b[i]))))), for each edge.
-func map_schnet_tangent_out13_sssssssssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
+// out[i] = select(a[i] == 0, 0, neg(a[i] / 2 * sin(b[i] / c * 3.141592653589793)) * 3.141592653589793 / c), for each edge.
+func map_schnet_tangent_out13_sss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
 		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiAt[float32](in3, p)
-		e := abiRow[float32](in4, p, n)
-		f := abiRow[float32](in5, p, n)
-		g := abiRow[float32](in6, p, n)
-		h := abiRow[float32](in7, p, n)
-		x8 := abiRow[float32](in8, p, n)
-		x9 := abiRow[float32](in9, p, n)
-		x10 := abiRow[float32](in10, p, n)
+		c := abiAt[float32](in2, p)
 		for i := range out {
-			t0 := b[i] == 0
-			t1 := abiSin(b[i] / d * 3.141592653589793)
-			t2 := b[i] + b[i]
-			t3 := c[i] * (-float32(a[i]/2*t1) * 3.141592653589793 / d / t2)
-			t4 := f[i] * (-float32(e[i]/2*t1) * 3.141592653589793 / d / t2)
-			t5 := f[i] * (-float32(g[i]/2*t1) * 3.141592653589793 / d / t2)
-			t6 := c[i] * (-float32(h[i]/2*t1) * 3.141592653589793 / d / t2)
-			t7 := x9[i] * (-float32(x8[i]/2*t1) * 3.141592653589793 / d / t2)
-			t8 := x9[i] * (-float32(x10[i]/2*t1) * 3.141592653589793 / d / t2)
-			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t0, 0, t3+t3)) + (abiSelect(e[i] == 0, 0, abiSelect(t0, 0, t4+t4)) + abiSelect(g[i] == 0, 0, abiSelect(t0, 0, -(t5+t5)))) + abiSelect(h[i] == 0, 0, abiSelect(t0, 0, -(t6+t6))) + abiSelect(x8[i] == 0, 0, abiSelect(t0, 0, t7+t7)) + abiSelect(x10[i] == 0, 0, abiSelect(t0, 0, -(t8+t8)))
+			out[i] = abiSelect(a[i] == 0, 0, -float32(a[i]/2*abiSin(b[i]/c*3.141592653589793))*3.141592653589793/c)
 		}
 	}
 }
 
-// out[i] = formula_f110499124af241e31d964d4 + select(x10[i] == 0, 0, select(b[i] == 0, 0, neg(x9[i] * (neg(x10[i] / 2 * sin(b[i] / d * 3.141592653589793)) * 3.141592653589793 / d / (b[i] + b[i])) + x9[i] * (neg(x10[i] / 2 * sin(b[i] / d * 3.141592653589793)) * 3.141592653589793 / d / (b[i] + b[i]))))), for each edge.
-func map_schnet_tangent_out13_sssssssssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
+// out[i] = select(a[i] == 0, 0, neg(a[i] / 2 * sin(b[i] / c * 3.141592653589793)) * 3.141592653589793 / c), for each edge.
+func map_schnet_tangent_out13_sss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
 		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiAt[float64](in3, p)
-		e := abiRow[float64](in4, p, n)
-		f := abiRow[float64](in5, p, n)
-		g := abiRow[float64](in6, p, n)
-		h := abiRow[float64](in7, p, n)
-		x8 := abiRow[float64](in8, p, n)
-		x9 := abiRow[float64](in9, p, n)
-		x10 := abiRow[float64](in10, p, n)
+		c := abiAt[float64](in2, p)
 		for i := range out {
-			t0 := b[i] == 0
-			t1 := abiSin(b[i] / d * 3.141592653589793)
-			t2 := b[i] + b[i]
-			t3 := c[i] * (-float64(a[i]/2*t1) * 3.141592653589793 / d / t2)
-			t4 := f[i] * (-float64(e[i]/2*t1) * 3.141592653589793 / d / t2)
-			t5 := f[i] * (-float64(g[i]/2*t1) * 3.141592653589793 / d / t2)
-			t6 := c[i] * (-float64(h[i]/2*t1) * 3.141592653589793 / d / t2)
-			t7 := x9[i] * (-float64(x8[i]/2*t1) * 3.141592653589793 / d / t2)
-			t8 := x9[i] * (-float64(x10[i]/2*t1) * 3.141592653589793 / d / t2)
-			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t0, 0, t3+t3)) + (abiSelect(e[i] == 0, 0, abiSelect(t0, 0, t4+t4)) + abiSelect(g[i] == 0, 0, abiSelect(t0, 0, -(t5+t5)))) + abiSelect(h[i] == 0, 0, abiSelect(t0, 0, -(t6+t6))) + abiSelect(x8[i] == 0, 0, abiSelect(t0, 0, t7+t7)) + abiSelect(x10[i] == 0, 0, abiSelect(t0, 0, -(t8+t8)))
+			out[i] = abiSelect(a[i] == 0, 0, -float64(a[i]/2*abiSin(b[i]/c*3.141592653589793))*3.141592653589793/c)
 		}
 	}
 }
@@ -5877,7 +5965,7 @@ func sum_schnet_tangent_out14_ssgssssgs_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sin(a[i] / b * 3.141592653589793), for each edge.
-func map_schnet_tangent_grad11_ss_f32(args *abiArgs) {
+func map_schnet_tangent_grad10_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -5890,7 +5978,7 @@ func map_schnet_tangent_grad11_ss_f32(args *abiArgs) {
 }
 
 // out[i] = sin(a[i] / b * 3.141592653589793), for each edge.
-func map_schnet_tangent_grad11_ss_f64(args *abiArgs) {
+func map_schnet_tangent_grad10_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -5902,118 +5990,36 @@ func map_schnet_tangent_grad11_ss_f64(args *abiArgs) {
 	}
 }
 
-// out[i] = neg(a[i] * (b[i] / 2)) * 3.141592653589793 / c / (d[i] + d[i]), for each edge.
-func map_schnet_tangent_grad12_ssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+// out[i] = select(a[i] == 0, 0, neg(b[i] * (a[i] / 2)) * 3.141592653589793 / c), for each edge.
+func map_schnet_tangent_grad11_sss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, p, n)
 		b := abiRow[float32](in1, p, n)
 		c := abiAt[float32](in2, p)
-		d := abiRow[float32](in3, p, n)
 		for i := range out {
-			out[i] = -float32(a[i]*(b[i]/2)) * 3.141592653589793 / c / (d[i] + d[i])
+			out[i] = abiSelect(a[i] == 0, 0, -float32(b[i]*(a[i]/2))*3.141592653589793/c)
 		}
 	}
 }
 
-// out[i] = neg(a[i] * (b[i] / 2)) * 3.141592653589793 / c / (d[i] + d[i]), for each edge.
-func map_schnet_tangent_grad12_ssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+// out[i] = select(a[i] == 0, 0, neg(b[i] * (a[i] / 2)) * 3.141592653589793 / c), for each edge.
+func map_schnet_tangent_grad11_sss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
 		a := abiRow[float64](in0, p, n)
 		b := abiRow[float64](in1, p, n)
 		c := abiAt[float64](in2, p)
-		d := abiRow[float64](in3, p, n)
 		for i := range out {
-			out[i] = -float64(a[i]*(b[i]/2)) * 3.141592653589793 / c / (d[i] + d[i])
-		}
-	}
-}
-
-// out[i] = formula_af00798634af4bd732b36f73, for each edge.
-func map_schnet_tangent_grad13_gsgosggosggosososos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float32](in4, p, n)
-		f := abiRow[float32](in5, abiLookup[int32](in5, p), n)
-		g := abiRow[float32](in6, abiLookup[int32](in6, p), n)
-		h := abiRow[float32](in7, abiLookup[int32](in7, p), n)
-		x8 := abiRow[float32](in8, p, n)
-		x9 := abiRow[float32](in9, abiLookup[int32](in9, p), n)
-		x10 := abiRow[float32](in10, abiLookup[int32](in10, p), n)
-		x11 := abiRow[float32](in11, abiLookup[int32](in11, p), n)
-		x12 := abiRow[float32](in12, p, n)
-		x13 := abiRow[float32](in13, abiLookup[int32](in13, p), n)
-		x14 := abiRow[float32](in14, p, n)
-		x15 := abiRow[float32](in15, abiLookup[int32](in15, p), n)
-		x16 := abiRow[float32](in16, p, n)
-		x17 := abiRow[float32](in17, abiLookup[int32](in17, p), n)
-		x18 := abiRow[float32](in18, p, n)
-		for i := range out {
-			t0 := b[i] == 0
-			t1 := c[i] - d[i]
-			t2 := t1 * e[i]
-			t3 := g[i] - h[i]
-			t4 := t3 * x8[i]
-			t5 := x10[i] - x11[i]
-			t6 := t5 * x12[i]
-			t7 := t5 * x14[i]
-			t8 := t3 * x16[i]
-			t9 := t1 * x18[i]
-			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t0, 0, t2+t2)) + (abiSelect(f[i] == 0, 0, abiSelect(t0, 0, t4+t4)) + (abiSelect(x9[i] == 0, 0, abiSelect(t0, 0, t6+t6)) + abiSelect(x13[i] == 0, 0, abiSelect(t0, 0, -(t7+t7)))) + abiSelect(x15[i] == 0, 0, abiSelect(t0, 0, -(t8+t8)))) + abiSelect(x17[i] == 0, 0, abiSelect(t0, 0, -(t9+t9)))
-		}
-	}
-}
-
-// out[i] = formula_af00798634af4bd732b36f73, for each edge.
-func map_schnet_tangent_grad13_gsgosggosggosososos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, abiLookup[int32](in2, p), n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float64](in4, p, n)
-		f := abiRow[float64](in5, abiLookup[int32](in5, p), n)
-		g := abiRow[float64](in6, abiLookup[int32](in6, p), n)
-		h := abiRow[float64](in7, abiLookup[int32](in7, p), n)
-		x8 := abiRow[float64](in8, p, n)
-		x9 := abiRow[float64](in9, abiLookup[int32](in9, p), n)
-		x10 := abiRow[float64](in10, abiLookup[int32](in10, p), n)
-		x11 := abiRow[float64](in11, abiLookup[int32](in11, p), n)
-		x12 := abiRow[float64](in12, p, n)
-		x13 := abiRow[float64](in13, abiLookup[int32](in13, p), n)
-		x14 := abiRow[float64](in14, p, n)
-		x15 := abiRow[float64](in15, abiLookup[int32](in15, p), n)
-		x16 := abiRow[float64](in16, p, n)
-		x17 := abiRow[float64](in17, abiLookup[int32](in17, p), n)
-		x18 := abiRow[float64](in18, p, n)
-		for i := range out {
-			t0 := b[i] == 0
-			t1 := c[i] - d[i]
-			t2 := t1 * e[i]
-			t3 := g[i] - h[i]
-			t4 := t3 * x8[i]
-			t5 := x10[i] - x11[i]
-			t6 := t5 * x12[i]
-			t7 := t5 * x14[i]
-			t8 := t3 * x16[i]
-			t9 := t1 * x18[i]
-			out[i] = abiSelect(a[i] == 0, 0, abiSelect(t0, 0, t2+t2)) + (abiSelect(f[i] == 0, 0, abiSelect(t0, 0, t4+t4)) + (abiSelect(x9[i] == 0, 0, abiSelect(t0, 0, t6+t6)) + abiSelect(x13[i] == 0, 0, abiSelect(t0, 0, -(t7+t7)))) + abiSelect(x15[i] == 0, 0, abiSelect(t0, 0, -(t8+t8)))) + abiSelect(x17[i] == 0, 0, abiSelect(t0, 0, -(t9+t9)))
+			out[i] = abiSelect(a[i] == 0, 0, -float64(b[i]*(a[i]/2))*3.141592653589793/c)
 		}
 	}
 }
 
 // out[i] = cos(a[i] / b * 3.141592653589793), for each edge.
-func map_schnet_tangent_grad14_ss_f32(args *abiArgs) {
+func map_schnet_tangent_grad12_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6026,7 +6032,7 @@ func map_schnet_tangent_grad14_ss_f32(args *abiArgs) {
 }
 
 // out[i] = cos(a[i] / b * 3.141592653589793), for each edge.
-func map_schnet_tangent_grad14_ss_f64(args *abiArgs) {
+func map_schnet_tangent_grad12_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6039,7 +6045,7 @@ func map_schnet_tangent_grad14_ss_f64(args *abiArgs) {
 }
 
 // out[i] = (a[i] + 1) / 2, for each edge.
-func map_schnet_tangent_grad15_s_f32(args *abiArgs) {
+func map_schnet_tangent_grad13_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6051,7 +6057,7 @@ func map_schnet_tangent_grad15_s_f32(args *abiArgs) {
 }
 
 // out[i] = (a[i] + 1) / 2, for each edge.
-func map_schnet_tangent_grad15_s_f64(args *abiArgs) {
+func map_schnet_tangent_grad13_s_f64(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6063,7 +6069,7 @@ func map_schnet_tangent_grad15_s_f64(args *abiArgs) {
 }
 
 // out[i] = max(a[i], 0) + smalllog1p(b[i]), for each edge.
-func map_schnet_tangent_grad18_ss_f32(args *abiArgs) {
+func map_schnet_tangent_grad16_ss_f32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6076,7 +6082,7 @@ func map_schnet_tangent_grad18_ss_f32(args *abiArgs) {
 }
 
 // out[i] = max(a[i], 0) + smalllog1p(b[i]), for each edge.
-func map_schnet_tangent_grad18_ss_f64(args *abiArgs) {
+func map_schnet_tangent_grad16_ss_f64(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6089,7 +6095,7 @@ func map_schnet_tangent_grad18_ss_f64(args *abiArgs) {
 }
 
 // out = sum(select(exceeds(a, b), select(c == 0, 0, d[i] * e[i] * f[i]), 0)), for each edge.
-func map_schnet_tangent_grad19_sssgso_f32_int32(args *abiArgs) {
+func map_schnet_tangent_grad17_sssgso_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -6112,7 +6118,7 @@ func map_schnet_tangent_grad19_sssgso_f32_int32(args *abiArgs) {
 }
 
 // out = sum(select(exceeds(a, b), select(c == 0, 0, d[i] * e[i] * f[i]), 0)), for each edge.
-func map_schnet_tangent_grad19_sssgso_f64_int32(args *abiArgs) {
+func map_schnet_tangent_grad17_sssgso_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -6134,180 +6140,8 @@ func map_schnet_tangent_grad19_sssgso_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = (a[i] - b[i]) * (neg(c[i]) + neg(c[i])), for each edge.
-func map_schnet_tangent_grad20_gos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, p, n)
-		for i := range out {
-			t0 := -c[i]
-			out[i] = (a[i] - b[i]) * (t0 + t0)
-		}
-	}
-}
-
-// out[i] = (a[i] - b[i]) * (neg(c[i]) + neg(c[i])), for each edge.
-func map_schnet_tangent_grad20_gos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, p, n)
-		for i := range out {
-			t0 := -c[i]
-			out[i] = (a[i] - b[i]) * (t0 + t0)
-		}
-	}
-}
-
-// out[i] = (a[i] * (b[i] / 2 * neg(c[i] / (d[i] + d[i]) / e * 3.141592653589793)) * 3.141592653589793 / e + (neg(f[i] * (c[i] / (d[i] + d[i]))) + neg(f[i] * (c[i] / (d[i] + d[i]))))) / (d[i] + d[i]), for each edge.
-func map_schnet_tangent_grad21_ssssss_f32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, p, n)
-		e := abiAt[float32](in4, p)
-		f := abiRow[float32](in5, p, n)
-		for i := range out {
-			t0 := d[i] + d[i]
-			t1 := c[i] / t0
-			t2 := -float32(f[i] * t1)
-			out[i] = (a[i]*(b[i]/2*-float32(t1/e*3.141592653589793))*3.141592653589793/e + (t2 + t2)) / t0
-		}
-	}
-}
-
-// out[i] = (a[i] * (b[i] / 2 * neg(c[i] / (d[i] + d[i]) / e * 3.141592653589793)) * 3.141592653589793 / e + (neg(f[i] * (c[i] / (d[i] + d[i]))) + neg(f[i] * (c[i] / (d[i] + d[i]))))) / (d[i] + d[i]), for each edge.
-func map_schnet_tangent_grad21_ssssss_f64(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, p, n)
-		e := abiAt[float64](in4, p)
-		f := abiRow[float64](in5, p, n)
-		for i := range out {
-			t0 := d[i] + d[i]
-			t1 := c[i] / t0
-			t2 := -float64(f[i] * t1)
-			out[i] = (a[i]*(b[i]/2*-float64(t1/e*3.141592653589793))*3.141592653589793/e + (t2 + t2)) / t0
-		}
-	}
-}
-
-// out[i] = a[i] * (neg(b[i]) + neg(b[i])) + select(c[i] == 0, 0, (d[i] - e[i]) * f[i]) + select(c[i] == 0, 0, (d[i] - e[i]) * f[i]), for each edge.
-func map_schnet_tangent_grad22_sssgos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float32](in5, p, n)
-		for i := range out {
-			t0 := -b[i]
-			t1 := abiSelect(c[i] == 0, 0, (d[i]-e[i])*f[i])
-			out[i] = a[i]*(t0+t0) + t1 + t1
-		}
-	}
-}
-
-// out[i] = a[i] * (neg(b[i]) + neg(b[i])) + select(c[i] == 0, 0, (d[i] - e[i]) * f[i]) + select(c[i] == 0, 0, (d[i] - e[i]) * f[i]), for each edge.
-func map_schnet_tangent_grad22_sssgos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float64](in5, p, n)
-		for i := range out {
-			t0 := -b[i]
-			t1 := abiSelect(c[i] == 0, 0, (d[i]-e[i])*f[i])
-			out[i] = a[i]*(t0+t0) + t1 + t1
-		}
-	}
-}
-
-// out[i] = (a[i] - b[i]) * (c[i] + c[i]), for each edge.
-func map_schnet_tangent_grad23_gos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float32](in2, p, n)
-		for i := range out {
-			out[i] = (a[i] - b[i]) * (c[i] + c[i])
-		}
-	}
-}
-
-// out[i] = (a[i] - b[i]) * (c[i] + c[i]), for each edge.
-func map_schnet_tangent_grad23_gos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
-		c := abiRow[float64](in2, p, n)
-		for i := range out {
-			out[i] = (a[i] - b[i]) * (c[i] + c[i])
-		}
-	}
-}
-
-// out[i] = a[i] * (b[i] + b[i]) + select(c[i] == 0, 0, (d[i] - e[i]) * f[i]) + select(c[i] == 0, 0, (d[i] - e[i]) * f[i]), for each edge.
-func map_schnet_tangent_grad24_sssgos_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, p, n)
-		b := abiRow[float32](in1, p, n)
-		c := abiRow[float32](in2, p, n)
-		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float32](in5, p, n)
-		for i := range out {
-			t0 := abiSelect(c[i] == 0, 0, (d[i]-e[i])*f[i])
-			out[i] = a[i]*(b[i]+b[i]) + t0 + t0
-		}
-	}
-}
-
-// out[i] = a[i] * (b[i] + b[i]) + select(c[i] == 0, 0, (d[i] - e[i]) * f[i]) + select(c[i] == 0, 0, (d[i] - e[i]) * f[i]), for each edge.
-func map_schnet_tangent_grad24_sssgos_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, p, n)
-		b := abiRow[float64](in1, p, n)
-		c := abiRow[float64](in2, p, n)
-		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
-		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
-		f := abiRow[float64](in5, p, n)
-		for i := range out {
-			t0 := abiSelect(c[i] == 0, 0, (d[i]-e[i])*f[i])
-			out[i] = a[i]*(b[i]+b[i]) + t0 + t0
-		}
-	}
-}
-
 // out[i] = a[i] * (select(b[i] < 0, c[i], 1) / (c[i] + 1)), for each edge.
-func map_schnet_tangent_grad26_oss_f32_int32(args *abiArgs) {
+func map_schnet_tangent_grad19_oss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6321,7 +6155,7 @@ func map_schnet_tangent_grad26_oss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] * (select(b[i] < 0, c[i], 1) / (c[i] + 1)), for each edge.
-func map_schnet_tangent_grad26_oss_f64_int32(args *abiArgs) {
+func map_schnet_tangent_grad19_oss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6335,7 +6169,7 @@ func map_schnet_tangent_grad26_oss_f64_int32(args *abiArgs) {
 }
 
 // out = sum(abs(select(exceeds(a, b), select(c[i] + d[i] == 0, 0, e[i] * f[i] * g), 0))), for each edge.
-func map_schnet_tangent_grad27_ssssgss_f32_int32(args *abiArgs) {
+func map_schnet_tangent_grad20_ssssgss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -6358,7 +6192,7 @@ func map_schnet_tangent_grad27_ssssgss_f32_int32(args *abiArgs) {
 }
 
 // out = sum(abs(select(exceeds(a, b), select(c[i] + d[i] == 0, 0, e[i] * f[i] * g), 0))), for each edge.
-func map_schnet_tangent_grad27_ssssgss_f64_int32(args *abiArgs) {
+func map_schnet_tangent_grad20_ssssgss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -6381,7 +6215,7 @@ func map_schnet_tangent_grad27_ssssgss_f64_int32(args *abiArgs) {
 }
 
 // out[i] = select(exceeds(a, b), select(c[i] + d[i] == 0, 0, e[i] * f[i] * g), 0), for each edge.
-func map_schnet_tangent_grad28_ssssgss_f32_int32(args *abiArgs) {
+func map_schnet_tangent_grad21_ssssgss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6400,7 +6234,7 @@ func map_schnet_tangent_grad28_ssssgss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = select(exceeds(a, b), select(c[i] + d[i] == 0, 0, e[i] * f[i] * g), 0), for each edge.
-func map_schnet_tangent_grad28_ssssgss_f64_int32(args *abiArgs) {
+func map_schnet_tangent_grad21_ssssgss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6419,7 +6253,7 @@ func map_schnet_tangent_grad28_ssssgss_f64_int32(args *abiArgs) {
 }
 
 // out[i] = (a - b[i]) * (select(c == 0, 0, d[i]) * -10) + (a - b[i]) * -10 * select(c == 0, 0, d[i]), for each edge.
-func map_schnet_tangent_grad29_ssss_f32(args *abiArgs) {
+func map_schnet_tangent_grad22_ssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6437,7 +6271,7 @@ func map_schnet_tangent_grad29_ssss_f32(args *abiArgs) {
 }
 
 // out[i] = (a - b[i]) * (select(c == 0, 0, d[i]) * -10) + (a - b[i]) * -10 * select(c == 0, 0, d[i]), for each edge.
-func map_schnet_tangent_grad29_ssss_f64(args *abiArgs) {
+func map_schnet_tangent_grad22_ssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6455,7 +6289,7 @@ func map_schnet_tangent_grad29_ssss_f64(args *abiArgs) {
 }
 
 // out = sum(select(a == 0, 0, select(select(b == 0, 0, c[i]) == 0, 0, d[i] * e[i]))), for each edge.
-func map_schnet_tangent_grad30_sssss_f32(args *abiArgs) {
+func map_schnet_tangent_grad23_sssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -6477,7 +6311,7 @@ func map_schnet_tangent_grad30_sssss_f32(args *abiArgs) {
 }
 
 // out = sum(select(a == 0, 0, select(select(b == 0, 0, c[i]) == 0, 0, d[i] * e[i]))), for each edge.
-func map_schnet_tangent_grad30_sssss_f64(args *abiArgs) {
+func map_schnet_tangent_grad23_sssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -6498,8 +6332,70 @@ func map_schnet_tangent_grad30_sssss_f64(args *abiArgs) {
 	}
 }
 
+// out[i] = a[i] + select(b[i] == 0, 0, select(c[i] == 0, 0, d[i] * neg(c[i] / e * 3.141592653589793) / 2)), for each edge.
+func map_schnet_tangent_grad24_sssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiRow[float32](in3, p, n)
+		e := abiAt[float32](in4, p)
+		for i := range out {
+			out[i] = a[i] + abiSelect(b[i] == 0, 0, abiSelect(c[i] == 0, 0, d[i]*-float32(c[i]/e*3.141592653589793)/2))
+		}
+	}
+}
+
+// out[i] = a[i] + select(b[i] == 0, 0, select(c[i] == 0, 0, d[i] * neg(c[i] / e * 3.141592653589793) / 2)), for each edge.
+func map_schnet_tangent_grad24_sssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiRow[float64](in3, p, n)
+		e := abiAt[float64](in4, p)
+		for i := range out {
+			out[i] = a[i] + abiSelect(b[i] == 0, 0, abiSelect(c[i] == 0, 0, d[i]*-float64(c[i]/e*3.141592653589793)/2))
+		}
+	}
+}
+
+// out[i] = (a[i] - b[i]) * (neg(c[i]) + neg(c[i])), for each edge.
+func map_schnet_tangent_grad25_gos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, p, n)
+		for i := range out {
+			t0 := -c[i]
+			out[i] = (a[i] - b[i]) * (t0 + t0)
+		}
+	}
+}
+
+// out[i] = (a[i] - b[i]) * (neg(c[i]) + neg(c[i])), for each edge.
+func map_schnet_tangent_grad25_gos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, p, n)
+		for i := range out {
+			t0 := -c[i]
+			out[i] = (a[i] - b[i]) * (t0 + t0)
+		}
+	}
+}
+
 // out[i] = (neg(a[i] / (b[i] + b[i]) * (c[i] / (b[i] + b[i]))) + neg(a[i] / (b[i] + b[i]) * (c[i] / (b[i] + b[i])))) / (b[i] + b[i]), for each edge.
-func map_schnet_tangent_grad31_sss_f32(args *abiArgs) {
+func map_schnet_tangent_grad26_sss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6515,7 +6411,7 @@ func map_schnet_tangent_grad31_sss_f32(args *abiArgs) {
 }
 
 // out[i] = (neg(a[i] / (b[i] + b[i]) * (c[i] / (b[i] + b[i]))) + neg(a[i] / (b[i] + b[i]) * (c[i] / (b[i] + b[i])))) / (b[i] + b[i]), for each edge.
-func map_schnet_tangent_grad31_sss_f64(args *abiArgs) {
+func map_schnet_tangent_grad26_sss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6531,7 +6427,7 @@ func map_schnet_tangent_grad31_sss_f64(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, (b[i] - c[i]) * d[i]), for each edge.
-func map_schnet_tangent_grad32_sgos_f32_int32(args *abiArgs) {
+func map_schnet_tangent_grad27_sgos_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6546,7 +6442,7 @@ func map_schnet_tangent_grad32_sgos_f32_int32(args *abiArgs) {
 }
 
 // out[i] = select(a[i] == 0, 0, (b[i] - c[i]) * d[i]), for each edge.
-func map_schnet_tangent_grad32_sgos_f64_int32(args *abiArgs) {
+func map_schnet_tangent_grad27_sgos_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6561,7 +6457,7 @@ func map_schnet_tangent_grad32_sgos_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + (a[i] + b[i] / (c[i] + c[i]) * (neg(d[i]) + neg(d[i]))), for each edge.
-func map_schnet_tangent_grad33_ssss_f32(args *abiArgs) {
+func map_schnet_tangent_grad28_ssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6577,7 +6473,7 @@ func map_schnet_tangent_grad33_ssss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] + (a[i] + b[i] / (c[i] + c[i]) * (neg(d[i]) + neg(d[i]))), for each edge.
-func map_schnet_tangent_grad33_ssss_f64(args *abiArgs) {
+func map_schnet_tangent_grad28_ssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6592,8 +6488,36 @@ func map_schnet_tangent_grad33_ssss_f64(args *abiArgs) {
 	}
 }
 
+// out[i] = (a[i] - b[i]) * (c[i] + c[i]), for each edge.
+func map_schnet_tangent_grad29_gos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, p, n)
+		for i := range out {
+			out[i] = (a[i] - b[i]) * (c[i] + c[i])
+		}
+	}
+}
+
+// out[i] = (a[i] - b[i]) * (c[i] + c[i]), for each edge.
+func map_schnet_tangent_grad29_gos_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float64](in2, p, n)
+		for i := range out {
+			out[i] = (a[i] - b[i]) * (c[i] + c[i])
+		}
+	}
+}
+
 // out[i] = (a[i] + a[i]) * (b[i] / (c[i] + c[i])) + d[i] + d[i], for each edge.
-func map_schnet_tangent_grad34_ssss_f32(args *abiArgs) {
+func map_schnet_tangent_grad30_ssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6608,7 +6532,7 @@ func map_schnet_tangent_grad34_ssss_f32(args *abiArgs) {
 }
 
 // out[i] = (a[i] + a[i]) * (b[i] / (c[i] + c[i])) + d[i] + d[i], for each edge.
-func map_schnet_tangent_grad34_ssss_f64(args *abiArgs) {
+func map_schnet_tangent_grad30_ssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6623,7 +6547,7 @@ func map_schnet_tangent_grad34_ssss_f64(args *abiArgs) {
 }
 
 // out = sum(select(exceeds(a, b), c[i] * (d[i] * e[i]), 0) + select(exceeds(a, b), select(f[i] + g[i] == 0, 0, h[i] * x8[i] * (f[i] + g[i])), 0)), for each edge.
-func map_schnet_tangent_grad35_ssgosssgs_f32_int32(args *abiArgs) {
+func map_schnet_tangent_grad31_ssgosssgs_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -6649,7 +6573,7 @@ func map_schnet_tangent_grad35_ssgosssgs_f32_int32(args *abiArgs) {
 }
 
 // out = sum(select(exceeds(a, b), c[i] * (d[i] * e[i]), 0) + select(exceeds(a, b), select(f[i] + g[i] == 0, 0, h[i] * x8[i] * (f[i] + g[i])), 0)), for each edge.
-func map_schnet_tangent_grad35_ssgosssgs_f64_int32(args *abiArgs) {
+func map_schnet_tangent_grad31_ssgosssgs_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -6675,7 +6599,7 @@ func map_schnet_tangent_grad35_ssgosssgs_f64_int32(args *abiArgs) {
 }
 
 // out[i] = (((a - b[i]) * (neg(select(c == 0, 0, d[i])) * -10) + (a - b[i]) * -10 * neg(select(c == 0, 0, d[i]))) * e[i] * f[i] * (a - b[i]) + e[i] * f[i] * neg(select(c == 0, 0, d[i]))) * -10 + (((a - b[i]) * (neg(select(c == 0, 0, d[i])) * -10) + (a - b[i]) * -10 * neg(select(c == 0, 0, d[i]))) * e[i] * f[i] * ((a - b[i]) * -10) + e[i] * f[i] * (neg(select(c == 0, 0, d[i])) * -10)), for each edge.
-func map_schnet_tangent_grad36_ssssss_f32(args *abiArgs) {
+func map_schnet_tangent_grad32_ssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6699,7 +6623,7 @@ func map_schnet_tangent_grad36_ssssss_f32(args *abiArgs) {
 }
 
 // out[i] = (((a - b[i]) * (neg(select(c == 0, 0, d[i])) * -10) + (a - b[i]) * -10 * neg(select(c == 0, 0, d[i]))) * e[i] * f[i] * (a - b[i]) + e[i] * f[i] * neg(select(c == 0, 0, d[i]))) * -10 + (((a - b[i]) * (neg(select(c == 0, 0, d[i])) * -10) + (a - b[i]) * -10 * neg(select(c == 0, 0, d[i]))) * e[i] * f[i] * ((a - b[i]) * -10) + e[i] * f[i] * (neg(select(c == 0, 0, d[i])) * -10)), for each edge.
-func map_schnet_tangent_grad36_ssssss_f64(args *abiArgs) {
+func map_schnet_tangent_grad32_ssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6723,7 +6647,7 @@ func map_schnet_tangent_grad36_ssssss_f64(args *abiArgs) {
 }
 
 // out[i] = ((a - b[i]) * (c[i] * (d[i] * e)) + c[i] * e * select(f == 0, 0, g[i])) * -10 + ((a - b[i]) * -10 * (c[i] * (d[i] * e)) + c[i] * e * (select(f == 0, 0, g[i]) * -10)), for each edge.
-func map_schnet_tangent_grad37_sssssss_f32(args *abiArgs) {
+func map_schnet_tangent_grad33_sssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6746,7 +6670,7 @@ func map_schnet_tangent_grad37_sssssss_f32(args *abiArgs) {
 }
 
 // out[i] = ((a - b[i]) * (c[i] * (d[i] * e)) + c[i] * e * select(f == 0, 0, g[i])) * -10 + ((a - b[i]) * -10 * (c[i] * (d[i] * e)) + c[i] * e * (select(f == 0, 0, g[i]) * -10)), for each edge.
-func map_schnet_tangent_grad37_sssssss_f64(args *abiArgs) {
+func map_schnet_tangent_grad33_sssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6769,7 +6693,7 @@ func map_schnet_tangent_grad37_sssssss_f64(args *abiArgs) {
 }
 
 // out[i] = select(exceeds(a, b), c[i] * d * e[i] * (select(f[i] < 0, g[i], 1) / (g[i] + 1)), 0) + (select(exceeds(a, b), select(h == 0, 0, x8[i] * (e[i] * h) * (select(f[i] < 0, g[i], 1) / (g[i] + 1))), 0) + select(exceeds(a, b), select(x9[i] + x10[i] == 0, 0, (x9[i] + x10[i]) * d * x8[i] * e[i] * (g[i] / ((g[i] + 1) * (g[i] + 1)))), 0)), for each edge.
-func map_schnet_tangent_grad38_ssgsosssgss_f32_int32(args *abiArgs) {
+func map_schnet_tangent_grad34_ssgsosssgss_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6796,7 +6720,7 @@ func map_schnet_tangent_grad38_ssgsosssgss_f32_int32(args *abiArgs) {
 }
 
 // out[i] = select(exceeds(a, b), c[i] * d * e[i] * (select(f[i] < 0, g[i], 1) / (g[i] + 1)), 0) + (select(exceeds(a, b), select(h == 0, 0, x8[i] * (e[i] * h) * (select(f[i] < 0, g[i], 1) / (g[i] + 1))), 0) + select(exceeds(a, b), select(x9[i] + x10[i] == 0, 0, (x9[i] + x10[i]) * d * x8[i] * e[i] * (g[i] / ((g[i] + 1) * (g[i] + 1)))), 0)), for each edge.
-func map_schnet_tangent_grad38_ssgsosssgss_f64_int32(args *abiArgs) {
+func map_schnet_tangent_grad34_ssgsosssgss_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6823,7 +6747,7 @@ func map_schnet_tangent_grad38_ssgsosssgss_f64_int32(args *abiArgs) {
 }
 
 // out[i] = (a - b[i]) * (c[i] * (select(d == 0, 0, e[i]) + select(f == 0, 0, g[i]))) * -10 + (a - b[i]) * -10 * (c[i] * (select(d == 0, 0, e[i]) + select(f == 0, 0, g[i]))), for each edge.
-func map_schnet_tangent_grad40_sssssss_f32(args *abiArgs) {
+func map_schnet_tangent_grad36_sssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -6845,7 +6769,7 @@ func map_schnet_tangent_grad40_sssssss_f32(args *abiArgs) {
 }
 
 // out[i] = (a - b[i]) * (c[i] * (select(d == 0, 0, e[i]) + select(f == 0, 0, g[i]))) * -10 + (a - b[i]) * -10 * (c[i] * (select(d == 0, 0, e[i]) + select(f == 0, 0, g[i]))), for each edge.
-func map_schnet_tangent_grad40_sssssss_f64(args *abiArgs) {
+func map_schnet_tangent_grad36_sssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -6867,7 +6791,7 @@ func map_schnet_tangent_grad40_sssssss_f64(args *abiArgs) {
 }
 
 // out = sum(select(a == 0, 0, select(select(b == 0, 0, c[i]) == 0, 0, d[i])) + select(neg(select(b == 0, 0, c[i])) == 0, 0, e[i]) + select(select(b == 0, 0, f[i]) + select(g == 0, 0, h[i]) == 0, 0, x8[i])), for each edge.
-func map_schnet_tangent_grad41_sssssssss_f32(args *abiArgs) {
+func map_schnet_tangent_grad37_sssssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, 1)
@@ -6895,7 +6819,7 @@ func map_schnet_tangent_grad41_sssssssss_f32(args *abiArgs) {
 }
 
 // out = sum(select(a == 0, 0, select(select(b == 0, 0, c[i]) == 0, 0, d[i])) + select(neg(select(b == 0, 0, c[i])) == 0, 0, e[i]) + select(select(b == 0, 0, f[i]) + select(g == 0, 0, h[i]) == 0, 0, x8[i])), for each edge.
-func map_schnet_tangent_grad41_sssssssss_f64(args *abiArgs) {
+func map_schnet_tangent_grad37_sssssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, 1)
@@ -6922,13 +6846,49 @@ func map_schnet_tangent_grad41_sssssssss_f64(args *abiArgs) {
 	}
 }
 
-// out[i] = formula_7607c52bbf53061c03d929b6 + select(x23[i] == 0, 0, select(b[i] == 0, 0, (h[i] - x8[i]) * x24[i] + (h[i] - x8[i]) * x24[i])) + select(b[i] == 0, 0, select(x25[i] == 0, 0, x26[i])), for each edge.
-func map_schnet_tangent_grad43_gsssosogosgsosgssssssssssss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+// out[i] = a[i] + (select(b[i] == 0, 0, neg(c[i] * (b[i] / 2)) * 3.141592653589793 / d) + select(e[i] == 0, 0, select(f[i] == 0, 0, g[i] * (e[i] / 2 * neg(f[i] / d * 3.141592653589793)) * 3.141592653589793 / d))), for each edge.
+func map_schnet_tangent_grad38_sssssss_f32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		a := abiRow[float32](in0, p, n)
 		b := abiRow[float32](in1, p, n)
+		c := abiRow[float32](in2, p, n)
+		d := abiAt[float32](in3, p)
+		e := abiRow[float32](in4, p, n)
+		f := abiRow[float32](in5, p, n)
+		g := abiRow[float32](in6, p, n)
+		for i := range out {
+			out[i] = a[i] + (abiSelect(b[i] == 0, 0, -float32(c[i]*(b[i]/2))*3.141592653589793/d) + abiSelect(e[i] == 0, 0, abiSelect(f[i] == 0, 0, g[i]*(e[i]/2*-float32(f[i]/d*3.141592653589793))*3.141592653589793/d)))
+		}
+	}
+}
+
+// out[i] = a[i] + (select(b[i] == 0, 0, neg(c[i] * (b[i] / 2)) * 3.141592653589793 / d) + select(e[i] == 0, 0, select(f[i] == 0, 0, g[i] * (e[i] / 2 * neg(f[i] / d * 3.141592653589793)) * 3.141592653589793 / d))), for each edge.
+func map_schnet_tangent_grad38_sssssss_f64(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, p, n)
+		c := abiRow[float64](in2, p, n)
+		d := abiAt[float64](in3, p)
+		e := abiRow[float64](in4, p, n)
+		f := abiRow[float64](in5, p, n)
+		g := abiRow[float64](in6, p, n)
+		for i := range out {
+			out[i] = a[i] + (abiSelect(b[i] == 0, 0, -float64(c[i]*(b[i]/2))*3.141592653589793/d) + abiSelect(e[i] == 0, 0, abiSelect(f[i] == 0, 0, g[i]*(e[i]/2*-float64(f[i]/d*3.141592653589793))*3.141592653589793/d)))
+		}
+	}
+}
+
+// out[i] = formula_1115f73d7f96fcde4fa3702d + select(a[i] == 0, 0, select(x14[i] == 0, 0, select(c[i] + c[i] == 0, 0, select(a[i] == 0, 0, (h[i] - x8[i]) * x15[i] + (h[i] - x8[i]) * x15[i])))) + select(a[i] == 0, 0, select(x16[i] == 0, 0, x17[i])), for each edge.
+func map_schnet_tangent_grad40_sgssosogosgsosgsss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float32](in2, p, n)
 		d := abiRow[float32](in3, p, n)
 		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
@@ -6945,51 +6905,28 @@ func map_schnet_tangent_grad43_gsssosogosgsosgssssssssssss_f32_int32(args *abiAr
 		x15 := abiRow[float32](in15, p, n)
 		x16 := abiRow[float32](in16, p, n)
 		x17 := abiRow[float32](in17, p, n)
-		x18 := abiRow[float32](in18, p, n)
-		x19 := abiRow[float32](in19, p, n)
-		x20 := abiRow[float32](in20, p, n)
-		x21 := abiRow[float32](in21, p, n)
-		x22 := abiRow[float32](in22, p, n)
-		x23 := abiRow[float32](in23, p, n)
-		x24 := abiRow[float32](in24, p, n)
-		x25 := abiRow[float32](in25, p, n)
-		x26 := abiRow[float32](in26, p, n)
 		for i := range out {
 			t0 := a[i] == 0
-			t1 := b[i] == 0
-			t2 := c[i]+c[i] == 0
-			t3 := e[i] == 0
-			t4 := -c[i]
-			t5 := t4+t4 == 0
-			t6 := g[i] == 0
-			t7 := h[i] - x8[i]
-			t8 := t7 * x9[i]
-			t9 := x10[i] == 0
-			t10 := t7 * x11[i]
-			t11 := x12[i] == 0
-			t12 := t7 * x13[i]
-			t13 := x14[i] == 0
-			t14 := t7 * x15[i]
-			t15 := -x16[i]
-			t16 := t15+t15 == 0
-			t17 := x16[i]+x16[i] == 0
-			t18 := t7 * x19[i]
-			t19 := t7 * x20[i]
-			t20 := t7 * x21[i]
-			t21 := t7 * x22[i]
-			t22 := t7 * x24[i]
-			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, d[i]))) + abiSelect(t3, 0, abiSelect(t1, 0, abiSelect(t5, 0, f[i]))) + abiSelect(t6, 0, abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t1, 0, t8+t8)))) + abiSelect(t9, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t10+t10)))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t1, 0, t12+t12)))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t14+t14)))) + abiSelect(t1, 0, abiSelect(t3, 0, abiSelect(t16, 0, x17[i]))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t17, 0, x18[i]))) + abiSelect(t1, 0, abiSelect(t6, 0, abiSelect(t16, 0, abiSelect(t1, 0, t18+t18)))) + abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t17, 0, abiSelect(t1, 0, t19+t19)))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, t20+t20)))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t17, 0, abiSelect(t1, 0, t21+t21)))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, t22+t22)) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, x26[i]))
+			t1 := c[i]+c[i] == 0
+			t2 := -c[i]
+			t3 := t2+t2 == 0
+			t4 := h[i] - x8[i]
+			t5 := t4 * x9[i]
+			t6 := t4 * x11[i]
+			t7 := t4 * x13[i]
+			t8 := t4 * x15[i]
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, abiSelect(t1, 0, d[i]))) + abiSelect(t0, 0, abiSelect(e[i] == 0, 0, abiSelect(t3, 0, f[i]))) + abiSelect(t0, 0, abiSelect(g[i] == 0, 0, abiSelect(t3, 0, abiSelect(t0, 0, t5+t5)))) + abiSelect(t0, 0, abiSelect(x10[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, t6+t6)))) + abiSelect(t0, 0, abiSelect(x12[i] == 0, 0, abiSelect(t3, 0, abiSelect(t0, 0, t7+t7)))) + abiSelect(t0, 0, abiSelect(x14[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, t8+t8)))) + abiSelect(t0, 0, abiSelect(x16[i] == 0, 0, x17[i]))
 		}
 	}
 }
 
-// out[i] = formula_7607c52bbf53061c03d929b6 + select(x23[i] == 0, 0, select(b[i] == 0, 0, (h[i] - x8[i]) * x24[i] + (h[i] - x8[i]) * x24[i])) + select(b[i] == 0, 0, select(x25[i] == 0, 0, x26[i])), for each edge.
-func map_schnet_tangent_grad43_gsssosogosgsosgssssssssssss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+// out[i] = formula_1115f73d7f96fcde4fa3702d + select(a[i] == 0, 0, select(x14[i] == 0, 0, select(c[i] + c[i] == 0, 0, select(a[i] == 0, 0, (h[i] - x8[i]) * x15[i] + (h[i] - x8[i]) * x15[i])))) + select(a[i] == 0, 0, select(x16[i] == 0, 0, x17[i])), for each edge.
+func map_schnet_tangent_grad40_sgssosogosgsosgsss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float64](in2, p, n)
 		d := abiRow[float64](in3, p, n)
 		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
@@ -7006,51 +6943,28 @@ func map_schnet_tangent_grad43_gsssosogosgsosgssssssssssss_f64_int32(args *abiAr
 		x15 := abiRow[float64](in15, p, n)
 		x16 := abiRow[float64](in16, p, n)
 		x17 := abiRow[float64](in17, p, n)
-		x18 := abiRow[float64](in18, p, n)
-		x19 := abiRow[float64](in19, p, n)
-		x20 := abiRow[float64](in20, p, n)
-		x21 := abiRow[float64](in21, p, n)
-		x22 := abiRow[float64](in22, p, n)
-		x23 := abiRow[float64](in23, p, n)
-		x24 := abiRow[float64](in24, p, n)
-		x25 := abiRow[float64](in25, p, n)
-		x26 := abiRow[float64](in26, p, n)
 		for i := range out {
 			t0 := a[i] == 0
-			t1 := b[i] == 0
-			t2 := c[i]+c[i] == 0
-			t3 := e[i] == 0
-			t4 := -c[i]
-			t5 := t4+t4 == 0
-			t6 := g[i] == 0
-			t7 := h[i] - x8[i]
-			t8 := t7 * x9[i]
-			t9 := x10[i] == 0
-			t10 := t7 * x11[i]
-			t11 := x12[i] == 0
-			t12 := t7 * x13[i]
-			t13 := x14[i] == 0
-			t14 := t7 * x15[i]
-			t15 := -x16[i]
-			t16 := t15+t15 == 0
-			t17 := x16[i]+x16[i] == 0
-			t18 := t7 * x19[i]
-			t19 := t7 * x20[i]
-			t20 := t7 * x21[i]
-			t21 := t7 * x22[i]
-			t22 := t7 * x24[i]
-			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, d[i]))) + abiSelect(t3, 0, abiSelect(t1, 0, abiSelect(t5, 0, f[i]))) + abiSelect(t6, 0, abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t1, 0, t8+t8)))) + abiSelect(t9, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t10+t10)))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t1, 0, t12+t12)))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t14+t14)))) + abiSelect(t1, 0, abiSelect(t3, 0, abiSelect(t16, 0, x17[i]))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t17, 0, x18[i]))) + abiSelect(t1, 0, abiSelect(t6, 0, abiSelect(t16, 0, abiSelect(t1, 0, t18+t18)))) + abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t17, 0, abiSelect(t1, 0, t19+t19)))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, t20+t20)))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t17, 0, abiSelect(t1, 0, t21+t21)))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, t22+t22)) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, x26[i]))
+			t1 := c[i]+c[i] == 0
+			t2 := -c[i]
+			t3 := t2+t2 == 0
+			t4 := h[i] - x8[i]
+			t5 := t4 * x9[i]
+			t6 := t4 * x11[i]
+			t7 := t4 * x13[i]
+			t8 := t4 * x15[i]
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, abiSelect(t1, 0, d[i]))) + abiSelect(t0, 0, abiSelect(e[i] == 0, 0, abiSelect(t3, 0, f[i]))) + abiSelect(t0, 0, abiSelect(g[i] == 0, 0, abiSelect(t3, 0, abiSelect(t0, 0, t5+t5)))) + abiSelect(t0, 0, abiSelect(x10[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, t6+t6)))) + abiSelect(t0, 0, abiSelect(x12[i] == 0, 0, abiSelect(t3, 0, abiSelect(t0, 0, t7+t7)))) + abiSelect(t0, 0, abiSelect(x14[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, t8+t8)))) + abiSelect(t0, 0, abiSelect(x16[i] == 0, 0, x17[i]))
 		}
 	}
 }
 
-// out[i] = formula_865b240b8f9eeb44cd26f0e4 + select(b[i] == 0, 0, select(x25[i] == 0, 0, x26[i])), for each edge.
-func map_schnet_tangent_grad44_gsssggososososgssssssssssss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+// out[i] = formula_1ce665884f700eb3827f7d31 + select(a[i] == 0, 0, select(x14[i] == 0, 0, select(c[i] + c[i] == 0, 0, select(a[i] == 0, 0, (f[i] - g[i]) * x15[i] + (f[i] - g[i]) * x15[i])))) + select(a[i] == 0, 0, select(x16[i] == 0, 0, x17[i])), for each edge.
+func map_schnet_tangent_grad41_sgssggososososgsss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float32](in2, p, n)
 		d := abiRow[float32](in3, p, n)
 		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
@@ -7067,51 +6981,28 @@ func map_schnet_tangent_grad44_gsssggososososgssssssssssss_f32_int32(args *abiAr
 		x15 := abiRow[float32](in15, p, n)
 		x16 := abiRow[float32](in16, p, n)
 		x17 := abiRow[float32](in17, p, n)
-		x18 := abiRow[float32](in18, p, n)
-		x19 := abiRow[float32](in19, p, n)
-		x20 := abiRow[float32](in20, p, n)
-		x21 := abiRow[float32](in21, p, n)
-		x22 := abiRow[float32](in22, p, n)
-		x23 := abiRow[float32](in23, p, n)
-		x24 := abiRow[float32](in24, p, n)
-		x25 := abiRow[float32](in25, p, n)
-		x26 := abiRow[float32](in26, p, n)
 		for i := range out {
 			t0 := a[i] == 0
-			t1 := b[i] == 0
-			t2 := c[i]+c[i] == 0
-			t3 := e[i] == 0
-			t4 := f[i] - g[i]
-			t5 := t4 * h[i]
-			t6 := x8[i] == 0
-			t7 := -c[i]
-			t8 := t7+t7 == 0
-			t9 := t4 * x9[i]
-			t10 := x10[i] == 0
-			t11 := x12[i] == 0
-			t12 := t4 * x13[i]
-			t13 := x14[i] == 0
-			t14 := t4 * x15[i]
-			t15 := -x16[i]
-			t16 := t15+t15 == 0
-			t17 := t4 * x17[i]
-			t18 := x16[i]+x16[i] == 0
-			t19 := t4 * x18[i]
-			t20 := t4 * x21[i]
-			t21 := t4 * x22[i]
-			t22 := t4 * x24[i]
-			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, d[i]))) + (abiSelect(t3, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t5+t5)))) + abiSelect(t6, 0, abiSelect(t1, 0, abiSelect(t8, 0, abiSelect(t1, 0, t9+t9)))) + abiSelect(t10, 0, abiSelect(t1, 0, abiSelect(t8, 0, x11[i])))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t8, 0, abiSelect(t1, 0, t12+t12)))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t14+t14)))) + abiSelect(t1, 0, abiSelect(t6, 0, abiSelect(t16, 0, abiSelect(t1, 0, t17+t17)))) + abiSelect(t1, 0, abiSelect(t3, 0, abiSelect(t18, 0, abiSelect(t1, 0, t19+t19)))) + abiSelect(t1, 0, abiSelect(t10, 0, abiSelect(t16, 0, x19[i]))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t18, 0, x20[i]))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, t20+t20)))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t18, 0, abiSelect(t1, 0, t21+t21)))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, t22+t22)) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, x26[i]))
+			t1 := c[i]+c[i] == 0
+			t2 := f[i] - g[i]
+			t3 := t2 * h[i]
+			t4 := -c[i]
+			t5 := t4+t4 == 0
+			t6 := t2 * x9[i]
+			t7 := t2 * x13[i]
+			t8 := t2 * x15[i]
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, abiSelect(t1, 0, d[i]))) + (abiSelect(t0, 0, abiSelect(e[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, t3+t3)))) + abiSelect(t0, 0, abiSelect(x8[i] == 0, 0, abiSelect(t5, 0, abiSelect(t0, 0, t6+t6)))) + abiSelect(t0, 0, abiSelect(x10[i] == 0, 0, abiSelect(t5, 0, x11[i])))) + abiSelect(t0, 0, abiSelect(x12[i] == 0, 0, abiSelect(t5, 0, abiSelect(t0, 0, t7+t7)))) + abiSelect(t0, 0, abiSelect(x14[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, t8+t8)))) + abiSelect(t0, 0, abiSelect(x16[i] == 0, 0, x17[i]))
 		}
 	}
 }
 
-// out[i] = formula_865b240b8f9eeb44cd26f0e4 + select(b[i] == 0, 0, select(x25[i] == 0, 0, x26[i])), for each edge.
-func map_schnet_tangent_grad44_gsssggososososgssssssssssss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+// out[i] = formula_1ce665884f700eb3827f7d31 + select(a[i] == 0, 0, select(x14[i] == 0, 0, select(c[i] + c[i] == 0, 0, select(a[i] == 0, 0, (f[i] - g[i]) * x15[i] + (f[i] - g[i]) * x15[i])))) + select(a[i] == 0, 0, select(x16[i] == 0, 0, x17[i])), for each edge.
+func map_schnet_tangent_grad41_sgssggososososgsss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float64](in2, p, n)
 		d := abiRow[float64](in3, p, n)
 		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
@@ -7128,51 +7019,28 @@ func map_schnet_tangent_grad44_gsssggososososgssssssssssss_f64_int32(args *abiAr
 		x15 := abiRow[float64](in15, p, n)
 		x16 := abiRow[float64](in16, p, n)
 		x17 := abiRow[float64](in17, p, n)
-		x18 := abiRow[float64](in18, p, n)
-		x19 := abiRow[float64](in19, p, n)
-		x20 := abiRow[float64](in20, p, n)
-		x21 := abiRow[float64](in21, p, n)
-		x22 := abiRow[float64](in22, p, n)
-		x23 := abiRow[float64](in23, p, n)
-		x24 := abiRow[float64](in24, p, n)
-		x25 := abiRow[float64](in25, p, n)
-		x26 := abiRow[float64](in26, p, n)
 		for i := range out {
 			t0 := a[i] == 0
-			t1 := b[i] == 0
-			t2 := c[i]+c[i] == 0
-			t3 := e[i] == 0
-			t4 := f[i] - g[i]
-			t5 := t4 * h[i]
-			t6 := x8[i] == 0
-			t7 := -c[i]
-			t8 := t7+t7 == 0
-			t9 := t4 * x9[i]
-			t10 := x10[i] == 0
-			t11 := x12[i] == 0
-			t12 := t4 * x13[i]
-			t13 := x14[i] == 0
-			t14 := t4 * x15[i]
-			t15 := -x16[i]
-			t16 := t15+t15 == 0
-			t17 := t4 * x17[i]
-			t18 := x16[i]+x16[i] == 0
-			t19 := t4 * x18[i]
-			t20 := t4 * x21[i]
-			t21 := t4 * x22[i]
-			t22 := t4 * x24[i]
-			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, d[i]))) + (abiSelect(t3, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t5+t5)))) + abiSelect(t6, 0, abiSelect(t1, 0, abiSelect(t8, 0, abiSelect(t1, 0, t9+t9)))) + abiSelect(t10, 0, abiSelect(t1, 0, abiSelect(t8, 0, x11[i])))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t8, 0, abiSelect(t1, 0, t12+t12)))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t14+t14)))) + abiSelect(t1, 0, abiSelect(t6, 0, abiSelect(t16, 0, abiSelect(t1, 0, t17+t17)))) + abiSelect(t1, 0, abiSelect(t3, 0, abiSelect(t18, 0, abiSelect(t1, 0, t19+t19)))) + abiSelect(t1, 0, abiSelect(t10, 0, abiSelect(t16, 0, x19[i]))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t18, 0, x20[i]))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, t20+t20)))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t18, 0, abiSelect(t1, 0, t21+t21)))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, t22+t22)) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, x26[i]))
+			t1 := c[i]+c[i] == 0
+			t2 := f[i] - g[i]
+			t3 := t2 * h[i]
+			t4 := -c[i]
+			t5 := t4+t4 == 0
+			t6 := t2 * x9[i]
+			t7 := t2 * x13[i]
+			t8 := t2 * x15[i]
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, abiSelect(t1, 0, d[i]))) + (abiSelect(t0, 0, abiSelect(e[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, t3+t3)))) + abiSelect(t0, 0, abiSelect(x8[i] == 0, 0, abiSelect(t5, 0, abiSelect(t0, 0, t6+t6)))) + abiSelect(t0, 0, abiSelect(x10[i] == 0, 0, abiSelect(t5, 0, x11[i])))) + abiSelect(t0, 0, abiSelect(x12[i] == 0, 0, abiSelect(t5, 0, abiSelect(t0, 0, t7+t7)))) + abiSelect(t0, 0, abiSelect(x14[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, t8+t8)))) + abiSelect(t0, 0, abiSelect(x16[i] == 0, 0, x17[i]))
 		}
 	}
 }
 
-// out[i] = formula_069fab39442bb3b440c3a11a + select(x23[i] == 0, 0, select(b[i] == 0, 0, (d[i] - e[i]) * x24[i] + (d[i] - e[i]) * x24[i])) + select(b[i] == 0, 0, select(x25[i] == 0, 0, x26[i])), for each edge.
-func map_schnet_tangent_grad45_gssgosgsosososgssssssssssss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+// out[i] = formula_77a20a028401f780072e5952 + select(a[i] == 0, 0, select(x12[i] == 0, 0, select(neg(c[i]) + neg(c[i]) == 0, 0, x13[i]))) + select(a[i] == 0, 0, select(x14[i] == 0, 0, select(c[i] + c[i] == 0, 0, x15[i]))) + select(a[i] == 0, 0, select(x16[i] == 0, 0, x17[i])), for each edge.
+func map_schnet_tangent_grad42_sgsgosgsosososgsss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float32](in2, p, n)
 		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
 		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
@@ -7189,51 +7057,28 @@ func map_schnet_tangent_grad45_gssgosgsosososgssssssssssss_f32_int32(args *abiAr
 		x15 := abiRow[float32](in15, p, n)
 		x16 := abiRow[float32](in16, p, n)
 		x17 := abiRow[float32](in17, p, n)
-		x18 := abiRow[float32](in18, p, n)
-		x19 := abiRow[float32](in19, p, n)
-		x20 := abiRow[float32](in20, p, n)
-		x21 := abiRow[float32](in21, p, n)
-		x22 := abiRow[float32](in22, p, n)
-		x23 := abiRow[float32](in23, p, n)
-		x24 := abiRow[float32](in24, p, n)
-		x25 := abiRow[float32](in25, p, n)
-		x26 := abiRow[float32](in26, p, n)
 		for i := range out {
 			t0 := a[i] == 0
-			t1 := b[i] == 0
-			t2 := c[i]+c[i] == 0
-			t3 := d[i] - e[i]
-			t4 := t3 * f[i]
-			t5 := g[i] == 0
-			t6 := t3 * h[i]
-			t7 := x8[i] == 0
-			t8 := -c[i]
-			t9 := t8+t8 == 0
-			t10 := t3 * x9[i]
-			t11 := x10[i] == 0
-			t12 := t3 * x11[i]
-			t13 := x12[i] == 0
-			t14 := x14[i] == 0
-			t15 := -x16[i]
-			t16 := t15+t15 == 0
-			t17 := t3 * x17[i]
-			t18 := x16[i]+x16[i] == 0
-			t19 := t3 * x18[i]
-			t20 := t3 * x19[i]
-			t21 := t3 * x20[i]
-			t22 := t3 * x24[i]
-			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t4+t4)))) + (abiSelect(t5, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t6+t6)))) + abiSelect(t7, 0, abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t1, 0, t10+t10)))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t1, 0, t12+t12))))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t9, 0, x13[i]))) + abiSelect(t14, 0, abiSelect(t1, 0, abiSelect(t2, 0, x15[i]))) + abiSelect(t1, 0, abiSelect(t7, 0, abiSelect(t16, 0, abiSelect(t1, 0, t17+t17)))) + abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t18, 0, abiSelect(t1, 0, t19+t19)))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, t20+t20)))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t18, 0, abiSelect(t1, 0, t21+t21)))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t16, 0, x21[i]))) + abiSelect(t1, 0, abiSelect(t14, 0, abiSelect(t18, 0, x22[i]))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, t22+t22)) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, x26[i]))
+			t1 := c[i]+c[i] == 0
+			t2 := d[i] - e[i]
+			t3 := t2 * f[i]
+			t4 := t2 * h[i]
+			t5 := -c[i]
+			t6 := t5+t5 == 0
+			t7 := t2 * x9[i]
+			t8 := t2 * x11[i]
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, t3+t3)))) + (abiSelect(t0, 0, abiSelect(g[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, t4+t4)))) + abiSelect(t0, 0, abiSelect(x8[i] == 0, 0, abiSelect(t6, 0, abiSelect(t0, 0, t7+t7)))) + abiSelect(t0, 0, abiSelect(x10[i] == 0, 0, abiSelect(t6, 0, abiSelect(t0, 0, t8+t8))))) + abiSelect(t0, 0, abiSelect(x12[i] == 0, 0, abiSelect(t6, 0, x13[i]))) + abiSelect(t0, 0, abiSelect(x14[i] == 0, 0, abiSelect(t1, 0, x15[i]))) + abiSelect(t0, 0, abiSelect(x16[i] == 0, 0, x17[i]))
 		}
 	}
 }
 
-// out[i] = formula_069fab39442bb3b440c3a11a + select(x23[i] == 0, 0, select(b[i] == 0, 0, (d[i] - e[i]) * x24[i] + (d[i] - e[i]) * x24[i])) + select(b[i] == 0, 0, select(x25[i] == 0, 0, x26[i])), for each edge.
-func map_schnet_tangent_grad45_gssgosgsosososgssssssssssss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+// out[i] = formula_77a20a028401f780072e5952 + select(a[i] == 0, 0, select(x12[i] == 0, 0, select(neg(c[i]) + neg(c[i]) == 0, 0, x13[i]))) + select(a[i] == 0, 0, select(x14[i] == 0, 0, select(c[i] + c[i] == 0, 0, x15[i]))) + select(a[i] == 0, 0, select(x16[i] == 0, 0, x17[i])), for each edge.
+func map_schnet_tangent_grad42_sgsgosgsosososgsss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float64](in2, p, n)
 		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
 		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
@@ -7250,51 +7095,28 @@ func map_schnet_tangent_grad45_gssgosgsosososgssssssssssss_f64_int32(args *abiAr
 		x15 := abiRow[float64](in15, p, n)
 		x16 := abiRow[float64](in16, p, n)
 		x17 := abiRow[float64](in17, p, n)
-		x18 := abiRow[float64](in18, p, n)
-		x19 := abiRow[float64](in19, p, n)
-		x20 := abiRow[float64](in20, p, n)
-		x21 := abiRow[float64](in21, p, n)
-		x22 := abiRow[float64](in22, p, n)
-		x23 := abiRow[float64](in23, p, n)
-		x24 := abiRow[float64](in24, p, n)
-		x25 := abiRow[float64](in25, p, n)
-		x26 := abiRow[float64](in26, p, n)
 		for i := range out {
 			t0 := a[i] == 0
-			t1 := b[i] == 0
-			t2 := c[i]+c[i] == 0
-			t3 := d[i] - e[i]
-			t4 := t3 * f[i]
-			t5 := g[i] == 0
-			t6 := t3 * h[i]
-			t7 := x8[i] == 0
-			t8 := -c[i]
-			t9 := t8+t8 == 0
-			t10 := t3 * x9[i]
-			t11 := x10[i] == 0
-			t12 := t3 * x11[i]
-			t13 := x12[i] == 0
-			t14 := x14[i] == 0
-			t15 := -x16[i]
-			t16 := t15+t15 == 0
-			t17 := t3 * x17[i]
-			t18 := x16[i]+x16[i] == 0
-			t19 := t3 * x18[i]
-			t20 := t3 * x19[i]
-			t21 := t3 * x20[i]
-			t22 := t3 * x24[i]
-			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t4+t4)))) + (abiSelect(t5, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, t6+t6)))) + abiSelect(t7, 0, abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t1, 0, t10+t10)))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t1, 0, t12+t12))))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t9, 0, x13[i]))) + abiSelect(t14, 0, abiSelect(t1, 0, abiSelect(t2, 0, x15[i]))) + abiSelect(t1, 0, abiSelect(t7, 0, abiSelect(t16, 0, abiSelect(t1, 0, t17+t17)))) + abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t18, 0, abiSelect(t1, 0, t19+t19)))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, t20+t20)))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t18, 0, abiSelect(t1, 0, t21+t21)))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t16, 0, x21[i]))) + abiSelect(t1, 0, abiSelect(t14, 0, abiSelect(t18, 0, x22[i]))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, t22+t22)) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, x26[i]))
+			t1 := c[i]+c[i] == 0
+			t2 := d[i] - e[i]
+			t3 := t2 * f[i]
+			t4 := t2 * h[i]
+			t5 := -c[i]
+			t6 := t5+t5 == 0
+			t7 := t2 * x9[i]
+			t8 := t2 * x11[i]
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, t3+t3)))) + (abiSelect(t0, 0, abiSelect(g[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, t4+t4)))) + abiSelect(t0, 0, abiSelect(x8[i] == 0, 0, abiSelect(t6, 0, abiSelect(t0, 0, t7+t7)))) + abiSelect(t0, 0, abiSelect(x10[i] == 0, 0, abiSelect(t6, 0, abiSelect(t0, 0, t8+t8))))) + abiSelect(t0, 0, abiSelect(x12[i] == 0, 0, abiSelect(t6, 0, x13[i]))) + abiSelect(t0, 0, abiSelect(x14[i] == 0, 0, abiSelect(t1, 0, x15[i]))) + abiSelect(t0, 0, abiSelect(x16[i] == 0, 0, x17[i]))
 		}
 	}
 }
 
-// out[i] = formula_7b8a3cd345b1682731b4015a + select(x23[i] == 0, 0, select(b[i] == 0, 0, neg((h[i] - x8[i]) * x24[i] + (h[i] - x8[i]) * x24[i]))) + select(b[i] == 0, 0, select(x25[i] == 0, 0, neg(x26[i]))), for each edge.
-func map_schnet_tangent_grad46_gsssosogosgsosgssssssssssss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+// out[i] = formula_1f32a8c87d474e35005c112d + select(a[i] == 0, 0, select(x14[i] == 0, 0, select(c[i] + c[i] == 0, 0, select(a[i] == 0, 0, neg((h[i] - x8[i]) * x15[i] + (h[i] - x8[i]) * x15[i]))))) + select(a[i] == 0, 0, select(x16[i] == 0, 0, neg(x17[i]))), for each edge.
+func map_schnet_tangent_grad43_sgssosogosgsosgsss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float32](in2, p, n)
 		d := abiRow[float32](in3, p, n)
 		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
@@ -7311,51 +7133,28 @@ func map_schnet_tangent_grad46_gsssosogosgsosgssssssssssss_f32_int32(args *abiAr
 		x15 := abiRow[float32](in15, p, n)
 		x16 := abiRow[float32](in16, p, n)
 		x17 := abiRow[float32](in17, p, n)
-		x18 := abiRow[float32](in18, p, n)
-		x19 := abiRow[float32](in19, p, n)
-		x20 := abiRow[float32](in20, p, n)
-		x21 := abiRow[float32](in21, p, n)
-		x22 := abiRow[float32](in22, p, n)
-		x23 := abiRow[float32](in23, p, n)
-		x24 := abiRow[float32](in24, p, n)
-		x25 := abiRow[float32](in25, p, n)
-		x26 := abiRow[float32](in26, p, n)
 		for i := range out {
 			t0 := a[i] == 0
-			t1 := b[i] == 0
-			t2 := c[i]+c[i] == 0
-			t3 := e[i] == 0
-			t4 := -c[i]
-			t5 := t4+t4 == 0
-			t6 := g[i] == 0
-			t7 := h[i] - x8[i]
-			t8 := t7 * x9[i]
-			t9 := x10[i] == 0
-			t10 := t7 * x11[i]
-			t11 := x12[i] == 0
-			t12 := t7 * x13[i]
-			t13 := x14[i] == 0
-			t14 := t7 * x15[i]
-			t15 := -x16[i]
-			t16 := t15+t15 == 0
-			t17 := x16[i]+x16[i] == 0
-			t18 := t7 * x19[i]
-			t19 := t7 * x20[i]
-			t20 := t7 * x21[i]
-			t21 := t7 * x22[i]
-			t22 := t7 * x24[i]
-			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, -d[i]))) + abiSelect(t3, 0, abiSelect(t1, 0, abiSelect(t5, 0, -f[i]))) + abiSelect(t6, 0, abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t1, 0, -(t8+t8))))) + abiSelect(t9, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t10+t10))))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t1, 0, -(t12+t12))))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t14+t14))))) + abiSelect(t1, 0, abiSelect(t3, 0, abiSelect(t16, 0, -x17[i]))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t17, 0, -x18[i]))) + abiSelect(t1, 0, abiSelect(t6, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t18+t18))))) + abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t17, 0, abiSelect(t1, 0, -(t19+t19))))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t20+t20))))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t17, 0, abiSelect(t1, 0, -(t21+t21))))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, -(t22+t22))) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, -x26[i]))
+			t1 := c[i]+c[i] == 0
+			t2 := -c[i]
+			t3 := t2+t2 == 0
+			t4 := h[i] - x8[i]
+			t5 := t4 * x9[i]
+			t6 := t4 * x11[i]
+			t7 := t4 * x13[i]
+			t8 := t4 * x15[i]
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, abiSelect(t1, 0, -d[i]))) + abiSelect(t0, 0, abiSelect(e[i] == 0, 0, abiSelect(t3, 0, -f[i]))) + abiSelect(t0, 0, abiSelect(g[i] == 0, 0, abiSelect(t3, 0, abiSelect(t0, 0, -(t5+t5))))) + abiSelect(t0, 0, abiSelect(x10[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, -(t6+t6))))) + abiSelect(t0, 0, abiSelect(x12[i] == 0, 0, abiSelect(t3, 0, abiSelect(t0, 0, -(t7+t7))))) + abiSelect(t0, 0, abiSelect(x14[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, -(t8+t8))))) + abiSelect(t0, 0, abiSelect(x16[i] == 0, 0, -x17[i]))
 		}
 	}
 }
 
-// out[i] = formula_7b8a3cd345b1682731b4015a + select(x23[i] == 0, 0, select(b[i] == 0, 0, neg((h[i] - x8[i]) * x24[i] + (h[i] - x8[i]) * x24[i]))) + select(b[i] == 0, 0, select(x25[i] == 0, 0, neg(x26[i]))), for each edge.
-func map_schnet_tangent_grad46_gsssosogosgsosgssssssssssss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+// out[i] = formula_1f32a8c87d474e35005c112d + select(a[i] == 0, 0, select(x14[i] == 0, 0, select(c[i] + c[i] == 0, 0, select(a[i] == 0, 0, neg((h[i] - x8[i]) * x15[i] + (h[i] - x8[i]) * x15[i]))))) + select(a[i] == 0, 0, select(x16[i] == 0, 0, neg(x17[i]))), for each edge.
+func map_schnet_tangent_grad43_sgssosogosgsosgsss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float64](in2, p, n)
 		d := abiRow[float64](in3, p, n)
 		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
@@ -7372,51 +7171,28 @@ func map_schnet_tangent_grad46_gsssosogosgsosgssssssssssss_f64_int32(args *abiAr
 		x15 := abiRow[float64](in15, p, n)
 		x16 := abiRow[float64](in16, p, n)
 		x17 := abiRow[float64](in17, p, n)
-		x18 := abiRow[float64](in18, p, n)
-		x19 := abiRow[float64](in19, p, n)
-		x20 := abiRow[float64](in20, p, n)
-		x21 := abiRow[float64](in21, p, n)
-		x22 := abiRow[float64](in22, p, n)
-		x23 := abiRow[float64](in23, p, n)
-		x24 := abiRow[float64](in24, p, n)
-		x25 := abiRow[float64](in25, p, n)
-		x26 := abiRow[float64](in26, p, n)
 		for i := range out {
 			t0 := a[i] == 0
-			t1 := b[i] == 0
-			t2 := c[i]+c[i] == 0
-			t3 := e[i] == 0
-			t4 := -c[i]
-			t5 := t4+t4 == 0
-			t6 := g[i] == 0
-			t7 := h[i] - x8[i]
-			t8 := t7 * x9[i]
-			t9 := x10[i] == 0
-			t10 := t7 * x11[i]
-			t11 := x12[i] == 0
-			t12 := t7 * x13[i]
-			t13 := x14[i] == 0
-			t14 := t7 * x15[i]
-			t15 := -x16[i]
-			t16 := t15+t15 == 0
-			t17 := x16[i]+x16[i] == 0
-			t18 := t7 * x19[i]
-			t19 := t7 * x20[i]
-			t20 := t7 * x21[i]
-			t21 := t7 * x22[i]
-			t22 := t7 * x24[i]
-			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, -d[i]))) + abiSelect(t3, 0, abiSelect(t1, 0, abiSelect(t5, 0, -f[i]))) + abiSelect(t6, 0, abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t1, 0, -(t8+t8))))) + abiSelect(t9, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t10+t10))))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t1, 0, -(t12+t12))))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t14+t14))))) + abiSelect(t1, 0, abiSelect(t3, 0, abiSelect(t16, 0, -x17[i]))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t17, 0, -x18[i]))) + abiSelect(t1, 0, abiSelect(t6, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t18+t18))))) + abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t17, 0, abiSelect(t1, 0, -(t19+t19))))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t20+t20))))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t17, 0, abiSelect(t1, 0, -(t21+t21))))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, -(t22+t22))) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, -x26[i]))
+			t1 := c[i]+c[i] == 0
+			t2 := -c[i]
+			t3 := t2+t2 == 0
+			t4 := h[i] - x8[i]
+			t5 := t4 * x9[i]
+			t6 := t4 * x11[i]
+			t7 := t4 * x13[i]
+			t8 := t4 * x15[i]
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, abiSelect(t1, 0, -d[i]))) + abiSelect(t0, 0, abiSelect(e[i] == 0, 0, abiSelect(t3, 0, -f[i]))) + abiSelect(t0, 0, abiSelect(g[i] == 0, 0, abiSelect(t3, 0, abiSelect(t0, 0, -(t5+t5))))) + abiSelect(t0, 0, abiSelect(x10[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, -(t6+t6))))) + abiSelect(t0, 0, abiSelect(x12[i] == 0, 0, abiSelect(t3, 0, abiSelect(t0, 0, -(t7+t7))))) + abiSelect(t0, 0, abiSelect(x14[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, -(t8+t8))))) + abiSelect(t0, 0, abiSelect(x16[i] == 0, 0, -x17[i]))
 		}
 	}
 }
 
-// out[i] = formula_38503b7ef01b583ebfbc36f4 + select(x23[i] == 0, 0, select(b[i] == 0, 0, neg((f[i] - g[i]) * x24[i] + (f[i] - g[i]) * x24[i]))) + select(b[i] == 0, 0, select(x25[i] == 0, 0, neg(x26[i]))), for each edge.
-func map_schnet_tangent_grad47_gsssggososososgssssssssssss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+// out[i] = formula_51d212302974abc8fdcd49d1 + select(a[i] == 0, 0, select(x14[i] == 0, 0, select(c[i] + c[i] == 0, 0, select(a[i] == 0, 0, neg((f[i] - g[i]) * x15[i] + (f[i] - g[i]) * x15[i]))))) + select(a[i] == 0, 0, select(x16[i] == 0, 0, neg(x17[i]))), for each edge.
+func map_schnet_tangent_grad44_sgssggososososgsss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float32](in2, p, n)
 		d := abiRow[float32](in3, p, n)
 		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
@@ -7433,51 +7209,28 @@ func map_schnet_tangent_grad47_gsssggososososgssssssssssss_f32_int32(args *abiAr
 		x15 := abiRow[float32](in15, p, n)
 		x16 := abiRow[float32](in16, p, n)
 		x17 := abiRow[float32](in17, p, n)
-		x18 := abiRow[float32](in18, p, n)
-		x19 := abiRow[float32](in19, p, n)
-		x20 := abiRow[float32](in20, p, n)
-		x21 := abiRow[float32](in21, p, n)
-		x22 := abiRow[float32](in22, p, n)
-		x23 := abiRow[float32](in23, p, n)
-		x24 := abiRow[float32](in24, p, n)
-		x25 := abiRow[float32](in25, p, n)
-		x26 := abiRow[float32](in26, p, n)
 		for i := range out {
 			t0 := a[i] == 0
-			t1 := b[i] == 0
-			t2 := c[i]+c[i] == 0
-			t3 := e[i] == 0
-			t4 := f[i] - g[i]
-			t5 := t4 * h[i]
-			t6 := x8[i] == 0
-			t7 := -c[i]
-			t8 := t7+t7 == 0
-			t9 := t4 * x9[i]
-			t10 := x10[i] == 0
-			t11 := x12[i] == 0
-			t12 := t4 * x13[i]
-			t13 := x14[i] == 0
-			t14 := t4 * x15[i]
-			t15 := -x16[i]
-			t16 := t15+t15 == 0
-			t17 := t4 * x17[i]
-			t18 := x16[i]+x16[i] == 0
-			t19 := t4 * x18[i]
-			t20 := t4 * x21[i]
-			t21 := t4 * x22[i]
-			t22 := t4 * x24[i]
-			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, -d[i]))) + (abiSelect(t3, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t5+t5))))) + abiSelect(t6, 0, abiSelect(t1, 0, abiSelect(t8, 0, abiSelect(t1, 0, -(t9+t9))))) + abiSelect(t10, 0, abiSelect(t1, 0, abiSelect(t8, 0, -x11[i])))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t8, 0, abiSelect(t1, 0, -(t12+t12))))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t14+t14))))) + abiSelect(t1, 0, abiSelect(t6, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t17+t17))))) + abiSelect(t1, 0, abiSelect(t3, 0, abiSelect(t18, 0, abiSelect(t1, 0, -(t19+t19))))) + abiSelect(t1, 0, abiSelect(t10, 0, abiSelect(t16, 0, -x19[i]))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t18, 0, -x20[i]))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t20+t20))))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t18, 0, abiSelect(t1, 0, -(t21+t21))))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, -(t22+t22))) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, -x26[i]))
+			t1 := c[i]+c[i] == 0
+			t2 := f[i] - g[i]
+			t3 := t2 * h[i]
+			t4 := -c[i]
+			t5 := t4+t4 == 0
+			t6 := t2 * x9[i]
+			t7 := t2 * x13[i]
+			t8 := t2 * x15[i]
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, abiSelect(t1, 0, -d[i]))) + (abiSelect(t0, 0, abiSelect(e[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, -(t3+t3))))) + abiSelect(t0, 0, abiSelect(x8[i] == 0, 0, abiSelect(t5, 0, abiSelect(t0, 0, -(t6+t6))))) + abiSelect(t0, 0, abiSelect(x10[i] == 0, 0, abiSelect(t5, 0, -x11[i])))) + abiSelect(t0, 0, abiSelect(x12[i] == 0, 0, abiSelect(t5, 0, abiSelect(t0, 0, -(t7+t7))))) + abiSelect(t0, 0, abiSelect(x14[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, -(t8+t8))))) + abiSelect(t0, 0, abiSelect(x16[i] == 0, 0, -x17[i]))
 		}
 	}
 }
 
-// out[i] = formula_38503b7ef01b583ebfbc36f4 + select(x23[i] == 0, 0, select(b[i] == 0, 0, neg((f[i] - g[i]) * x24[i] + (f[i] - g[i]) * x24[i]))) + select(b[i] == 0, 0, select(x25[i] == 0, 0, neg(x26[i]))), for each edge.
-func map_schnet_tangent_grad47_gsssggososososgssssssssssss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+// out[i] = formula_51d212302974abc8fdcd49d1 + select(a[i] == 0, 0, select(x14[i] == 0, 0, select(c[i] + c[i] == 0, 0, select(a[i] == 0, 0, neg((f[i] - g[i]) * x15[i] + (f[i] - g[i]) * x15[i]))))) + select(a[i] == 0, 0, select(x16[i] == 0, 0, neg(x17[i]))), for each edge.
+func map_schnet_tangent_grad44_sgssggososososgsss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float64](in2, p, n)
 		d := abiRow[float64](in3, p, n)
 		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
@@ -7494,51 +7247,28 @@ func map_schnet_tangent_grad47_gsssggososososgssssssssssss_f64_int32(args *abiAr
 		x15 := abiRow[float64](in15, p, n)
 		x16 := abiRow[float64](in16, p, n)
 		x17 := abiRow[float64](in17, p, n)
-		x18 := abiRow[float64](in18, p, n)
-		x19 := abiRow[float64](in19, p, n)
-		x20 := abiRow[float64](in20, p, n)
-		x21 := abiRow[float64](in21, p, n)
-		x22 := abiRow[float64](in22, p, n)
-		x23 := abiRow[float64](in23, p, n)
-		x24 := abiRow[float64](in24, p, n)
-		x25 := abiRow[float64](in25, p, n)
-		x26 := abiRow[float64](in26, p, n)
 		for i := range out {
 			t0 := a[i] == 0
-			t1 := b[i] == 0
-			t2 := c[i]+c[i] == 0
-			t3 := e[i] == 0
-			t4 := f[i] - g[i]
-			t5 := t4 * h[i]
-			t6 := x8[i] == 0
-			t7 := -c[i]
-			t8 := t7+t7 == 0
-			t9 := t4 * x9[i]
-			t10 := x10[i] == 0
-			t11 := x12[i] == 0
-			t12 := t4 * x13[i]
-			t13 := x14[i] == 0
-			t14 := t4 * x15[i]
-			t15 := -x16[i]
-			t16 := t15+t15 == 0
-			t17 := t4 * x17[i]
-			t18 := x16[i]+x16[i] == 0
-			t19 := t4 * x18[i]
-			t20 := t4 * x21[i]
-			t21 := t4 * x22[i]
-			t22 := t4 * x24[i]
-			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, -d[i]))) + (abiSelect(t3, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t5+t5))))) + abiSelect(t6, 0, abiSelect(t1, 0, abiSelect(t8, 0, abiSelect(t1, 0, -(t9+t9))))) + abiSelect(t10, 0, abiSelect(t1, 0, abiSelect(t8, 0, -x11[i])))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t8, 0, abiSelect(t1, 0, -(t12+t12))))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t14+t14))))) + abiSelect(t1, 0, abiSelect(t6, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t17+t17))))) + abiSelect(t1, 0, abiSelect(t3, 0, abiSelect(t18, 0, abiSelect(t1, 0, -(t19+t19))))) + abiSelect(t1, 0, abiSelect(t10, 0, abiSelect(t16, 0, -x19[i]))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t18, 0, -x20[i]))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t20+t20))))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t18, 0, abiSelect(t1, 0, -(t21+t21))))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, -(t22+t22))) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, -x26[i]))
+			t1 := c[i]+c[i] == 0
+			t2 := f[i] - g[i]
+			t3 := t2 * h[i]
+			t4 := -c[i]
+			t5 := t4+t4 == 0
+			t6 := t2 * x9[i]
+			t7 := t2 * x13[i]
+			t8 := t2 * x15[i]
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, abiSelect(t1, 0, -d[i]))) + (abiSelect(t0, 0, abiSelect(e[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, -(t3+t3))))) + abiSelect(t0, 0, abiSelect(x8[i] == 0, 0, abiSelect(t5, 0, abiSelect(t0, 0, -(t6+t6))))) + abiSelect(t0, 0, abiSelect(x10[i] == 0, 0, abiSelect(t5, 0, -x11[i])))) + abiSelect(t0, 0, abiSelect(x12[i] == 0, 0, abiSelect(t5, 0, abiSelect(t0, 0, -(t7+t7))))) + abiSelect(t0, 0, abiSelect(x14[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, -(t8+t8))))) + abiSelect(t0, 0, abiSelect(x16[i] == 0, 0, -x17[i]))
 		}
 	}
 }
 
-// out[i] = formula_7171decd009710487550d3ea + select(x23[i] == 0, 0, select(b[i] == 0, 0, neg((d[i] - e[i]) * x24[i] + (d[i] - e[i]) * x24[i]))) + select(b[i] == 0, 0, select(x25[i] == 0, 0, neg(x26[i]))), for each edge.
-func map_schnet_tangent_grad48_gssgosgsosososgssssssssssss_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+// out[i] = formula_37fea7f1738a8aa27cac47b4 + select(a[i] == 0, 0, select(x12[i] == 0, 0, select(neg(c[i]) + neg(c[i]) == 0, 0, neg(x13[i])))) + select(a[i] == 0, 0, select(x14[i] == 0, 0, select(c[i] + c[i] == 0, 0, neg(x15[i])))) + select(a[i] == 0, 0, select(x16[i] == 0, 0, neg(x17[i]))), for each edge.
+func map_schnet_tangent_grad45_sgsgosgsosososgsss_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float32](in1, p, n)
+		a := abiRow[float32](in0, p, n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float32](in2, p, n)
 		d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
 		e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
@@ -7555,51 +7285,28 @@ func map_schnet_tangent_grad48_gssgosgsosososgssssssssssss_f32_int32(args *abiAr
 		x15 := abiRow[float32](in15, p, n)
 		x16 := abiRow[float32](in16, p, n)
 		x17 := abiRow[float32](in17, p, n)
-		x18 := abiRow[float32](in18, p, n)
-		x19 := abiRow[float32](in19, p, n)
-		x20 := abiRow[float32](in20, p, n)
-		x21 := abiRow[float32](in21, p, n)
-		x22 := abiRow[float32](in22, p, n)
-		x23 := abiRow[float32](in23, p, n)
-		x24 := abiRow[float32](in24, p, n)
-		x25 := abiRow[float32](in25, p, n)
-		x26 := abiRow[float32](in26, p, n)
 		for i := range out {
 			t0 := a[i] == 0
-			t1 := b[i] == 0
-			t2 := c[i]+c[i] == 0
-			t3 := d[i] - e[i]
-			t4 := t3 * f[i]
-			t5 := g[i] == 0
-			t6 := t3 * h[i]
-			t7 := x8[i] == 0
-			t8 := -c[i]
-			t9 := t8+t8 == 0
-			t10 := t3 * x9[i]
-			t11 := x10[i] == 0
-			t12 := t3 * x11[i]
-			t13 := x12[i] == 0
-			t14 := x14[i] == 0
-			t15 := -x16[i]
-			t16 := t15+t15 == 0
-			t17 := t3 * x17[i]
-			t18 := x16[i]+x16[i] == 0
-			t19 := t3 * x18[i]
-			t20 := t3 * x19[i]
-			t21 := t3 * x20[i]
-			t22 := t3 * x24[i]
-			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t4+t4))))) + (abiSelect(t5, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t6+t6))))) + abiSelect(t7, 0, abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t1, 0, -(t10+t10))))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t1, 0, -(t12+t12)))))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t9, 0, -x13[i]))) + abiSelect(t14, 0, abiSelect(t1, 0, abiSelect(t2, 0, -x15[i]))) + abiSelect(t1, 0, abiSelect(t7, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t17+t17))))) + abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t18, 0, abiSelect(t1, 0, -(t19+t19))))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t20+t20))))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t18, 0, abiSelect(t1, 0, -(t21+t21))))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t16, 0, -x21[i]))) + abiSelect(t1, 0, abiSelect(t14, 0, abiSelect(t18, 0, -x22[i]))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, -(t22+t22))) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, -x26[i]))
+			t1 := c[i]+c[i] == 0
+			t2 := d[i] - e[i]
+			t3 := t2 * f[i]
+			t4 := t2 * h[i]
+			t5 := -c[i]
+			t6 := t5+t5 == 0
+			t7 := t2 * x9[i]
+			t8 := t2 * x11[i]
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, -(t3+t3))))) + (abiSelect(t0, 0, abiSelect(g[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, -(t4+t4))))) + abiSelect(t0, 0, abiSelect(x8[i] == 0, 0, abiSelect(t6, 0, abiSelect(t0, 0, -(t7+t7))))) + abiSelect(t0, 0, abiSelect(x10[i] == 0, 0, abiSelect(t6, 0, abiSelect(t0, 0, -(t8+t8)))))) + abiSelect(t0, 0, abiSelect(x12[i] == 0, 0, abiSelect(t6, 0, -x13[i]))) + abiSelect(t0, 0, abiSelect(x14[i] == 0, 0, abiSelect(t1, 0, -x15[i]))) + abiSelect(t0, 0, abiSelect(x16[i] == 0, 0, -x17[i]))
 		}
 	}
 }
 
-// out[i] = formula_7171decd009710487550d3ea + select(x23[i] == 0, 0, select(b[i] == 0, 0, neg((d[i] - e[i]) * x24[i] + (d[i] - e[i]) * x24[i]))) + select(b[i] == 0, 0, select(x25[i] == 0, 0, neg(x26[i]))), for each edge.
-func map_schnet_tangent_grad48_gssgosgsosososgssssssssssss_f64_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17, in18, in19, in20, in21, in22, in23, in24, in25, in26 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17], args.In[18], args.In[19], args.In[20], args.In[21], args.In[22], args.In[23], args.In[24], args.In[25], args.In[26]
+// out[i] = formula_37fea7f1738a8aa27cac47b4 + select(a[i] == 0, 0, select(x12[i] == 0, 0, select(neg(c[i]) + neg(c[i]) == 0, 0, neg(x13[i])))) + select(a[i] == 0, 0, select(x14[i] == 0, 0, select(c[i] + c[i] == 0, 0, neg(x15[i])))) + select(a[i] == 0, 0, select(x16[i] == 0, 0, neg(x17[i]))), for each edge.
+func map_schnet_tangent_grad45_sgsgosgsosososgsss_f64_int32(args *abiArgs) {
+	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9, in10, in11, in12, in13, in14, in15, in16, in17 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9], args.In[10], args.In[11], args.In[12], args.In[13], args.In[14], args.In[15], args.In[16], args.In[17]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiRow[float64](in1, p, n)
+		a := abiRow[float64](in0, p, n)
+		b := abiRow[float64](in1, abiLookup[int32](in1, p), n)
 		c := abiRow[float64](in2, p, n)
 		d := abiRow[float64](in3, abiLookup[int32](in3, p), n)
 		e := abiRow[float64](in4, abiLookup[int32](in4, p), n)
@@ -7616,46 +7323,23 @@ func map_schnet_tangent_grad48_gssgosgsosososgssssssssssss_f64_int32(args *abiAr
 		x15 := abiRow[float64](in15, p, n)
 		x16 := abiRow[float64](in16, p, n)
 		x17 := abiRow[float64](in17, p, n)
-		x18 := abiRow[float64](in18, p, n)
-		x19 := abiRow[float64](in19, p, n)
-		x20 := abiRow[float64](in20, p, n)
-		x21 := abiRow[float64](in21, p, n)
-		x22 := abiRow[float64](in22, p, n)
-		x23 := abiRow[float64](in23, p, n)
-		x24 := abiRow[float64](in24, p, n)
-		x25 := abiRow[float64](in25, p, n)
-		x26 := abiRow[float64](in26, p, n)
 		for i := range out {
 			t0 := a[i] == 0
-			t1 := b[i] == 0
-			t2 := c[i]+c[i] == 0
-			t3 := d[i] - e[i]
-			t4 := t3 * f[i]
-			t5 := g[i] == 0
-			t6 := t3 * h[i]
-			t7 := x8[i] == 0
-			t8 := -c[i]
-			t9 := t8+t8 == 0
-			t10 := t3 * x9[i]
-			t11 := x10[i] == 0
-			t12 := t3 * x11[i]
-			t13 := x12[i] == 0
-			t14 := x14[i] == 0
-			t15 := -x16[i]
-			t16 := t15+t15 == 0
-			t17 := t3 * x17[i]
-			t18 := x16[i]+x16[i] == 0
-			t19 := t3 * x18[i]
-			t20 := t3 * x19[i]
-			t21 := t3 * x20[i]
-			t22 := t3 * x24[i]
-			out[i] = abiSelect(t0, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t4+t4))))) + (abiSelect(t5, 0, abiSelect(t1, 0, abiSelect(t2, 0, abiSelect(t1, 0, -(t6+t6))))) + abiSelect(t7, 0, abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t1, 0, -(t10+t10))))) + abiSelect(t11, 0, abiSelect(t1, 0, abiSelect(t9, 0, abiSelect(t1, 0, -(t12+t12)))))) + abiSelect(t13, 0, abiSelect(t1, 0, abiSelect(t9, 0, -x13[i]))) + abiSelect(t14, 0, abiSelect(t1, 0, abiSelect(t2, 0, -x15[i]))) + abiSelect(t1, 0, abiSelect(t7, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t17+t17))))) + abiSelect(t1, 0, abiSelect(t5, 0, abiSelect(t18, 0, abiSelect(t1, 0, -(t19+t19))))) + abiSelect(t1, 0, abiSelect(t11, 0, abiSelect(t16, 0, abiSelect(t1, 0, -(t20+t20))))) + abiSelect(t1, 0, abiSelect(t0, 0, abiSelect(t18, 0, abiSelect(t1, 0, -(t21+t21))))) + abiSelect(t1, 0, abiSelect(t13, 0, abiSelect(t16, 0, -x21[i]))) + abiSelect(t1, 0, abiSelect(t14, 0, abiSelect(t18, 0, -x22[i]))) + abiSelect(x23[i] == 0, 0, abiSelect(t1, 0, -(t22+t22))) + abiSelect(t1, 0, abiSelect(x25[i] == 0, 0, -x26[i]))
+			t1 := c[i]+c[i] == 0
+			t2 := d[i] - e[i]
+			t3 := t2 * f[i]
+			t4 := t2 * h[i]
+			t5 := -c[i]
+			t6 := t5+t5 == 0
+			t7 := t2 * x9[i]
+			t8 := t2 * x11[i]
+			out[i] = abiSelect(t0, 0, abiSelect(b[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, -(t3+t3))))) + (abiSelect(t0, 0, abiSelect(g[i] == 0, 0, abiSelect(t1, 0, abiSelect(t0, 0, -(t4+t4))))) + abiSelect(t0, 0, abiSelect(x8[i] == 0, 0, abiSelect(t6, 0, abiSelect(t0, 0, -(t7+t7))))) + abiSelect(t0, 0, abiSelect(x10[i] == 0, 0, abiSelect(t6, 0, abiSelect(t0, 0, -(t8+t8)))))) + abiSelect(t0, 0, abiSelect(x12[i] == 0, 0, abiSelect(t6, 0, -x13[i]))) + abiSelect(t0, 0, abiSelect(x14[i] == 0, 0, abiSelect(t1, 0, -x15[i]))) + abiSelect(t0, 0, abiSelect(x16[i] == 0, 0, -x17[i]))
 		}
 	}
 }
 
 // out[i] = a[i] + (select(b == 0, 0, select(select(c == 0, 0, d[i]) == 0, 0, neg(e[i]))) + select(neg(select(c == 0, 0, d[i])) == 0, 0, neg(f[i])) + select(select(c == 0, 0, g[i]) + select(h == 0, 0, x8[i]) == 0, 0, neg(x9[i]))), for each edge.
-func map_schnet_tangent_grad50_ssssssssss_f32(args *abiArgs) {
+func map_schnet_tangent_grad47_ssssssssss_f32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -7680,7 +7364,7 @@ func map_schnet_tangent_grad50_ssssssssss_f32(args *abiArgs) {
 }
 
 // out[i] = a[i] + (select(b == 0, 0, select(select(c == 0, 0, d[i]) == 0, 0, neg(e[i]))) + select(neg(select(c == 0, 0, d[i])) == 0, 0, neg(f[i])) + select(select(c == 0, 0, g[i]) + select(h == 0, 0, x8[i]) == 0, 0, neg(x9[i]))), for each edge.
-func map_schnet_tangent_grad50_ssssssssss_f64(args *abiArgs) {
+func map_schnet_tangent_grad47_ssssssssss_f64(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8, in9 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8], args.In[9]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -7705,7 +7389,7 @@ func map_schnet_tangent_grad50_ssssssssss_f64(args *abiArgs) {
 }
 
 // out[i] = neg((a - b[i]) * (c[i] * d[i]) * -10 + (a - b[i]) * -10 * (c[i] * d[i])) + select(e == 0, 0, (a - b[i]) * (d[i] * e) * -10 + (a - b[i]) * -10 * (d[i] * e)), for each edge.
-func map_schnet_tangent_grad53_gsssg_f32_int32(args *abiArgs) {
+func map_schnet_tangent_grad50_gsssg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -7726,7 +7410,7 @@ func map_schnet_tangent_grad53_gsssg_f32_int32(args *abiArgs) {
 }
 
 // out[i] = neg((a - b[i]) * (c[i] * d[i]) * -10 + (a - b[i]) * -10 * (c[i] * d[i])) + select(e == 0, 0, (a - b[i]) * (d[i] * e) * -10 + (a - b[i]) * -10 * (d[i] * e)), for each edge.
-func map_schnet_tangent_grad53_gsssg_f64_int32(args *abiArgs) {
+func map_schnet_tangent_grad50_gsssg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -7747,7 +7431,7 @@ func map_schnet_tangent_grad53_gsssg_f64_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(exceeds(a, b), select(c == 0, 0, d[i] * c * (max(e[i], 0) + smalllog1p(f[i]))), 0) + select(exceeds(a, b), select(g[i] + h[i] == 0, 0, (g[i] + h[i]) * x8 * (d[i] * (select(e[i] < 0, f[i], 1) / (f[i] + 1)))), 0), over each row's edges.
-func sum_schnet_tangent_grad54_sgggssssg_f32_int32(args *abiArgs) {
+func sum_schnet_tangent_grad51_sgggssssg_f32_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -7776,7 +7460,7 @@ func sum_schnet_tangent_grad54_sgggssssg_f32_int32(args *abiArgs) {
 }
 
 // out[i] = sum of select(exceeds(a, b), select(c == 0, 0, d[i] * c * (max(e[i], 0) + smalllog1p(f[i]))), 0) + select(exceeds(a, b), select(g[i] + h[i] == 0, 0, (g[i] + h[i]) * x8 * (d[i] * (select(e[i] < 0, f[i], 1) / (f[i] + 1)))), 0), over each row's edges.
-func sum_schnet_tangent_grad54_sgggssssg_f64_int32(args *abiArgs) {
+func sum_schnet_tangent_grad51_sgggssssg_f64_int32(args *abiArgs) {
 	n, out0, in0, in1, in2, in3, in4, in5, in6, in7, in8 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4], args.In[5], args.In[6], args.In[7], args.In[8]
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
@@ -7805,7 +7489,7 @@ func sum_schnet_tangent_grad54_sgggssssg_f64_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + b[i], for each edge.
-func map_schnet_tangent_grad57_f32_int32(args *abiArgs) {
+func map_schnet_tangent_grad54_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -7818,7 +7502,7 @@ func map_schnet_tangent_grad57_f32_int32(args *abiArgs) {
 }
 
 // out[i] = a[i] + b[i], for each edge.
-func map_schnet_tangent_grad57_f64_int32(args *abiArgs) {
+func map_schnet_tangent_grad54_f64_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)

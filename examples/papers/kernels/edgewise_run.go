@@ -13,6 +13,7 @@ import (
 	"math/bits"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"syscall"
 	"unsafe"
@@ -50,6 +51,20 @@ type kit_slice struct {
 	length, stride, rows, width int
 }
 
+// kitRun checks the arguments of a function, or if they start with gradients those of its gradient, and calls it.
+func kitRun[T kitElement](f *kitFunction, g *Graph, width int, options []Option, parameters []float64, slices ...[]T) error {
+	c := kit_newCall(f, g, options, slices)
+	c.key.layout.Widths[0] = width
+	if err := c.check(); err != nil {
+		return c.blame(err)
+	}
+	p := g.takePlan(&c.key)
+	if p == nil {
+		p = c.newPlan(f.Describe(c.key.form, c.key.layout), c.host())
+	}
+	return c.run(p, parameters)
+}
+
 func kit_newCall[T kitElement](f *kitFunction, g *Graph, options []Option, slices [][]T) kit_call {
 	c := kit_call{function: f, graph: g, ctx: context.Background(), count: len(slices), strides: -1}
 	c.results = len(f.Forms[0].Results)
@@ -76,7 +91,8 @@ func (c *kit_call) blame(err error) error {
 
 func (c *kit_call) run(p *kit_plan, parameters []float64) error {
 	defer c.graph.returnPlan(p)
-	x := p.exec_runner.(*execPlan)
+	x := p.exec
+	defer x.Release()
 	bind := func(values []*programValue, first int) {
 		for i, v := range values {
 			s := &c.slices[first+i]
@@ -103,7 +119,8 @@ const kit_mostElements = min(math.MaxInt/16, 1<<44)
 
 // checkSizes comes before any arithmetic with the sizes.
 func (c *kit_call) checkSizes() error {
-	g, l := c.graph, &c.key.layout
+	g := c.graph
+	l := &c.key.layout
 	if g == nil || g.edges == nil {
 		return errors.New("the graph is nil, or not from a constructor")
 	}
@@ -135,7 +152,8 @@ func (c *kit_call) check() error {
 	c.key.form = &c.function.Forms[best]
 	for i := range c.count {
 		s := &c.slices[i]
-		if s.rows, s.width = c.size(c.array(c.key.form, i)); s.length < 0 {
+		s.rows, s.width = c.size(c.array(c.key.form, i))
+		if s.length < 0 {
 			s.rows = 0
 		}
 		if s.rows <= 1 || s.stride == 0 {
@@ -184,7 +202,8 @@ func (c *kit_call) allFit(f kitForm) bool {
 }
 
 func (c *kit_call) fits(f *kitForm, kit_slice int) bool {
-	s, a := c.slices[kit_slice], c.array(f, kit_slice)
+	s := c.slices[kit_slice]
+	a := c.array(f, kit_slice)
 	rows, width := c.size(a)
 	switch {
 	case s.length < 0 && kit_slice < c.gradients:
@@ -209,7 +228,8 @@ func (c *kit_call) explain() error {
 		problem += [...]string{"sources", "destinations", "edges", "rows"}[min(a.Target, abiShared)]
 		switch length := max(s.length, 0); {
 		case s.stride != 0:
-			return indexErrorf(problem+", with a stride of at least that; its stride is %d", length, width, rows, s.stride)
+			return indexErrorf(problem+", with a stride of at least that; its stride is %d", length, width, rows,
+				s.stride)
 		case a.Axes != nil && slices.ContainsFunc(forms, func(f kitForm) bool { return c.array(&f, i).Axes == nil }):
 			return indexErrorf(problem+", or %d for each", length, width, rows, c.key.layout.Heads)
 		default:
@@ -248,7 +268,8 @@ func kit_overlap(a, b kit_slice, size int) bool {
 // kitISA chooses the code.
 var kitISA = func() abiISA {
 	name, _ := syscall.Getenv("EDGEWISE_ISA")
-	best, asked := kit_bestISA(), abiParseISA(name)
+	best := kit_bestISA()
+	asked := abiParseISA(name)
 	if best.Runs(asked) {
 		return asked
 	}
@@ -296,6 +317,7 @@ type kitForm struct {
 	Results, Operands []kitArray
 
 	Reducer         abiReducer
+	Settings        int
 	Forward, Saving []abiVariant
 	Derivatives     [][]abiVariant
 }
@@ -340,6 +362,44 @@ func (l *kitLayout) rowWidth(a kitArray) int {
 func (l *kitLayout) value(a kitArray) *programValue {
 	return &programValue{Name: a.Name, Axis: a.Target, Type: l.Type, Width: l.rowWidth(a)}
 }
+
+func (f *kitForm) signature(l kitLayout) programSignature {
+	var operands []*programValue
+	for _, a := range f.Operands {
+		if !a.IsAbsent {
+			operands = append(operands, l.value(a))
+		}
+	}
+	return programNewSignature(l.value(f.Results[0]), operands...)
+}
+
+func kitRole(i int) abiRole { return abiRole("in" + strconv.Itoa(i)) }
+
+// kitMessage is the Describer of a built-in message, which has a run for each head.
+func kitMessage(f *kitForm, l kitLayout) programOperation {
+	m := &programMessage{programSignature: f.signature(l), Kernels: f, Reducer: f.Reducer, Fill: l.fill()}
+	m.Runs = programRuns{Length: l.Widths[0], Offsets: programMultiples(l.Heads, m.Result.Width/l.Heads)}
+	for i, v := range m.Operands {
+		offsets := programMultiples(l.Heads, v.Width/l.Heads)
+		m.Uses = append(m.Uses, programUse{Role: kitRole(i), Value: v, Offsets: offsets})
+	}
+	for range f.Settings {
+		m.Parameters = append(m.Parameters, programNewParameter("setting", l.Type))
+		m.Uses = append(m.Uses, programUse{Role: kitRole(len(m.Uses)), Value: m.Parameters[len(m.Parameters)-1]})
+	}
+	m.Complete()
+	return m
+}
+
+// Computing implements program.Kernels.
+func (f *kitForm) Computing(saves bool) []abiVariant {
+	if saves {
+		return f.Saving
+	}
+	return f.Forward
+}
+
+func (f *kitForm) Deriving(operand int) []abiVariant { return f.Derivatives[operand] }
 
 // Graph is a directed multigraph whose indices have been checked. Edge (u, v)
 // sends from u to v. A Graph is safe to share between goroutines.
@@ -391,7 +451,8 @@ func FromCSR[I int32 | int64](numSrc, numDst int, offsets, dst []I) (*Graph, err
 }
 
 func kit_compressed[I int32 | int64](numSrc, numDst int, by abiTarget, offsets, others []I) (*Graph, error) {
-	counts, wide := [...]int{numSrc, numDst}, unsafe.Sizeof(I(0)) == 8
+	counts := [...]int{numSrc, numDst}
+	wide := unsafe.Sizeof(I(0)) == 8
 	if !wide && indexNeedsWide(numSrc, numDst, len(others)) {
 		return nil, errors.New("the graph is too large for int32 indices")
 	}
@@ -411,7 +472,8 @@ func kit_compressed[I int32 | int64](numSrc, numDst int, by abiTarget, offsets, 
 func kit_checkSize(numSrc, numDst int, wide bool) error {
 	switch {
 	case min(numSrc, numDst) < 0 || max(numSrc, numDst) > min(math.MaxInt/16, 1<<40):
-		return indexErrorf("the graph has %d sources and %d destinations, want 0 or more, and few enough for memory", numSrc, numDst)
+		return indexErrorf("the graph has %d sources and %d destinations, want 0 or more, and few enough for memory",
+			numSrc, numDst)
 	case wide && !kit_hasWide:
 		return errors.New("the graph needs int64 indices; generate this package with -index int32,int64")
 	case !wide && !kit_hasNarrow:
@@ -482,6 +544,8 @@ type kit_markedPlan struct {
 	lookups  []indexList
 }
 
+func (p *kit_markedPlan) release() { p.Release() }
+
 // kitRunMarked is [Run] for a marked function.
 func kitRunMarked[T kitElement](
 	m *kitMarked, g *Graph, widths []int, lookups []kitLookup, options []Option, settings []float64, slices ...[]T,
@@ -497,11 +561,12 @@ func kitRunMarked[T kitElement](
 		if err != nil {
 			return c.blame(err)
 		}
-		p = &kit_plan{key: c.key, exec_runner: c.newMarkedPlan(program, widths, len(settings), checked)}
+		p = &kit_plan{key: c.key, marked: c.newMarkedPlan(program, widths, len(settings), checked)}
 	}
 	defer g.returnPlan(p)
 
-	run := p.exec_runner.(*kit_markedPlan)
+	run := p.marked.(*kit_markedPlan)
+	defer run.release()
 	c.setArguments(m, run, settings)
 	if err := run.Run(c.ctx, c.key.threads); err != nil {
 		if c.ctx.Err() != nil {
@@ -776,7 +841,8 @@ func (c *kit_call) keepSharersApart() {
 	for i, a := range c.slices[:c.gradients] {
 		for j, b := range c.slices[:i] {
 			targets := [...]abiTarget{c.key.form.Operands[i].Target, c.key.form.Operands[j].Target}
-			isAligned := a.base == b.base && a.stride == b.stride && (targets[0] == abiEdge) == (targets[1] == abiEdge)
+			isAligned := a.base == b.base && a.stride == b.stride &&
+				(targets[0] == abiEdge) == (targets[1] == abiEdge)
 			if !isAligned && kit_overlap(a, b, c.key.layout.Type.Size()) {
 				c.key.threads = 1
 			}
@@ -858,7 +924,8 @@ func Heads(n int) Option { return Option{kind: kit_headsOption, number: n} }
 // such a one can be a scalar in place of a whole row.
 func Strides(strides ...int) Option {
 	o := Option{kind: kit_stridesOption, number: len(strides)}
-	if copy(o.strides[:], strides); strides == nil {
+	copy(o.strides[:], strides)
+	if strides == nil {
 		o.number = -1
 	}
 	return o
@@ -873,7 +940,8 @@ func Accumulate() Option { return Option{kind: kit_accumulateOption} }
 func (c *kit_call) apply(o *Option) {
 	switch o.kind {
 	case kit_threadsOption:
-		if c.key.threads = o.number; o.number == 0 {
+		c.key.threads = o.number
+		if o.number == 0 {
 			c.key.threads = runtime.GOMAXPROCS(0)
 		}
 	case kit_headsOption:
@@ -884,7 +952,8 @@ func (c *kit_call) apply(o *Option) {
 			c.slices[i].stride = stride
 		}
 	case kit_fillOption:
-		c.key.layout.Fill, c.key.layout.HasFill = math.Float64bits(o.fill), true
+		c.key.layout.Fill = math.Float64bits(o.fill)
+		c.key.layout.HasFill = true
 	case kit_accumulateOption:
 		c.adds = true
 	}
@@ -895,10 +964,11 @@ func (c *kit_call) apply(o *Option) {
 
 // kit_plan serves one kind of call, for one caller at a time.
 type kit_plan struct {
-	key         kit_key
-	exec_runner interface{ Release() }
-	arrays      *programSignature
-	wanted      [kit_mostSlices]bool
+	key    kit_key
+	exec   *execPlan
+	marked interface{ release() }
+	arrays *programSignature
+	wanted [kit_mostSlices]bool
 }
 
 type kit_key struct {
@@ -944,8 +1014,11 @@ func kit_newHost(isa abiISA, helpers *abiHelpers, stages *execStages, threads in
 	}
 }
 
+func (c *kit_call) newPlan(o programOperation, host execHost) *kit_plan {
+	return &kit_plan{key: c.key, arrays: o.Arrays(), exec: execNew(c.graph.edges, o, host)}
+}
+
 func (g *Graph) returnPlan(p *kit_plan) {
-	p.exec_runner.Release()
 	g.plans.lock.Lock()
 	defer g.plans.lock.Unlock()
 	if len(g.plans.idle) == kit_mostIdle {

@@ -486,8 +486,10 @@ func kittestCheck[T kitElement](t *testing.T, c kittestCase, forward, gradient k
 			if !best.Runs(kitISA) {
 				continue
 			}
-			t.Run(fmt.Sprintf("%d bytes/width=%d/%s", kitTypeOf[T]().Size(), width, abiISANames[kitISA]), func(t *testing.T) {
-				if r.checkForward(t, forward); gradient != nil {
+			name := fmt.Sprintf("%d bytes/width=%d/%s", kitTypeOf[T]().Size(), width, abiISANames[kitISA])
+			t.Run(name, func(t *testing.T) {
+				r.checkForward(t, forward)
+				if gradient != nil {
 					r.checkGradient(t, gradient)
 				}
 			})
@@ -509,18 +511,24 @@ type kittest_run[T kitElement] struct {
 func (r *kittest_run[T]) prepare(t *testing.T, heads, width int) {
 	const numSrc, numDst, numEdges = 7, 6, 20
 	src, dst := make([]int, numEdges), make([]int, numEdges)
-	r.problem = kittestProblem{Counts: []int{numSrc, numDst, numEdges}, Rows: [][]int{src, dst, nil}, Heads: heads, Widths: []int{width}}
+	r.problem = kittestProblem{
+		Counts: []int{numSrc, numDst, numEdges}, Rows: [][]int{src, dst, nil}, Heads: heads, Widths: []int{width},
+	}
 	for edge := range src {
-		if src[edge], dst[edge] = r.random.IntN(numSrc), r.random.IntN(numDst-1); heads == 1 {
+		src[edge] = r.random.IntN(numSrc)
+		dst[edge] = r.random.IntN(numDst - 1)
+		if heads == 1 {
 			dst[edge] = edge * (numDst - 1) / numEdges
 		}
 		r.problem.Rows[abiEdge] = append(r.problem.Rows[abiEdge], edge)
 	}
-	if r.isSplit = width > 3 && heads == 1; r.c.Complete != nil {
+	r.isSplit = width > 3 && heads == 1
+	if r.c.Complete != nil {
 		r.c.Complete(&r.problem, r.random)
 	}
 	var err error
-	if r.graph, err = NewBipartite(numSrc, numDst, src, dst); err != nil {
+	r.graph, err = NewBipartite(numSrc, numDst, src, dst)
+	if err != nil {
 		t.Fatal(err)
 	}
 	for i := range r.c.Parameters {
@@ -529,9 +537,11 @@ func (r *kittest_run[T]) prepare(t *testing.T, heads, width int) {
 	for _, o := range r.c.Form.Operands {
 		exact, stored := r.draw(r.problem.size(o))
 		if o.IsAbsent {
-			exact, stored = nil, nil
+			exact = nil
+			stored = nil
 		}
-		r.in, r.stored = append(r.in, exact), append(r.stored, stored)
+		r.in = append(r.in, exact)
+		r.stored = append(r.stored, stored)
 	}
 }
 
@@ -540,7 +550,8 @@ func (r *kittest_run[T]) draw(n int) (exact []float64, stored []T) {
 	for range n {
 		x := float32(0.5+r.random.Float64()) * [...]float32{1, 1, -1}[r.random.IntN(3)]
 		element := [...]T{T(x), T(x), T(halfToF16(x)), T(halfToBF16(x))}[kitTypeOf[T]()]
-		exact, stored = append(exact, kittest_widen(element)), append(stored, element)
+		exact = append(exact, kittest_widen(element))
+		stored = append(stored, element)
 	}
 	return exact, stored
 }
@@ -575,7 +586,8 @@ func kittest_agrees[T kitElement](got T, want, largest float64) bool {
 	tolerance := [...]float64{dtypeF32: 1e-4, dtypeF64: 1e-6, dtypeF16: 2e-3, dtypeBF16: 1e-2}[kitTypeOf[T]()]
 	limit := [...]float64{dtypeF32: 1e30, dtypeF64: 1e300, dtypeF16: 6e4, dtypeBF16: 1e30}[kitTypeOf[T]()]
 	x := kittest_widen(got)
-	return x == want || math.IsNaN(x) && math.IsNaN(want) || math.Abs(x-want) <= tolerance*max(largest, 1) || largest > limit
+	return x == want || math.IsNaN(x) && math.IsNaN(want) || math.Abs(x-want) <= tolerance*max(largest, 1) ||
+		largest > limit
 }
 
 func kittest_largestFinite(values ...float64) (largest float64) {
@@ -615,7 +627,8 @@ func (r *kittest_run[T]) checkGradient(t *testing.T, gradient kittestCall[T]) {
 		calls = append(calls[:i], alone)
 	}
 	for _, wanted := range calls {
-		if err := gradient(r.graph, slices.Concat(wanted, gradOuts, r.stored), &r.problem, Heads(r.problem.Heads)); err != nil {
+		args := slices.Concat(wanted, gradOuts, r.stored)
+		if err := gradient(r.graph, args, &r.problem, Heads(r.problem.Heads)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -645,7 +658,8 @@ func (r *kittest_run[T]) slope(element *float64, middle, seed []float64) (slope 
 			sides[side] += seed[i] * (y - middle[i]) / change
 		}
 	}
-	*element, slope = x, (sides[0]+sides[1])/2
+	*element = x
+	slope = (sides[0] + sides[1]) / 2
 	return slope, math.Abs(sides[0]-sides[1]) <= 1e-4*math.Abs(slope)+1e-7
 }
 
@@ -656,18 +670,21 @@ func kittestCompleteMarked(s *kitMarked) func(*kittestProblem, *rand.Rand) {
 		width := p.Widths[0]
 		p.Widths = nil
 		for _, w := range s.Axes {
-			p.Widths, width = append(p.Widths, cmp.Or(w.Fixed, max(width, w.Least))), 1+(5*width+1)%longest
+			p.Widths = append(p.Widths, cmp.Or(w.Fixed, max(width, w.Least)))
+			width = 1 + (5*width+1)%longest
 		}
 		for _, a := range s.Function.Forms[0].Operands {
 			for len(p.Rows) <= int(a.Target) {
-				count, rows := 1, make([]int, p.Counts[abiEdge])
+				count := 1
+				rows := make([]int, p.Counts[abiEdge])
 				if slices.Contains(s.Tables, abiTarget(len(p.Rows))) {
 					count = tableRows
 				}
 				for edge := range rows {
 					rows[edge] = random.IntN(count)
 				}
-				p.Rows, p.Counts = append(p.Rows, rows), append(p.Counts, count)
+				p.Rows = append(p.Rows, rows)
+				p.Counts = append(p.Counts, count)
 			}
 		}
 	}
@@ -686,9 +703,11 @@ func kittestReduceEach(message kittestMessage, reducers ...abiReducer) kittestRe
 // kittestSoftmaxSum is that for a message that is weighted by the softmax of its score.
 func kittestSoftmaxSum(message, score kittestMessage) kittestReference {
 	return func(p *kittestProblem, result kitArray, operands []kitArray, in [][]float64) []float64 {
-		out, perEdge := make([]float64, p.size(result)), kitArray{Target: abiEdge, Axes: result.Axes}
+		out := make([]float64, p.size(result))
+		perEdge := kitArray{Target: abiEdge, Axes: result.Axes}
 		messages := kittestReduce(abiNone, message)(p, perEdge, operands, in)
-		for i, weight := range kittest_softmax(p, kittestReduce(abiNone, score)(p, kitArray{Target: abiEdge}, operands, in), p.Heads) {
+		scores := kittestReduce(abiNone, score)(p, kitArray{Target: abiEdge}, operands, in)
+		for i, weight := range kittest_softmax(p, scores, p.Heads) {
 			row := p.at(out, result, i/p.Heads, i%p.Heads)
 			for column, x := range p.at(messages, perEdge, i/p.Heads, i%p.Heads) {
 				row[column] += weight * x
@@ -738,7 +757,8 @@ func kittestReduce(reducer abiReducer, message kittestMessage) kittestReference 
 				for i, o := range operands {
 					rows = append(rows, p.at(in[i], o, edge, head))
 				}
-				values, row := make([]float64, p.length(result)), p.at(out, result, edge, head)
+				values := make([]float64, p.length(result))
+				row := p.at(out, result, edge, head)
 				message(values, append(rows, p.Parameters), p.Widths)
 				for i, x := range values {
 					row[i] = kittest_fold(reducer, row[i], x, degrees[end])
@@ -768,7 +788,8 @@ func kittest_fold(reducer abiReducer, old, x float64, n int) float64 {
 
 func kittest_softmax(p *kittestProblem, scores []float64, width int) []float64 {
 	weights, totals := make([]float64, len(scores)), make([]float64, p.Counts[abiDst]*width)
-	peaks, place := make([]float64, len(totals)), func(i int) int { return p.Rows[abiDst][i/width]*width + i%width }
+	peaks := make([]float64, len(totals))
+	place := func(i int) int { return p.Rows[abiDst][i/width]*width + i%width }
 	abiSet(peaks, -math.MaxFloat64)
 	for i, score := range scores {
 		peaks[place(i)] = max(peaks[place(i)], score)

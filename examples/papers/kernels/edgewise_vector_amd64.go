@@ -32,36 +32,34 @@ func map_gatv2_out6_os_f32_int32_avx2(args *abiArgs)
 func map_gatv2_out6_os_f64_int32_avx2(args *abiArgs)
 func sum_gatv2_out7_gs_f32_int32_avx2(args *abiArgs)
 func sum_gatv2_out7_gs_f64_int32_avx2(args *abiArgs)
-func map_gatv2_grad7_s_f32_avx2(args *abiArgs)
-func map_gatv2_grad7_s_f64_avx2(args *abiArgs)
-func map_gatv2_grad8_go_f32_int32_avx2(args *abiArgs)
-func map_gatv2_grad8_go_f64_int32_avx2(args *abiArgs)
-func sum_gatv2_grad9_ss_f32_int32_avx2(args *abiArgs)
-func sum_gatv2_grad9_ss_f64_int32_avx2(args *abiArgs)
-func map_gatv2_grad10_oss_f32_int32_avx2(args *abiArgs)
-func map_gatv2_grad10_oss_f64_int32_avx2(args *abiArgs)
-func sum_gatv2_grad11_goss_f32_int32_avx2(args *abiArgs)
-func sum_gatv2_grad11_goss_f32_int32_avx512(args *abiArgs)
-func sum_gatv2_grad11_goss_f64_int32_avx2(args *abiArgs)
-func sum_gatv2_grad11_goss_f64_int32_avx512(args *abiArgs)
-func map_gatv2_grad12_sgos_f32_int32_avx2(args *abiArgs)
-func map_gatv2_grad12_sgos_f64_int32_avx2(args *abiArgs)
-func sum_gatv2_grad13_gggosg_f32_int32_avx2(args *abiArgs)
-func sum_gatv2_grad13_gggosg_f32_int32_avx512(args *abiArgs)
-func sum_gatv2_grad13_gggosg_f64_int32_avx2(args *abiArgs)
-func sum_gatv2_grad13_gggosg_f64_int32_avx512(args *abiArgs)
-func sum_gatv2_grad14_f32_int32_avx2(args *abiArgs)
-func sum_gatv2_grad14_f64_int32_avx2(args *abiArgs)
+func map_gatv2_grad7_go_f32_int32_avx2(args *abiArgs)
+func map_gatv2_grad7_go_f64_int32_avx2(args *abiArgs)
+func sum_gatv2_grad8_ss_f32_int32_avx2(args *abiArgs)
+func sum_gatv2_grad8_ss_f64_int32_avx2(args *abiArgs)
+func map_gatv2_grad9_oss_f32_int32_avx2(args *abiArgs)
+func map_gatv2_grad9_oss_f64_int32_avx2(args *abiArgs)
+func sum_gatv2_grad10_goss_f32_int32_avx2(args *abiArgs)
+func sum_gatv2_grad10_goss_f32_int32_avx512(args *abiArgs)
+func sum_gatv2_grad10_goss_f64_int32_avx2(args *abiArgs)
+func sum_gatv2_grad10_goss_f64_int32_avx512(args *abiArgs)
+func map_gatv2_grad11_sgos_f32_int32_avx2(args *abiArgs)
+func map_gatv2_grad11_sgos_f64_int32_avx2(args *abiArgs)
+func sum_gatv2_grad12_gggosg_f32_int32_avx2(args *abiArgs)
+func sum_gatv2_grad12_gggosg_f32_int32_avx512(args *abiArgs)
+func sum_gatv2_grad12_gggosg_f64_int32_avx2(args *abiArgs)
+func sum_gatv2_grad12_gggosg_f64_int32_avx512(args *abiArgs)
+func sum_gatv2_grad13_f32_int32_avx2(args *abiArgs)
+func sum_gatv2_grad13_f64_int32_avx2(args *abiArgs)
 func map_transformer_out0_ggo_f32_int32_avx2(args *abiArgs)
 func map_transformer_out0_ggo_f64_int32_avx2(args *abiArgs)
 func map_transformer_out1_ss_f32_avx2(args *abiArgs)
 func map_transformer_out1_ss_f64_avx2(args *abiArgs)
 func sum_transformer_out7_ggs_f32_int32_avx2(args *abiArgs)
 func sum_transformer_out7_ggs_f64_int32_avx2(args *abiArgs)
-func map_transformer_grad11_osos_f32_int32_avx2(args *abiArgs)
-func map_transformer_grad11_osos_f64_int32_avx2(args *abiArgs)
-func sum_transformer_grad12_f32_int32_avx2(args *abiArgs)
-func sum_transformer_grad12_f64_int32_avx2(args *abiArgs)
+func map_transformer_grad10_osos_f32_int32_avx2(args *abiArgs)
+func map_transformer_grad10_osos_f64_int32_avx2(args *abiArgs)
+func sum_transformer_grad11_f32_int32_avx2(args *abiArgs)
+func sum_transformer_grad11_f64_int32_avx2(args *abiArgs)
 func sum_crystal_out0_gogo_f32_int32_avx2(args *abiArgs)
 func sum_crystal_out0_gogo_f32_int32_avx512(args *abiArgs)
 func sum_crystal_out0_gogo_f64_int32_avx2(args *abiArgs)
@@ -70,20 +68,30 @@ func map_crystal_grad0_go_f32_int32_avx2(args *abiArgs)
 func map_crystal_grad0_go_f32_int32_avx512(args *abiArgs)
 func map_crystal_grad0_go_f64_int32_avx2(args *abiArgs)
 func map_crystal_grad0_go_f64_int32_avx512(args *abiArgs)
-func map_crystal_grad1_go_f32_int32_avx2(args *abiArgs)
-func map_crystal_grad1_go_f32_int32_avx512(args *abiArgs)
-func map_crystal_grad1_go_f64_int32_avx2(args *abiArgs)
-func map_crystal_grad1_go_f64_int32_avx512(args *abiArgs)
-func map_crystal_grad2_ogoss_f32_int32_avx2(args *abiArgs)
-func map_crystal_grad2_ogoss_f32_int32_avx512(args *abiArgs)
-func map_crystal_grad2_ogoss_f64_int32_avx2(args *abiArgs)
-func map_crystal_grad2_ogoss_f64_int32_avx512(args *abiArgs)
-func map_crystal_grad3_go_f32_int32_avx2(args *abiArgs)
-func map_crystal_grad3_go_f64_int32_avx2(args *abiArgs)
-func map_crystal_grad4_ogosgos_f32_int32_avx2(args *abiArgs)
-func map_crystal_grad4_ogosgos_f32_int32_avx512(args *abiArgs)
-func map_crystal_grad4_ogosgos_f64_int32_avx2(args *abiArgs)
-func map_crystal_grad4_ogosgos_f64_int32_avx512(args *abiArgs)
+func map_crystal_grad1_og_f32_int32_avx2(args *abiArgs)
+func map_crystal_grad1_og_f32_int32_avx512(args *abiArgs)
+func map_crystal_grad1_og_f64_int32_avx2(args *abiArgs)
+func map_crystal_grad1_og_f64_int32_avx512(args *abiArgs)
+func sum_crystal_grad2_ggoss_f32_int32_avx2(args *abiArgs)
+func sum_crystal_grad2_ggoss_f32_int32_avx512(args *abiArgs)
+func sum_crystal_grad2_ggoss_f64_int32_avx2(args *abiArgs)
+func sum_crystal_grad2_ggoss_f64_int32_avx512(args *abiArgs)
+func sum_crystal_grad3_gogsgos_f32_int32_avx2(args *abiArgs)
+func sum_crystal_grad3_gogsgos_f32_int32_avx512(args *abiArgs)
+func sum_crystal_grad3_gogsgos_f64_int32_avx2(args *abiArgs)
+func sum_crystal_grad3_gogsgos_f64_int32_avx512(args *abiArgs)
+func map_crystal_grad5_go_f32_int32_avx2(args *abiArgs)
+func map_crystal_grad5_go_f32_int32_avx512(args *abiArgs)
+func map_crystal_grad5_go_f64_int32_avx2(args *abiArgs)
+func map_crystal_grad5_go_f64_int32_avx512(args *abiArgs)
+func sum_crystal_grad6_ogoss_f32_int32_avx2(args *abiArgs)
+func sum_crystal_grad6_ogoss_f32_int32_avx512(args *abiArgs)
+func sum_crystal_grad6_ogoss_f64_int32_avx2(args *abiArgs)
+func sum_crystal_grad6_ogoss_f64_int32_avx512(args *abiArgs)
+func sum_crystal_grad7_ogosgos_f32_int32_avx2(args *abiArgs)
+func sum_crystal_grad7_ogosgos_f32_int32_avx512(args *abiArgs)
+func sum_crystal_grad7_ogosgos_f64_int32_avx2(args *abiArgs)
+func sum_crystal_grad7_ogosgos_f64_int32_avx512(args *abiArgs)
 func map_schnet_out1_gogogo_f32_int32_avx2(args *abiArgs)
 func map_schnet_out1_gogogo_f32_int32_avx512(args *abiArgs)
 func map_schnet_out1_gogogo_f64_int32_avx2(args *abiArgs)
@@ -102,68 +110,66 @@ func sum_schnet_out5_ssgss_f32_int32_avx2(args *abiArgs)
 func sum_schnet_out5_ssgss_f32_int32_avx512(args *abiArgs)
 func sum_schnet_out5_ssgss_f64_int32_avx2(args *abiArgs)
 func sum_schnet_out5_ssgss_f64_int32_avx512(args *abiArgs)
-func map_schnet_grad6_s_f32_avx2(args *abiArgs)
-func map_schnet_grad6_s_f32_avx512(args *abiArgs)
-func map_schnet_grad6_s_f64_avx2(args *abiArgs)
-func map_schnet_grad6_s_f64_avx512(args *abiArgs)
-func map_schnet_grad7_ssgsso_f32_int32_avx2(args *abiArgs)
-func map_schnet_grad7_ssgsso_f32_int32_avx512(args *abiArgs)
-func map_schnet_grad7_ssgsso_f64_int32_avx2(args *abiArgs)
-func map_schnet_grad7_ssgsso_f64_int32_avx512(args *abiArgs)
-func map_schnet_grad8_sss_f32_avx2(args *abiArgs)
-func map_schnet_grad8_sss_f32_avx512(args *abiArgs)
-func map_schnet_grad8_sss_f64_avx2(args *abiArgs)
-func map_schnet_grad8_sss_f64_avx512(args *abiArgs)
-func map_schnet_grad9_ssgosss_f32_int32_avx2(args *abiArgs)
-func map_schnet_grad9_ssgosss_f32_int32_avx512(args *abiArgs)
-func map_schnet_grad9_ssgosss_f64_int32_avx2(args *abiArgs)
-func map_schnet_grad9_ssgosss_f64_int32_avx512(args *abiArgs)
-func map_schnet_grad10_s_f32_avx2(args *abiArgs)
-func map_schnet_grad10_s_f64_avx2(args *abiArgs)
-func map_schnet_grad11_sssss_f32_avx2(args *abiArgs)
-func map_schnet_grad11_sssss_f32_avx512(args *abiArgs)
-func map_schnet_grad11_sssss_f64_avx2(args *abiArgs)
-func map_schnet_grad11_sssss_f64_avx512(args *abiArgs)
-func map_schnet_grad12_sss_f32_avx2(args *abiArgs)
-func map_schnet_grad12_sss_f64_avx2(args *abiArgs)
-func map_schnet_grad13_go_f32_int32_avx2(args *abiArgs)
-func map_schnet_grad13_go_f64_int32_avx2(args *abiArgs)
+func map_schnet_grad5_s_f32_avx2(args *abiArgs)
+func map_schnet_grad5_s_f32_avx512(args *abiArgs)
+func map_schnet_grad5_s_f64_avx2(args *abiArgs)
+func map_schnet_grad5_s_f64_avx512(args *abiArgs)
+func map_schnet_grad6_ssgsso_f32_int32_avx2(args *abiArgs)
+func map_schnet_grad6_ssgsso_f32_int32_avx512(args *abiArgs)
+func map_schnet_grad6_ssgsso_f64_int32_avx2(args *abiArgs)
+func map_schnet_grad6_ssgsso_f64_int32_avx512(args *abiArgs)
+func map_schnet_grad7_ssgosss_f32_int32_avx2(args *abiArgs)
+func map_schnet_grad7_ssgosss_f32_int32_avx512(args *abiArgs)
+func map_schnet_grad7_ssgosss_f64_int32_avx2(args *abiArgs)
+func map_schnet_grad7_ssgosss_f64_int32_avx512(args *abiArgs)
+func map_schnet_grad8_s_f32_avx2(args *abiArgs)
+func map_schnet_grad8_s_f64_avx2(args *abiArgs)
+func map_schnet_grad9_sssss_f32_avx2(args *abiArgs)
+func map_schnet_grad9_sssss_f32_avx512(args *abiArgs)
+func map_schnet_grad9_sssss_f64_avx2(args *abiArgs)
+func map_schnet_grad9_sssss_f64_avx512(args *abiArgs)
+func map_schnet_grad10_sss_f32_avx2(args *abiArgs)
+func map_schnet_grad10_sss_f64_avx2(args *abiArgs)
+func map_schnet_grad11_ssss_f32_avx2(args *abiArgs)
+func map_schnet_grad11_ssss_f32_avx512(args *abiArgs)
+func map_schnet_grad11_ssss_f64_avx2(args *abiArgs)
+func map_schnet_grad11_ssss_f64_avx512(args *abiArgs)
+func map_schnet_grad12_go_f32_int32_avx2(args *abiArgs)
+func map_schnet_grad12_go_f64_int32_avx2(args *abiArgs)
+func map_schnet_grad13_sss_f32_avx2(args *abiArgs)
+func map_schnet_grad13_sss_f64_avx2(args *abiArgs)
 func map_schnet_grad14_sss_f32_avx2(args *abiArgs)
 func map_schnet_grad14_sss_f64_avx2(args *abiArgs)
-func map_schnet_grad15_ssgosss_f32_int32_avx2(args *abiArgs)
-func map_schnet_grad15_ssgosss_f32_int32_avx512(args *abiArgs)
-func map_schnet_grad15_ssgosss_f64_int32_avx2(args *abiArgs)
-func map_schnet_grad15_ssgosss_f64_int32_avx512(args *abiArgs)
-func map_schnet_grad16_ssgosss_f32_int32_avx2(args *abiArgs)
-func map_schnet_grad16_ssgosss_f32_int32_avx512(args *abiArgs)
-func map_schnet_grad16_ssgosss_f64_int32_avx2(args *abiArgs)
-func map_schnet_grad16_ssgosss_f64_int32_avx512(args *abiArgs)
-func sum_schnet_grad17_ssss_f32_int32_avx2(args *abiArgs)
-func sum_schnet_grad17_ssss_f32_int32_avx512(args *abiArgs)
-func sum_schnet_grad17_ssss_f64_int32_avx2(args *abiArgs)
-func sum_schnet_grad17_ssss_f64_int32_avx512(args *abiArgs)
-func map_schnet_grad18_ssss_f32_avx2(args *abiArgs)
-func map_schnet_grad18_ssss_f64_avx2(args *abiArgs)
-func map_schnet_grad19_ss_f32_avx2(args *abiArgs)
-func map_schnet_grad19_ss_f64_avx2(args *abiArgs)
-func map_schnet_grad20_gs_f32_int32_avx2(args *abiArgs)
-func map_schnet_grad20_gs_f32_int32_avx512(args *abiArgs)
-func map_schnet_grad20_gs_f64_int32_avx2(args *abiArgs)
-func map_schnet_grad20_gs_f64_int32_avx512(args *abiArgs)
-func sum_schnet_grad21_sgggs_f32_int32_avx2(args *abiArgs)
-func sum_schnet_grad21_sgggs_f32_int32_avx512(args *abiArgs)
-func sum_schnet_grad21_sgggs_f64_int32_avx2(args *abiArgs)
-func sum_schnet_grad21_sgggs_f64_int32_avx512(args *abiArgs)
-func sum_schnet_grad22_sggg_f32_int32_avx2(args *abiArgs)
-func sum_schnet_grad22_sggg_f32_int32_avx512(args *abiArgs)
-func sum_schnet_grad22_sggg_f64_int32_avx2(args *abiArgs)
-func sum_schnet_grad22_sggg_f64_int32_avx512(args *abiArgs)
+func map_schnet_grad15_sss_f32_avx2(args *abiArgs)
+func map_schnet_grad15_sss_f64_avx2(args *abiArgs)
+func sum_schnet_grad16_ssss_f32_int32_avx2(args *abiArgs)
+func sum_schnet_grad16_ssss_f32_int32_avx512(args *abiArgs)
+func sum_schnet_grad16_ssss_f64_int32_avx2(args *abiArgs)
+func sum_schnet_grad16_ssss_f64_int32_avx512(args *abiArgs)
+func map_schnet_grad17_ssss_f32_avx2(args *abiArgs)
+func map_schnet_grad17_ssss_f64_avx2(args *abiArgs)
+func map_schnet_grad18_ss_f32_avx2(args *abiArgs)
+func map_schnet_grad18_ss_f64_avx2(args *abiArgs)
+func map_schnet_grad19_gs_f32_int32_avx2(args *abiArgs)
+func map_schnet_grad19_gs_f32_int32_avx512(args *abiArgs)
+func map_schnet_grad19_gs_f64_int32_avx2(args *abiArgs)
+func map_schnet_grad19_gs_f64_int32_avx512(args *abiArgs)
+func sum_schnet_grad20_sgggs_f32_int32_avx2(args *abiArgs)
+func sum_schnet_grad20_sgggs_f32_int32_avx512(args *abiArgs)
+func sum_schnet_grad20_sgggs_f64_int32_avx2(args *abiArgs)
+func sum_schnet_grad20_sgggs_f64_int32_avx512(args *abiArgs)
+func sum_schnet_grad21_sggg_f32_int32_avx2(args *abiArgs)
+func sum_schnet_grad21_sggg_f32_int32_avx512(args *abiArgs)
+func sum_schnet_grad21_sggg_f64_int32_avx2(args *abiArgs)
+func sum_schnet_grad21_sggg_f64_int32_avx512(args *abiArgs)
 func map_rgcn_grad1_s_f32_avx2(args *abiArgs)
 func map_rgcn_grad1_s_f64_avx2(args *abiArgs)
 func map_rgcn_grad2_f32_int32_avx2(args *abiArgs)
 func map_rgcn_grad2_f64_int32_avx2(args *abiArgs)
 func map_rgcn_grad4_oo_f32_int32_avx2(args *abiArgs)
 func map_rgcn_grad4_oo_f64_int32_avx2(args *abiArgs)
+func map_rgcn_grad6_s_f32_avx2(args *abiArgs)
+func map_rgcn_grad6_s_f64_avx2(args *abiArgs)
 func map_distmult_out0_ggo_f32_int32_avx2(args *abiArgs)
 func map_distmult_out0_ggo_f64_int32_avx2(args *abiArgs)
 func sum_distmult_grad0_f32_int32_avx2(args *abiArgs)
@@ -234,20 +240,20 @@ func map_poincare_grad6_sos_f32_int32_avx2(args *abiArgs)
 func map_poincare_grad6_sos_f32_int32_avx512(args *abiArgs)
 func map_poincare_grad6_sos_f64_int32_avx2(args *abiArgs)
 func map_poincare_grad6_sos_f64_int32_avx512(args *abiArgs)
-func map_poincare_grad8_ss_f32_avx2(args *abiArgs)
-func map_poincare_grad8_ss_f64_avx2(args *abiArgs)
-func map_poincare_grad9_sgs_f32_int32_avx2(args *abiArgs)
-func map_poincare_grad9_sgs_f32_int32_avx512(args *abiArgs)
-func map_poincare_grad9_sgs_f64_int32_avx2(args *abiArgs)
-func map_poincare_grad9_sgs_f64_int32_avx512(args *abiArgs)
-func sum_poincare_grad10_sosg_f32_int32_avx2(args *abiArgs)
-func sum_poincare_grad10_sosg_f32_int32_avx512(args *abiArgs)
-func sum_poincare_grad10_sosg_f64_int32_avx2(args *abiArgs)
-func sum_poincare_grad10_sosg_f64_int32_avx512(args *abiArgs)
-func sum_poincare_grad11_gogg_f32_int32_avx2(args *abiArgs)
-func sum_poincare_grad11_gogg_f32_int32_avx512(args *abiArgs)
-func sum_poincare_grad11_gogg_f64_int32_avx2(args *abiArgs)
-func sum_poincare_grad11_gogg_f64_int32_avx512(args *abiArgs)
+func map_poincare_grad7_ss_f32_avx2(args *abiArgs)
+func map_poincare_grad7_ss_f64_avx2(args *abiArgs)
+func map_poincare_grad8_sgs_f32_int32_avx2(args *abiArgs)
+func map_poincare_grad8_sgs_f32_int32_avx512(args *abiArgs)
+func map_poincare_grad8_sgs_f64_int32_avx2(args *abiArgs)
+func map_poincare_grad8_sgs_f64_int32_avx512(args *abiArgs)
+func sum_poincare_grad9_sosg_f32_int32_avx2(args *abiArgs)
+func sum_poincare_grad9_sosg_f32_int32_avx512(args *abiArgs)
+func sum_poincare_grad9_sosg_f64_int32_avx2(args *abiArgs)
+func sum_poincare_grad9_sosg_f64_int32_avx512(args *abiArgs)
+func sum_poincare_grad10_gogg_f32_int32_avx2(args *abiArgs)
+func sum_poincare_grad10_gogg_f32_int32_avx512(args *abiArgs)
+func sum_poincare_grad10_gogg_f64_int32_avx2(args *abiArgs)
+func sum_poincare_grad10_gogg_f64_int32_avx512(args *abiArgs)
 func sum_powermean_out1_ggs_f32_int32_avx2(args *abiArgs)
 func sum_powermean_out1_ggs_f32_int32_avx512(args *abiArgs)
 func sum_powermean_out1_ggs_f64_int32_avx2(args *abiArgs)
@@ -288,6 +294,8 @@ func map_pna_grad4_ooosooo_f32_int32_avx2(args *abiArgs)
 func map_pna_grad4_ooosooo_f32_int32_avx512(args *abiArgs)
 func map_pna_grad4_ooosooo_f64_int32_avx2(args *abiArgs)
 func map_pna_grad4_ooosooo_f64_int32_avx512(args *abiArgs)
+func map_pna_grad5_go_f32_int32_avx2(args *abiArgs)
+func map_pna_grad5_go_f64_int32_avx2(args *abiArgs)
 func map_lennardjones_out1_sss_f32_avx2(args *abiArgs)
 func map_lennardjones_out1_sss_f32_avx512(args *abiArgs)
 func map_lennardjones_out1_sss_f64_avx2(args *abiArgs)
@@ -342,44 +350,46 @@ var (
 	vectors_map_gatv2_out6_os_f64_int32                = []abiVector{{ISA: abiAVX2, Call: map_gatv2_out6_os_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_gatv2_out7_gs_f32_int32                = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_out7_gs_f32_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_gatv2_out7_gs_f64_int32                = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_out7_gs_f64_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_grad7_s_f32                      = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad7_s_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_grad7_s_f64                      = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad7_s_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_grad8_go_f32_int32               = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad8_go_f32_int32_avx2, Ignores: abiBypass, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 16, Lanes: 8, Span: 4}, {Vectors: 4, Lanes: 8, Span: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_grad8_go_f64_int32               = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad8_go_f64_int32_avx2, Ignores: abiBypass, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 16, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 8}, {Vectors: 4, Lanes: 4, Span: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_gatv2_grad9_ss_f32_int32               = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad9_ss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_gatv2_grad9_ss_f64_int32               = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad9_ss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_grad10_oss_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad10_oss_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_grad10_oss_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad10_oss_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_gatv2_grad11_goss_f32_int32            = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad11_goss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatv2_grad11_goss_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 8, Lanes: 16, Span: 1}, {Vectors: 8, Lanes: 16, Span: 2}, {Vectors: 8, Lanes: 16, Span: 4}, {Vectors: 4, Lanes: 16, Span: 2}, {Vectors: 4, Lanes: 16, Span: 1}, {Vectors: 2, Lanes: 16, Span: 1}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_gatv2_grad11_goss_f64_int32            = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad11_goss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatv2_grad11_goss_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_gatv2_grad12_sgos_f32_int32            = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad12_sgos_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_gatv2_grad12_sgos_f64_int32            = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad12_sgos_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_gatv2_grad13_gggosg_f32_int32          = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad13_gggosg_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatv2_grad13_gggosg_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 8, Lanes: 16, Span: 1}, {Vectors: 8, Lanes: 16, Span: 2}, {Vectors: 8, Lanes: 16, Span: 4}, {Vectors: 4, Lanes: 16, Span: 2}, {Vectors: 4, Lanes: 16, Span: 1}, {Vectors: 2, Lanes: 16, Span: 1}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_gatv2_grad13_gggosg_f64_int32          = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad13_gggosg_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatv2_grad13_gggosg_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_gatv2_grad14_f32_int32                 = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad14_f32_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 16, Lanes: 8}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_gatv2_grad14_f64_int32                 = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad14_f64_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 16, Lanes: 4}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_grad7_go_f32_int32               = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad7_go_f32_int32_avx2, Ignores: abiBypass, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 16, Lanes: 8, Span: 4}, {Vectors: 4, Lanes: 8, Span: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_grad7_go_f64_int32               = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad7_go_f64_int32_avx2, Ignores: abiBypass, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 16, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 8}, {Vectors: 4, Lanes: 4, Span: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_gatv2_grad8_ss_f32_int32               = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad8_ss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_gatv2_grad8_ss_f64_int32               = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad8_ss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_grad9_oss_f32_int32              = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad9_oss_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_grad9_oss_f64_int32              = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad9_oss_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_gatv2_grad10_goss_f32_int32            = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad10_goss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatv2_grad10_goss_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 8, Lanes: 16, Span: 1}, {Vectors: 8, Lanes: 16, Span: 2}, {Vectors: 8, Lanes: 16, Span: 4}, {Vectors: 4, Lanes: 16, Span: 2}, {Vectors: 4, Lanes: 16, Span: 1}, {Vectors: 2, Lanes: 16, Span: 1}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_gatv2_grad10_goss_f64_int32            = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad10_goss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatv2_grad10_goss_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_gatv2_grad11_sgos_f32_int32            = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad11_sgos_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatv2_grad11_sgos_f64_int32            = []abiVector{{ISA: abiAVX2, Call: map_gatv2_grad11_sgos_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_gatv2_grad12_gggosg_f32_int32          = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad12_gggosg_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatv2_grad12_gggosg_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 8, Lanes: 16, Span: 1}, {Vectors: 8, Lanes: 16, Span: 2}, {Vectors: 8, Lanes: 16, Span: 4}, {Vectors: 4, Lanes: 16, Span: 2}, {Vectors: 4, Lanes: 16, Span: 1}, {Vectors: 2, Lanes: 16, Span: 1}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_gatv2_grad12_gggosg_f64_int32          = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad12_gggosg_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatv2_grad12_gggosg_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_gatv2_grad13_f32_int32                 = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad13_f32_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 16, Lanes: 8}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_gatv2_grad13_f64_int32                 = []abiVector{{ISA: abiAVX2, Call: sum_gatv2_grad13_f64_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 16, Lanes: 4}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_transformer_out0_ggo_f32_int32         = []abiVector{{ISA: abiAVX2, Call: map_transformer_out0_ggo_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 16, Lanes: 8, Span: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_transformer_out0_ggo_f64_int32         = []abiVector{{ISA: abiAVX2, Call: map_transformer_out0_ggo_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 16, Lanes: 4, Span: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_transformer_out1_ss_f32                = []abiVector{{ISA: abiAVX2, Call: map_transformer_out1_ss_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_transformer_out1_ss_f64                = []abiVector{{ISA: abiAVX2, Call: map_transformer_out1_ss_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_transformer_out7_ggs_f32_int32         = []abiVector{{ISA: abiAVX2, Call: sum_transformer_out7_ggs_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_transformer_out7_ggs_f64_int32         = []abiVector{{ISA: abiAVX2, Call: sum_transformer_out7_ggs_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_transformer_grad11_osos_f32_int32      = []abiVector{{ISA: abiAVX2, Call: map_transformer_grad11_osos_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_transformer_grad11_osos_f64_int32      = []abiVector{{ISA: abiAVX2, Call: map_transformer_grad11_osos_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_transformer_grad12_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_transformer_grad12_f32_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_transformer_grad12_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_transformer_grad12_f64_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_transformer_grad10_osos_f32_int32      = []abiVector{{ISA: abiAVX2, Call: map_transformer_grad10_osos_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_transformer_grad10_osos_f64_int32      = []abiVector{{ISA: abiAVX2, Call: map_transformer_grad10_osos_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_transformer_grad11_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_transformer_grad11_f32_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 8, Lanes: 8, Span: 4}, {Vectors: 8, Lanes: 8, Span: 2}, {Vectors: 8, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8, Span: 2}, {Vectors: 4, Lanes: 8, Span: 1}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_transformer_grad11_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_transformer_grad11_f64_int32_avx2, Tiles: []abiTile{{Vectors: 8, Lanes: 4, Span: 4}, {Vectors: 8, Lanes: 4, Span: 2}, {Vectors: 8, Lanes: 4, Span: 1}, {Vectors: 4, Lanes: 4, Span: 2}, {Vectors: 4, Lanes: 4, Span: 1}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_crystal_out0_gogo_f32_int32            = []abiVector{{ISA: abiAVX2, Call: sum_crystal_out0_gogo_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_out0_gogo_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_sum_crystal_out0_gogo_f64_int32            = []abiVector{{ISA: abiAVX2, Call: sum_crystal_out0_gogo_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_out0_gogo_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
 	vectors_map_crystal_grad0_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad0_go_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad0_go_f32_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_map_crystal_grad0_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad0_go_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad0_go_f64_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_crystal_grad1_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad1_go_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad1_go_f32_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_crystal_grad1_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad1_go_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad1_go_f64_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_crystal_grad2_ogoss_f32_int32          = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad2_ogoss_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad2_ogoss_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_crystal_grad2_ogoss_f64_int32          = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad2_ogoss_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad2_ogoss_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_crystal_grad3_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad3_go_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_crystal_grad3_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad3_go_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_crystal_grad4_ogosgos_f32_int32        = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad4_ogosgos_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad4_ogosgos_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_crystal_grad4_ogosgos_f64_int32        = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad4_ogosgos_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad4_ogosgos_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_crystal_grad1_og_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad1_og_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad1_og_f32_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_crystal_grad1_og_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad1_og_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad1_og_f64_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_crystal_grad2_ggoss_f32_int32          = []abiVector{{ISA: abiAVX2, Call: sum_crystal_grad2_ggoss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_grad2_ggoss_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_crystal_grad2_ggoss_f64_int32          = []abiVector{{ISA: abiAVX2, Call: sum_crystal_grad2_ggoss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_grad2_ggoss_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_crystal_grad3_gogsgos_f32_int32        = []abiVector{{ISA: abiAVX2, Call: sum_crystal_grad3_gogsgos_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_grad3_gogsgos_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_crystal_grad3_gogsgos_f64_int32        = []abiVector{{ISA: abiAVX2, Call: sum_crystal_grad3_gogsgos_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_grad3_gogsgos_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_crystal_grad5_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad5_go_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad5_go_f32_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_crystal_grad5_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_crystal_grad5_go_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_crystal_grad5_go_f64_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_crystal_grad6_ogoss_f32_int32          = []abiVector{{ISA: abiAVX2, Call: sum_crystal_grad6_ogoss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_grad6_ogoss_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_crystal_grad6_ogoss_f64_int32          = []abiVector{{ISA: abiAVX2, Call: sum_crystal_grad6_ogoss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_grad6_ogoss_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_crystal_grad7_ogosgos_f32_int32        = []abiVector{{ISA: abiAVX2, Call: sum_crystal_grad7_ogosgos_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_grad7_ogosgos_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_crystal_grad7_ogosgos_f64_int32        = []abiVector{{ISA: abiAVX2, Call: sum_crystal_grad7_ogosgos_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_crystal_grad7_ogosgos_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
 	vectors_map_schnet_out1_gogogo_f32_int32           = []abiVector{{ISA: abiAVX2, Call: map_schnet_out1_gogogo_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_out1_gogogo_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_map_schnet_out1_gogogo_f64_int32           = []abiVector{{ISA: abiAVX2, Call: map_schnet_out1_gogogo_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_out1_gogogo_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
 	vectors_map_schnet_out2_s_f32                      = []abiVector{{ISA: abiAVX2, Call: map_schnet_out2_s_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
@@ -390,46 +400,48 @@ var (
 	vectors_map_schnet_out4_ss_f64                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_out4_ss_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_out4_ss_f64_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
 	vectors_sum_schnet_out5_ssgss_f32_int32            = []abiVector{{ISA: abiAVX2, Call: sum_schnet_out5_ssgss_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_out5_ssgss_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_sum_schnet_out5_ssgss_f64_int32            = []abiVector{{ISA: abiAVX2, Call: sum_schnet_out5_ssgss_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_out5_ssgss_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_grad6_s_f32                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad6_s_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad6_s_f32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_schnet_grad6_s_f64                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad6_s_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad6_s_f64_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_grad7_ssgsso_f32_int32          = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad7_ssgsso_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad7_ssgsso_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, Span: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad7_ssgsso_f64_int32          = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad7_ssgsso_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad7_ssgsso_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad8_sss_f32                   = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad8_sss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad8_sss_f32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_schnet_grad8_sss_f64                   = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad8_sss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad8_sss_f64_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_grad9_ssgosss_f32_int32         = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad9_ssgosss_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad9_ssgosss_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_schnet_grad9_ssgosss_f64_int32         = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad9_ssgosss_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad9_ssgosss_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_grad10_s_f32                    = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad10_s_f32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad10_s_f64                    = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad10_s_f64_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad11_sssss_f32                = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad11_sssss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad11_sssss_f32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_schnet_grad11_sssss_f64                = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad11_sssss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad11_sssss_f64_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_grad12_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad12_sss_f32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad12_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad12_sss_f64_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad13_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad13_go_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad13_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad13_go_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad5_s_f32                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad5_s_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad5_s_f32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_grad5_s_f64                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad5_s_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad5_s_f64_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_grad6_ssgsso_f32_int32          = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad6_ssgsso_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad6_ssgsso_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, Span: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad6_ssgsso_f64_int32          = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad6_ssgsso_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad6_ssgsso_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad7_ssgosss_f32_int32         = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad7_ssgosss_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad7_ssgosss_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_grad7_ssgosss_f64_int32         = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad7_ssgosss_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad7_ssgosss_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_grad8_s_f32                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad8_s_f32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad8_s_f64                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad8_s_f64_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad9_sssss_f32                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad9_sssss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad9_sssss_f32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_grad9_sssss_f64                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad9_sssss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad9_sssss_f64_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_grad10_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad10_sss_f32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad10_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad10_sss_f64_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad11_ssss_f32                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad11_ssss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad11_ssss_f32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_grad11_ssss_f64                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad11_ssss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad11_ssss_f64_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_grad12_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad12_go_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad12_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad12_go_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad13_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad13_sss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad13_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad13_sss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_schnet_grad14_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad14_sss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_schnet_grad14_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad14_sss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad15_ssgosss_f32_int32        = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad15_ssgosss_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad15_ssgosss_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_schnet_grad15_ssgosss_f64_int32        = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad15_ssgosss_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad15_ssgosss_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_grad16_ssgosss_f32_int32        = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad16_ssgosss_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad16_ssgosss_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_schnet_grad16_ssgosss_f64_int32        = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad16_ssgosss_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad16_ssgosss_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_schnet_grad17_ssss_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad17_ssss_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad17_ssss_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_schnet_grad17_ssss_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad17_ssss_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad17_ssss_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_grad18_ssss_f32                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad18_ssss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad18_ssss_f64                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad18_ssss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad19_ss_f32                   = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad19_ss_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad19_ss_f64                   = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad19_ss_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad20_gs_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad20_gs_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad20_gs_f32_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_schnet_grad20_gs_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad20_gs_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad20_gs_f64_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_schnet_grad21_sgggs_f32_int32          = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad21_sgggs_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad21_sgggs_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_schnet_grad21_sgggs_f64_int32          = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad21_sgggs_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad21_sgggs_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_schnet_grad22_sggg_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad22_sggg_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad22_sggg_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_schnet_grad22_sggg_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad22_sggg_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad22_sggg_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_grad15_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad15_sss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad15_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad15_sss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_schnet_grad16_ssss_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad16_ssss_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad16_ssss_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_schnet_grad16_ssss_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad16_ssss_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad16_ssss_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_grad17_ssss_f32                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad17_ssss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad17_ssss_f64                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad17_ssss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad18_ss_f32                   = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad18_ss_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad18_ss_f64                   = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad18_ss_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad19_gs_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad19_gs_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad19_gs_f32_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_grad19_gs_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad19_gs_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad19_gs_f64_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_schnet_grad20_sgggs_f32_int32          = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad20_sgggs_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad20_sgggs_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_schnet_grad20_sgggs_f64_int32          = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad20_sgggs_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad20_sgggs_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_schnet_grad21_sggg_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad21_sggg_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad21_sggg_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_schnet_grad21_sggg_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad21_sggg_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad21_sggg_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
 	vectors_map_rgcn_grad1_s_f32                       = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad1_s_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_rgcn_grad1_s_f64                       = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad1_s_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_rgcn_grad2_f32_int32                   = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad2_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_rgcn_grad2_f64_int32                   = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad2_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_rgcn_grad4_oo_f32_int32                = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad4_oo_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_rgcn_grad4_oo_f64_int32                = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad4_oo_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_rgcn_grad6_s_f32                       = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad6_s_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_rgcn_grad6_s_f64                       = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad6_s_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_distmult_out0_ggo_f32_int32            = []abiVector{{ISA: abiAVX2, Call: map_distmult_out0_ggo_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_distmult_out0_ggo_f64_int32            = []abiVector{{ISA: abiAVX2, Call: map_distmult_out0_ggo_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_distmult_grad0_f32_int32               = []abiVector{{ISA: abiAVX2, Call: sum_distmult_grad0_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
@@ -478,14 +490,14 @@ var (
 	vectors_map_poincare_grad5_sss_f64                 = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad5_sss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_poincare_grad6_sos_f32_int32           = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad6_sos_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_grad6_sos_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_map_poincare_grad6_sos_f64_int32           = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad6_sos_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_grad6_sos_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_poincare_grad8_ss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad8_ss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_poincare_grad8_ss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad8_ss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_poincare_grad9_sgs_f32_int32           = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad9_sgs_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_grad9_sgs_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_map_poincare_grad9_sgs_f64_int32           = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad9_sgs_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_grad9_sgs_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_poincare_grad10_sosg_f32_int32         = []abiVector{{ISA: abiAVX2, Call: sum_poincare_grad10_sosg_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_poincare_grad10_sosg_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_poincare_grad10_sosg_f64_int32         = []abiVector{{ISA: abiAVX2, Call: sum_poincare_grad10_sosg_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_poincare_grad10_sosg_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_sum_poincare_grad11_gogg_f32_int32         = []abiVector{{ISA: abiAVX2, Call: sum_poincare_grad11_gogg_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_poincare_grad11_gogg_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_poincare_grad11_gogg_f64_int32         = []abiVector{{ISA: abiAVX2, Call: sum_poincare_grad11_gogg_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_poincare_grad11_gogg_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_poincare_grad7_ss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad7_ss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_poincare_grad7_ss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad7_ss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_poincare_grad8_sgs_f32_int32           = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad8_sgs_f32_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_grad8_sgs_f32_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_poincare_grad8_sgs_f64_int32           = []abiVector{{ISA: abiAVX2, Call: map_poincare_grad8_sgs_f64_int32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_poincare_grad8_sgs_f64_int32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_poincare_grad9_sosg_f32_int32          = []abiVector{{ISA: abiAVX2, Call: sum_poincare_grad9_sosg_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_poincare_grad9_sosg_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_poincare_grad9_sosg_f64_int32          = []abiVector{{ISA: abiAVX2, Call: sum_poincare_grad9_sosg_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_poincare_grad9_sosg_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_sum_poincare_grad10_gogg_f32_int32         = []abiVector{{ISA: abiAVX2, Call: sum_poincare_grad10_gogg_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_poincare_grad10_gogg_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_sum_poincare_grad10_gogg_f64_int32         = []abiVector{{ISA: abiAVX2, Call: sum_poincare_grad10_gogg_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_poincare_grad10_gogg_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
 	vectors_sum_powermean_out1_ggs_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_powermean_out1_ggs_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_powermean_out1_ggs_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_sum_powermean_out1_ggs_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_powermean_out1_ggs_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_powermean_out1_ggs_f64_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
 	vectors_sum_powermean_grad3_sgogg_f32_int32        = []abiVector{{ISA: abiAVX2, Call: sum_powermean_grad3_sgogg_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_powermean_grad3_sgogg_f32_int32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
@@ -508,6 +520,8 @@ var (
 	vectors_argmax_pna_grad3_go_f64_int32              = []abiVector{{ISA: abiAVX2, Call: argmax_pna_grad3_go_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: argmax_pna_grad3_go_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 2, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
 	vectors_map_pna_grad4_ooosooo_f32_int32            = []abiVector{{ISA: abiAVX2, Call: map_pna_grad4_ooosooo_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_pna_grad4_ooosooo_f32_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_map_pna_grad4_ooosooo_f64_int32            = []abiVector{{ISA: abiAVX2, Call: map_pna_grad4_ooosooo_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_pna_grad4_ooosooo_f64_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_pna_grad5_go_f32_int32                 = []abiVector{{ISA: abiAVX2, Call: map_pna_grad5_go_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_pna_grad5_go_f64_int32                 = []abiVector{{ISA: abiAVX2, Call: map_pna_grad5_go_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_lennardjones_out1_sss_f32              = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_out1_sss_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_out1_sss_f32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_map_lennardjones_out1_sss_f64              = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_out1_sss_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_lennardjones_out1_sss_f64_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
 	vectors_sum_lennardjones_out2_ogs_f32_int32        = []abiVector{{ISA: abiAVX2, Call: sum_lennardjones_out2_ogs_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}

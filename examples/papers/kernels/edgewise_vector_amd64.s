@@ -7760,336 +7760,9 @@ average_1x1:
 	VDIVPD 8(SP), Y1, Y1
 	JMP    store_1x1
 
-// func map_gatv2_grad7_s_f32_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_gatv2_grad7_s_f32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = a[i], for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R9
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  CX, BX
-	IMULQ R9, BX
-	ADDQ  BX, R8
-	MOVQ  104(AX), R10
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ R10, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JLT   below3
-	CMPQ  32(AX), $0x04
-	JEQ   tile4
-	CMPQ  32(AX), $0x05
-	JEQ   tile5
-	JMP   tile3
-
-below3:
-	CMPQ 32(AX), $0x01
-	JEQ  tile1
-	CMPQ 32(AX), $0x02
-	JEQ  tile2
-
-	// Width 56 to 64.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_8x8:
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	VMOVUPS 160(R8), Y5
-	VMOVUPS 192(R8), Y6
-	VMOVUPS (R8)(SI*4), Y7
-	ADDQ    R9, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_8x8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	VMOVUPS Y2, 64(DI)
-	VMOVUPS Y3, 96(DI)
-	VMOVUPS Y4, 128(DI)
-	VMOVUPS Y5, 160(DI)
-	VMOVUPS Y6, 192(DI)
-	VMOVUPS Y7, (DI)(SI*4)
-
-next_8x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_8x8
-	VZEROUPPER
-	RET
-
-bypass_8x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, 96(DI)
-	VMOVNTPS Y4, 128(DI)
-	VMOVNTPS Y5, 160(DI)
-	VMOVNTPS Y6, 192(DI)
-	VMOVNTPS Y7, (DI)(SI*4)
-	JMP      next_8x8
-
-tile1:
-	// Width 8.
-edge_1x8:
-	VMOVUPS (R8), Y0
-	ADDQ    R9, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_1x8
-	VMOVUPS Y0, (DI)
-
-next_1x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile2:
-	// Width 4 to 8.
-	MOVQ 56(AX), SI
-	SUBQ $0x04, SI
-
-edge_2x4:
-	VMOVUPS (R8), X0
-	VMOVUPS (R8)(SI*4), X1
-	ADDQ    R9, R8
-	VMOVUPS X0, (DI)
-	VMOVUPS X1, (DI)(SI*4)
-	ADDQ    R10, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_2x4
-	VZEROUPPER
-	RET
-
-tile3:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	VMOVSD (R8), X0
-	VMOVSD (R8)(SI*4), X1
-	ADDQ   R9, R8
-	VMOVSD X0, (DI)
-	VMOVSD X1, (DI)(SI*4)
-	ADDQ   R10, DI
-	INCQ   CX
-	CMPQ   CX, DX
-	JLT    edge_2x2
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 8 to 16.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_2x8:
-	VMOVUPS (R8), Y0
-	VMOVUPS (R8)(SI*4), Y1
-	ADDQ    R9, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_2x8
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, (DI)(SI*4)
-
-next_2x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, (DI)(SI*4)
-	JMP      next_2x8
-
-tile5:
-	// Width 1.
-edge_1x1:
-	VBROADCASTSS (R8), Y0
-	ADDQ         R9, R8
-	VMOVSS       X0, (DI)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func map_gatv2_grad7_s_f64_avx2(args *abi.Args)
-// Requires: AVX
-TEXT ·map_gatv2_grad7_s_f64_avx2(SB), NOSPLIT, $0-8
-	// out[i] = a[i], for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R9
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  CX, BX
-	IMULQ R9, BX
-	ADDQ  BX, R8
-	MOVQ  104(AX), R10
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ R10, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-	CMPQ  32(AX), $0x02
-	JEQ   tile2
-	CMPQ  32(AX), $0x03
-	JEQ   tile3
-	CMPQ  32(AX), $0x04
-	JEQ   tile4
-
-	// Width 4.
-edge_1x4:
-	VMOVUPS (R8), Y0
-	ADDQ    R9, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_1x4
-	VMOVUPS Y0, (DI)
-
-next_1x4:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x4
-
-tile1:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	VMOVUPS (R8), X0
-	VMOVUPS (R8)(SI*8), X1
-	ADDQ    R9, R8
-	VMOVUPS X0, (DI)
-	VMOVUPS X1, (DI)(SI*8)
-	ADDQ    R10, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_2x2
-	VZEROUPPER
-	RET
-
-tile2:
-	// Width 28 to 32.
-	MOVQ 56(AX), SI
-	SUBQ $0x04, SI
-
-edge_8x4:
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	VMOVUPS 128(R8), Y4
-	VMOVUPS 160(R8), Y5
-	VMOVUPS 192(R8), Y6
-	VMOVUPS (R8)(SI*8), Y7
-	ADDQ    R9, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_8x4
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	VMOVUPS Y2, 64(DI)
-	VMOVUPS Y3, 96(DI)
-	VMOVUPS Y4, 128(DI)
-	VMOVUPS Y5, 160(DI)
-	VMOVUPS Y6, 192(DI)
-	VMOVUPS Y7, (DI)(SI*8)
-
-next_8x4:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_8x4
-	VZEROUPPER
-	RET
-
-bypass_8x4:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, 32(DI)
-	VMOVNTPS Y2, 64(DI)
-	VMOVNTPS Y3, 96(DI)
-	VMOVNTPS Y4, 128(DI)
-	VMOVNTPS Y5, 160(DI)
-	VMOVNTPS Y6, 192(DI)
-	VMOVNTPS Y7, (DI)(SI*8)
-	JMP      next_8x4
-
-tile3:
-	// Width 4 to 8.
-	MOVQ 56(AX), SI
-	SUBQ $0x04, SI
-
-edge_2x4:
-	VMOVUPS (R8), Y0
-	VMOVUPS (R8)(SI*8), Y1
-	ADDQ    R9, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_2x4
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, (DI)(SI*8)
-
-next_2x4:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x4
-	VZEROUPPER
-	RET
-
-bypass_2x4:
-	VMOVNTPS Y0, (DI)
-	VMOVNTPS Y1, (DI)(SI*8)
-	JMP      next_2x4
-
-tile4:
-	// Width 1.
-edge_1x1:
-	VBROADCASTSD (R8), Y0
-	ADDQ         R9, R8
-	VMOVSD       X0, (DI)
-	ADDQ         R10, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func map_gatv2_grad8_go_f32_int32_avx2(args *abi.Args)
+// func map_gatv2_grad7_go_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_gatv2_grad8_go_f32_int32_avx2(SB), NOSPLIT, $64-8
+TEXT ·map_gatv2_grad7_go_f32_int32_avx2(SB), NOSPLIT, $64-8
 	// out = sum(a[i] * b[i]), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -8563,9 +8236,9 @@ prefetch_1x1_2:
 	PREFETCHT1 -1(BX)(SI*4)
 	JMP        near_1x1
 
-// func map_gatv2_grad8_go_f64_int32_avx2(args *abi.Args)
+// func map_gatv2_grad7_go_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_gatv2_grad8_go_f64_int32_avx2(SB), NOSPLIT, $64-8
+TEXT ·map_gatv2_grad7_go_f64_int32_avx2(SB), NOSPLIT, $64-8
 	// out = sum(a[i] * b[i]), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -9122,9 +8795,9 @@ prefetch_1x1_2:
 	PREFETCHT1 -1(BX)(SI*8)
 	JMP        near_1x1
 
-// func sum_gatv2_grad9_ss_f32_int32_avx2(args *abi.Args)
+// func sum_gatv2_grad8_ss_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3
-TEXT ·sum_gatv2_grad9_ss_f32_int32_avx2(SB), NOSPLIT, $32-8
+TEXT ·sum_gatv2_grad8_ss_f32_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = sum of a[i] * neg(b[i]), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -9484,9 +9157,9 @@ average_1x1:
 	VDIVPS (SP), Y1, Y1
 	JMP    store_1x1
 
-// func sum_gatv2_grad9_ss_f64_int32_avx2(args *abi.Args)
+// func sum_gatv2_grad8_ss_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3
-TEXT ·sum_gatv2_grad9_ss_f64_int32_avx2(SB), NOSPLIT, $32-8
+TEXT ·sum_gatv2_grad8_ss_f64_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = sum of a[i] * neg(b[i]), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -9773,9 +9446,9 @@ average_1x1:
 	VDIVPD (SP), Y1, Y1
 	JMP    store_1x1
 
-// func map_gatv2_grad10_oss_f32_int32_avx2(args *abi.Args)
+// func map_gatv2_grad9_oss_f32_int32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_gatv2_grad10_oss_f32_int32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_gatv2_grad9_oss_f32_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = (a[i] + b[i]) * c[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -9953,9 +9626,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_gatv2_grad10_oss_f64_int32_avx2(args *abi.Args)
+// func map_gatv2_grad9_oss_f64_int32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_gatv2_grad10_oss_f64_int32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_gatv2_grad9_oss_f64_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = (a[i] + b[i]) * c[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -10101,9 +9774,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_gatv2_grad11_goss_f32_int32_avx2(args *abi.Args)
+// func sum_gatv2_grad10_goss_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_gatv2_grad11_goss_f32_int32_avx2(SB), NOSPLIT, $56-8
+TEXT ·sum_gatv2_grad10_goss_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, 0, c[i] * d) + select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, c[i] * d * 0.20000000298023224, 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -11357,9 +11030,9 @@ average_1x1:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_1x1
 
-// func sum_gatv2_grad11_goss_f64_int32_avx2(args *abi.Args)
+// func sum_gatv2_grad10_goss_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_gatv2_grad11_goss_f64_int32_avx2(SB), NOSPLIT, $56-8
+TEXT ·sum_gatv2_grad10_goss_f64_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, 0, c[i] * d) + select(a[i] + b[i] < (a[i] + b[i]) * 0.20000000298023224, c[i] * d * 0.20000000298023224, 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -12613,9 +12286,9 @@ average_1x1:
 	VDIVPD 24(SP), Y2, Y2
 	JMP    store_1x1
 
-// func map_gatv2_grad12_sgos_f32_int32_avx2(args *abi.Args)
+// func map_gatv2_grad11_sgos_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·map_gatv2_grad12_sgos_f32_int32_avx2(SB), NOSPLIT, $16-8
+TEXT ·map_gatv2_grad11_sgos_f32_int32_avx2(SB), NOSPLIT, $16-8
 	// out[i] = a[i] + max(b[i] + c[i], (b[i] + c[i]) * 0.20000000298023224) * d, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -13400,9 +13073,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_gatv2_grad12_sgos_f64_int32_avx2(args *abi.Args)
+// func map_gatv2_grad11_sgos_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·map_gatv2_grad12_sgos_f64_int32_avx2(SB), NOSPLIT, $16-8
+TEXT ·map_gatv2_grad11_sgos_f64_int32_avx2(SB), NOSPLIT, $16-8
 	// out[i] = a[i] + max(b[i] + c[i], (b[i] + c[i]) * 0.20000000298023224) * d, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -14187,9 +13860,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_gatv2_grad13_gggosg_f32_int32_avx2(args *abi.Args)
+// func sum_gatv2_grad12_gggosg_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_gatv2_grad13_gggosg_f32_int32_avx2(SB), NOSPLIT, $112-8
+TEXT ·sum_gatv2_grad12_gggosg_f32_int32_avx2(SB), NOSPLIT, $112-8
 	// out[i] = sum of a[i] * b + (select(c[i] + d[i] < (c[i] + d[i]) * 0.20000000298023224, 0, e[i] * f) + select(c[i] + d[i] < (c[i] + d[i]) * 0.20000000298023224, e[i] * f * 0.20000000298023224, 0)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -15807,9 +15480,9 @@ average_1x1:
 	VDIVPS 80(SP), Y2, Y2
 	JMP    store_1x1
 
-// func sum_gatv2_grad13_gggosg_f64_int32_avx2(args *abi.Args)
+// func sum_gatv2_grad12_gggosg_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_gatv2_grad13_gggosg_f64_int32_avx2(SB), NOSPLIT, $112-8
+TEXT ·sum_gatv2_grad12_gggosg_f64_int32_avx2(SB), NOSPLIT, $112-8
 	// out[i] = sum of a[i] * b + (select(c[i] + d[i] < (c[i] + d[i]) * 0.20000000298023224, 0, e[i] * f) + select(c[i] + d[i] < (c[i] + d[i]) * 0.20000000298023224, e[i] * f * 0.20000000298023224, 0)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -17427,9 +17100,9 @@ average_1x1:
 	VDIVPD 80(SP), Y2, Y2
 	JMP    store_1x1
 
-// func sum_gatv2_grad14_f32_int32_avx2(args *abi.Args)
+// func sum_gatv2_grad13_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_gatv2_grad14_f32_int32_avx2(SB), NOSPLIT, $32-8
+TEXT ·sum_gatv2_grad13_f32_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = sum of a[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -18680,9 +18353,9 @@ average_1x1:
 	VDIVPS (SP), Y1, Y1
 	JMP    store_1x1
 
-// func sum_gatv2_grad14_f64_int32_avx2(args *abi.Args)
+// func sum_gatv2_grad13_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_gatv2_grad14_f64_int32_avx2(SB), NOSPLIT, $32-8
+TEXT ·sum_gatv2_grad13_f64_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = sum of a[i], over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -23093,9 +22766,9 @@ average_1x1:
 	VDIVPD 24(SP), Y1, Y1
 	JMP    store_1x1
 
-// func map_transformer_grad11_osos_f32_int32_avx2(args *abi.Args)
+// func map_transformer_grad10_osos_f32_int32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_transformer_grad11_osos_f32_int32_avx2(SB), NOSPLIT, $8-8
+TEXT ·map_transformer_grad10_osos_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = a[i] * b + c[i] * d, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -23610,9 +23283,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_transformer_grad11_osos_f64_int32_avx2(args *abi.Args)
+// func map_transformer_grad10_osos_f64_int32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_transformer_grad11_osos_f64_int32_avx2(SB), NOSPLIT, $8-8
+TEXT ·map_transformer_grad10_osos_f64_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = a[i] * b + c[i] * d, for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -24127,9 +23800,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_transformer_grad12_f32_int32_avx2(args *abi.Args)
+// func sum_transformer_grad11_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·sum_transformer_grad12_f32_int32_avx2(SB), NOSPLIT, $56-8
+TEXT ·sum_transformer_grad11_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of a[i] * b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -25290,9 +24963,9 @@ average_1x1:
 	VDIVPS 24(SP), Y1, Y1
 	JMP    store_1x1
 
-// func sum_transformer_grad12_f64_int32_avx2(args *abi.Args)
+// func sum_transformer_grad11_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·sum_transformer_grad12_f64_int32_avx2(SB), NOSPLIT, $56-8
+TEXT ·sum_transformer_grad11_f64_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of a[i] * b, over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -29956,9 +29629,3444 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_crystal_grad1_go_f32_int32_avx2(args *abi.Args)
+// func map_crystal_grad1_og_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_crystal_grad1_go_f32_int32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_crystal_grad1_og_f32_int32_avx2(SB), NOSPLIT, $8-8
+	// out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
+	MOVQ  176(AX), R12
+	MOVQ  200(AX), R13
+	MOVQ  184(AX), R14
+	ADDQ  192(AX), R14
+	MOVQ  208(AX), R15
+	MOVQ  24(AX), BX
+	LEAQ  (R15)(BX*4), BX
+	MOVQ  BX, (SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 56 to 64.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_8x8:
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	VMOVUPS      (R8), Y8
+	VMOVUPS      32(R8), Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y12
+	VSUBPS       (R9), Y8, Y8
+	VSUBPS       32(R9), Y12, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y12
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y8, Y8
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y12, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y12
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y10
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y10, Y11
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y0
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y1
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y9, Y0
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y1
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y9, Y0
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y1
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y9, Y0
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y1
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y9, Y0
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y1
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y9, Y0
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y1
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y0
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y1
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y0
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y1
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y0, Y0
+	VMULPS       Y14, Y1, Y1
+	VMOVUPS      64(R8), Y8
+	VMOVUPS      96(R8), Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y12
+	VSUBPS       64(R9), Y8, Y8
+	VSUBPS       96(R9), Y12, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y12
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y8, Y8
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y12, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y12
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y10
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y10, Y11
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y2
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y3
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y9, Y2
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y3
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y9, Y2
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y3
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y9, Y2
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y3
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y9, Y2
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y3
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y9, Y2
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y3
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y2
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y3
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y2
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y3
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y2, Y2
+	VMULPS       Y14, Y3, Y3
+	VMOVUPS      128(R8), Y8
+	VMOVUPS      160(R8), Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y12
+	VSUBPS       128(R9), Y8, Y8
+	VSUBPS       160(R9), Y12, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y12
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y8, Y8
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y12, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y12
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y10
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y10, Y11
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y4
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y5
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y9, Y4
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y5
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y9, Y4
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y5
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y9, Y4
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y5
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y9, Y4
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y5
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y9, Y4
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y5
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y4
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y5
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y4
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y5
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y4, Y4
+	VMULPS       Y14, Y5, Y5
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      (R8)(SI*4), Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y12
+	VSUBPS       192(R9), Y8, Y8
+	VSUBPS       (R9)(SI*4), Y12, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y12
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y8, Y8
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y12, Y12
+	VXORPS       all_8000000080000000<>+0(SB), Y8, Y8
+	VXORPS       all_8000000080000000<>+0(SB), Y12, Y12
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y9
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y10
+	VMOVUPS      all_4b4000bf4b4000bf<>+0(SB), Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y9, Y10
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y10, Y11
+	VSUBPS       all_4b4000bf4b4000bf<>+0(SB), Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y6
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y7
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y7
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, 96(DI)
+	VMOVUPS      Y4, 128(DI)
+	VMOVUPS      Y5, 160(DI)
+	VMOVUPS      Y6, 192(DI)
+	VMOVUPS      Y7, (DI)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y2
+	VMOVUPS all_4b4000bf4b4000bf<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	VMOVUPS      (R8), Y8
+	VMOVUPS      (R8)(SI*4), Y12
+	VXORPS       Y0, Y8, Y8
+	VXORPS       Y0, Y12, Y12
+	VSUBPS       (R9), Y8, Y8
+	VSUBPS       (R9)(SI*4), Y12, Y12
+	VXORPS       Y0, Y8, Y8
+	VXORPS       Y0, Y12, Y12
+	VANDPS       Y1, Y8, Y8
+	VANDPS       Y1, Y12, Y12
+	VXORPS       Y0, Y8, Y8
+	VXORPS       Y0, Y12, Y12
+	VMOVUPS      Y2, Y9
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y8, Y9, Y9
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y3, Y10
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y9, Y10
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y10, Y11
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y11, Y9
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y11, Y9
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y6
+	VMOVUPS      all_19500d0119500d01<>+0(SB), Y7
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1ab60b611ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1c0888891c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1d2aaaab1d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y9, Y6
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y7
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y14, Y7, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y6, (DI)
+	VMOVUPS      Y7, (DI)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y6, (DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 1.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y2
+	VMOVUPS all_4b4000bf4b4000bf<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_19500d0119500d01<>+0(SB), Y7
+	VMOVUPS all_1ab60b611ab60b61<>+0(SB), Y8
+	VMOVUPS all_1c0888891c088889<>+0(SB), Y9
+	VMOVUPS all_1d2aaaab1d2aaaab<>+0(SB), Y10
+
+edge_1x1:
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	VBROADCASTSS (R8), Y12
+	VXORPS       Y0, Y12, Y12
+	VBROADCASTSS (R9), Y13
+	VSUBPS       Y13, Y12, Y12
+	VXORPS       Y0, Y12, Y12
+	VANDPS       Y1, Y12, Y12
+	VXORPS       Y0, Y12, Y12
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  Y10, Y13, Y11
+	VFMADD213PS  all_1e2aaaab1e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1f0000001f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_1f8000001f800000<>+0(SB), Y13, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVSS       X11, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_crystal_grad1_og_f64_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·map_crystal_grad1_og_f64_int32_avx2(SB), NOSPLIT, $8-8
+	// out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
+	MOVQ  176(AX), R12
+	MOVQ  200(AX), R13
+	MOVQ  184(AX), R14
+	ADDQ  192(AX), R14
+	MOVQ  208(AX), R15
+	MOVQ  24(AX), BX
+	LEAQ  (R15)(BX*4), BX
+	MOVQ  BX, (SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 28 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_8x4:
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   24(BX)(SI*8)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	VMOVUPS      (R8), Y8
+	VMOVUPS      32(R8), Y12
+	VXORPD       all_8000000000000000<>+0(SB), Y8, Y8
+	VXORPD       all_8000000000000000<>+0(SB), Y12, Y12
+	VSUBPD       (R9), Y8, Y8
+	VSUBPD       32(R9), Y12, Y12
+	VXORPD       all_8000000000000000<>+0(SB), Y8, Y8
+	VXORPD       all_8000000000000000<>+0(SB), Y12, Y12
+	VANDPD       all_7fffffffffffffff<>+0(SB), Y8, Y8
+	VANDPD       all_7fffffffffffffff<>+0(SB), Y12, Y12
+	VXORPD       all_8000000000000000<>+0(SB), Y8, Y8
+	VXORPD       all_8000000000000000<>+0(SB), Y12, Y12
+	VMOVUPS      all_c087500000000000<>+0(SB), Y9
+	VMOVUPS      all_c087500000000000<>+0(SB), Y13
+	VMAXPD       Y8, Y9, Y9
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      all_433800000000043f<>+0(SB), Y10
+	VMOVUPS      all_433800000000043f<>+0(SB), Y14
+	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Y9, Y10
+	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Y13, Y14
+	VSUBPD       all_433800000000043f<>+0(SB), Y10, Y11
+	VSUBPD       all_433800000000043f<>+0(SB), Y14, Y15
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y11, Y9
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y15, Y13
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y11, Y9
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y15, Y13
+	VMOVUPS      all_39e6124613a86d09<>+0(SB), Y0
+	VMOVUPS      all_39e6124613a86d09<>+0(SB), Y1
+	VFMADD213PD  all_3a21eed8eff8d898<>+0(SB), Y9, Y0
+	VFMADD213PD  all_3a21eed8eff8d898<>+0(SB), Y13, Y1
+	VFMADD213PD  all_3a5ae64567f544e4<>+0(SB), Y9, Y0
+	VFMADD213PD  all_3a5ae64567f544e4<>+0(SB), Y13, Y1
+	VFMADD213PD  all_3a927e4fb7789f5c<>+0(SB), Y9, Y0
+	VFMADD213PD  all_3a927e4fb7789f5c<>+0(SB), Y13, Y1
+	VFMADD213PD  all_3ac71de3a556c734<>+0(SB), Y9, Y0
+	VFMADD213PD  all_3ac71de3a556c734<>+0(SB), Y13, Y1
+	VFMADD213PD  all_3afa01a01a01a01a<>+0(SB), Y9, Y0
+	VFMADD213PD  all_3afa01a01a01a01a<>+0(SB), Y13, Y1
+	VFMADD213PD  all_3b2a01a01a01a01a<>+0(SB), Y9, Y0
+	VFMADD213PD  all_3b2a01a01a01a01a<>+0(SB), Y13, Y1
+	VFMADD213PD  all_3b56c16c16c16c17<>+0(SB), Y9, Y0
+	VFMADD213PD  all_3b56c16c16c16c17<>+0(SB), Y13, Y1
+	VFMADD213PD  all_3b81111111111111<>+0(SB), Y9, Y0
+	VFMADD213PD  all_3b81111111111111<>+0(SB), Y13, Y1
+	VFMADD213PD  all_3ba5555555555555<>+0(SB), Y9, Y0
+	VFMADD213PD  all_3ba5555555555555<>+0(SB), Y13, Y1
+	VFMADD213PD  all_3bc5555555555555<>+0(SB), Y9, Y0
+	VFMADD213PD  all_3bc5555555555555<>+0(SB), Y13, Y1
+	VFMADD213PD  all_3be0000000000000<>+0(SB), Y9, Y0
+	VFMADD213PD  all_3be0000000000000<>+0(SB), Y13, Y1
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y9, Y0
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y13, Y1
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y9, Y0
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y13, Y1
+	VPSLLQ       $0x34, Y10, Y10
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y10, Y0, Y0
+	VMULPD       Y14, Y1, Y1
+	VMOVUPS      64(R8), Y8
+	VMOVUPS      96(R8), Y12
+	VXORPD       all_8000000000000000<>+0(SB), Y8, Y8
+	VXORPD       all_8000000000000000<>+0(SB), Y12, Y12
+	VSUBPD       64(R9), Y8, Y8
+	VSUBPD       96(R9), Y12, Y12
+	VXORPD       all_8000000000000000<>+0(SB), Y8, Y8
+	VXORPD       all_8000000000000000<>+0(SB), Y12, Y12
+	VANDPD       all_7fffffffffffffff<>+0(SB), Y8, Y8
+	VANDPD       all_7fffffffffffffff<>+0(SB), Y12, Y12
+	VXORPD       all_8000000000000000<>+0(SB), Y8, Y8
+	VXORPD       all_8000000000000000<>+0(SB), Y12, Y12
+	VMOVUPS      all_c087500000000000<>+0(SB), Y9
+	VMOVUPS      all_c087500000000000<>+0(SB), Y13
+	VMAXPD       Y8, Y9, Y9
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      all_433800000000043f<>+0(SB), Y10
+	VMOVUPS      all_433800000000043f<>+0(SB), Y14
+	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Y9, Y10
+	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Y13, Y14
+	VSUBPD       all_433800000000043f<>+0(SB), Y10, Y11
+	VSUBPD       all_433800000000043f<>+0(SB), Y14, Y15
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y11, Y9
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y15, Y13
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y11, Y9
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y15, Y13
+	VMOVUPS      all_39e6124613a86d09<>+0(SB), Y2
+	VMOVUPS      all_39e6124613a86d09<>+0(SB), Y3
+	VFMADD213PD  all_3a21eed8eff8d898<>+0(SB), Y9, Y2
+	VFMADD213PD  all_3a21eed8eff8d898<>+0(SB), Y13, Y3
+	VFMADD213PD  all_3a5ae64567f544e4<>+0(SB), Y9, Y2
+	VFMADD213PD  all_3a5ae64567f544e4<>+0(SB), Y13, Y3
+	VFMADD213PD  all_3a927e4fb7789f5c<>+0(SB), Y9, Y2
+	VFMADD213PD  all_3a927e4fb7789f5c<>+0(SB), Y13, Y3
+	VFMADD213PD  all_3ac71de3a556c734<>+0(SB), Y9, Y2
+	VFMADD213PD  all_3ac71de3a556c734<>+0(SB), Y13, Y3
+	VFMADD213PD  all_3afa01a01a01a01a<>+0(SB), Y9, Y2
+	VFMADD213PD  all_3afa01a01a01a01a<>+0(SB), Y13, Y3
+	VFMADD213PD  all_3b2a01a01a01a01a<>+0(SB), Y9, Y2
+	VFMADD213PD  all_3b2a01a01a01a01a<>+0(SB), Y13, Y3
+	VFMADD213PD  all_3b56c16c16c16c17<>+0(SB), Y9, Y2
+	VFMADD213PD  all_3b56c16c16c16c17<>+0(SB), Y13, Y3
+	VFMADD213PD  all_3b81111111111111<>+0(SB), Y9, Y2
+	VFMADD213PD  all_3b81111111111111<>+0(SB), Y13, Y3
+	VFMADD213PD  all_3ba5555555555555<>+0(SB), Y9, Y2
+	VFMADD213PD  all_3ba5555555555555<>+0(SB), Y13, Y3
+	VFMADD213PD  all_3bc5555555555555<>+0(SB), Y9, Y2
+	VFMADD213PD  all_3bc5555555555555<>+0(SB), Y13, Y3
+	VFMADD213PD  all_3be0000000000000<>+0(SB), Y9, Y2
+	VFMADD213PD  all_3be0000000000000<>+0(SB), Y13, Y3
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y9, Y2
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y13, Y3
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y9, Y2
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y13, Y3
+	VPSLLQ       $0x34, Y10, Y10
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y10, Y2, Y2
+	VMULPD       Y14, Y3, Y3
+	VMOVUPS      128(R8), Y8
+	VMOVUPS      160(R8), Y12
+	VXORPD       all_8000000000000000<>+0(SB), Y8, Y8
+	VXORPD       all_8000000000000000<>+0(SB), Y12, Y12
+	VSUBPD       128(R9), Y8, Y8
+	VSUBPD       160(R9), Y12, Y12
+	VXORPD       all_8000000000000000<>+0(SB), Y8, Y8
+	VXORPD       all_8000000000000000<>+0(SB), Y12, Y12
+	VANDPD       all_7fffffffffffffff<>+0(SB), Y8, Y8
+	VANDPD       all_7fffffffffffffff<>+0(SB), Y12, Y12
+	VXORPD       all_8000000000000000<>+0(SB), Y8, Y8
+	VXORPD       all_8000000000000000<>+0(SB), Y12, Y12
+	VMOVUPS      all_c087500000000000<>+0(SB), Y9
+	VMOVUPS      all_c087500000000000<>+0(SB), Y13
+	VMAXPD       Y8, Y9, Y9
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      all_433800000000043f<>+0(SB), Y10
+	VMOVUPS      all_433800000000043f<>+0(SB), Y14
+	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Y9, Y10
+	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Y13, Y14
+	VSUBPD       all_433800000000043f<>+0(SB), Y10, Y11
+	VSUBPD       all_433800000000043f<>+0(SB), Y14, Y15
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y11, Y9
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y15, Y13
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y11, Y9
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y15, Y13
+	VMOVUPS      all_39e6124613a86d09<>+0(SB), Y4
+	VMOVUPS      all_39e6124613a86d09<>+0(SB), Y5
+	VFMADD213PD  all_3a21eed8eff8d898<>+0(SB), Y9, Y4
+	VFMADD213PD  all_3a21eed8eff8d898<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3a5ae64567f544e4<>+0(SB), Y9, Y4
+	VFMADD213PD  all_3a5ae64567f544e4<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3a927e4fb7789f5c<>+0(SB), Y9, Y4
+	VFMADD213PD  all_3a927e4fb7789f5c<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3ac71de3a556c734<>+0(SB), Y9, Y4
+	VFMADD213PD  all_3ac71de3a556c734<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3afa01a01a01a01a<>+0(SB), Y9, Y4
+	VFMADD213PD  all_3afa01a01a01a01a<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3b2a01a01a01a01a<>+0(SB), Y9, Y4
+	VFMADD213PD  all_3b2a01a01a01a01a<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3b56c16c16c16c17<>+0(SB), Y9, Y4
+	VFMADD213PD  all_3b56c16c16c16c17<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3b81111111111111<>+0(SB), Y9, Y4
+	VFMADD213PD  all_3b81111111111111<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3ba5555555555555<>+0(SB), Y9, Y4
+	VFMADD213PD  all_3ba5555555555555<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3bc5555555555555<>+0(SB), Y9, Y4
+	VFMADD213PD  all_3bc5555555555555<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3be0000000000000<>+0(SB), Y9, Y4
+	VFMADD213PD  all_3be0000000000000<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y9, Y4
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y9, Y4
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y13, Y5
+	VPSLLQ       $0x34, Y10, Y10
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y10, Y4, Y4
+	VMULPD       Y14, Y5, Y5
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      (R8)(SI*8), Y12
+	VXORPD       all_8000000000000000<>+0(SB), Y8, Y8
+	VXORPD       all_8000000000000000<>+0(SB), Y12, Y12
+	VSUBPD       192(R9), Y8, Y8
+	VSUBPD       (R9)(SI*8), Y12, Y12
+	VXORPD       all_8000000000000000<>+0(SB), Y8, Y8
+	VXORPD       all_8000000000000000<>+0(SB), Y12, Y12
+	VANDPD       all_7fffffffffffffff<>+0(SB), Y8, Y8
+	VANDPD       all_7fffffffffffffff<>+0(SB), Y12, Y12
+	VXORPD       all_8000000000000000<>+0(SB), Y8, Y8
+	VXORPD       all_8000000000000000<>+0(SB), Y12, Y12
+	VMOVUPS      all_c087500000000000<>+0(SB), Y9
+	VMOVUPS      all_c087500000000000<>+0(SB), Y13
+	VMAXPD       Y8, Y9, Y9
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      all_433800000000043f<>+0(SB), Y10
+	VMOVUPS      all_433800000000043f<>+0(SB), Y14
+	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Y9, Y10
+	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Y13, Y14
+	VSUBPD       all_433800000000043f<>+0(SB), Y10, Y11
+	VSUBPD       all_433800000000043f<>+0(SB), Y14, Y15
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y11, Y9
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y15, Y13
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y11, Y9
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y15, Y13
+	VMOVUPS      all_39e6124613a86d09<>+0(SB), Y6
+	VMOVUPS      all_39e6124613a86d09<>+0(SB), Y7
+	VFMADD213PD  all_3a21eed8eff8d898<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3a21eed8eff8d898<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3a5ae64567f544e4<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3a5ae64567f544e4<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3a927e4fb7789f5c<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3a927e4fb7789f5c<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3ac71de3a556c734<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3ac71de3a556c734<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3afa01a01a01a01a<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3afa01a01a01a01a<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3b2a01a01a01a01a<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3b2a01a01a01a01a<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3b56c16c16c16c17<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3b56c16c16c16c17<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3b81111111111111<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3b81111111111111<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3ba5555555555555<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3ba5555555555555<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3bc5555555555555<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3bc5555555555555<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3be0000000000000<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3be0000000000000<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y13, Y7
+	VPSLLQ       $0x34, Y10, Y10
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y10, Y6, Y6
+	VMULPD       Y14, Y7, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, 96(DI)
+	VMOVUPS      Y4, 128(DI)
+	VMOVUPS      Y5, 160(DI)
+	VMOVUPS      Y6, 192(DI)
+	VMOVUPS      Y7, (DI)(SI*8)
+
+next_8x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
+	VZEROUPPER
+	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
+
+tile1:
+	// Width 4 to 8.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y1
+	VMOVUPS all_c087500000000000<>+0(SB), Y2
+	VMOVUPS all_433800000000043f<>+0(SB), Y3
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y4
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   24(BX)(SI*8)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	VMOVUPS      (R8), Y8
+	VMOVUPS      (R8)(SI*8), Y12
+	VXORPD       Y0, Y8, Y8
+	VXORPD       Y0, Y12, Y12
+	VSUBPD       (R9), Y8, Y8
+	VSUBPD       (R9)(SI*8), Y12, Y12
+	VXORPD       Y0, Y8, Y8
+	VXORPD       Y0, Y12, Y12
+	VANDPD       Y1, Y8, Y8
+	VANDPD       Y1, Y12, Y12
+	VXORPD       Y0, Y8, Y8
+	VXORPD       Y0, Y12, Y12
+	VMOVUPS      Y2, Y9
+	VMOVUPS      Y2, Y13
+	VMAXPD       Y8, Y9, Y9
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      Y3, Y10
+	VMOVUPS      Y3, Y14
+	VFMADD231PD  Y4, Y9, Y10
+	VFMADD231PD  Y4, Y13, Y14
+	VSUBPD       Y3, Y10, Y11
+	VSUBPD       Y3, Y14, Y15
+	VFNMADD231PD Y5, Y11, Y9
+	VFNMADD231PD Y5, Y15, Y13
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y11, Y9
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y15, Y13
+	VMOVUPS      all_39e6124613a86d09<>+0(SB), Y6
+	VMOVUPS      all_39e6124613a86d09<>+0(SB), Y7
+	VFMADD213PD  all_3a21eed8eff8d898<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3a21eed8eff8d898<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3a5ae64567f544e4<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3a5ae64567f544e4<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3a927e4fb7789f5c<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3a927e4fb7789f5c<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3ac71de3a556c734<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3ac71de3a556c734<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3afa01a01a01a01a<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3afa01a01a01a01a<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3b2a01a01a01a01a<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3b2a01a01a01a01a<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3b56c16c16c16c17<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3b56c16c16c16c17<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3b81111111111111<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3b81111111111111<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3ba5555555555555<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3ba5555555555555<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3bc5555555555555<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3bc5555555555555<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3be0000000000000<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3be0000000000000<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y9, Y6
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y13, Y7
+	VPSLLQ       $0x34, Y10, Y10
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y10, Y6, Y6
+	VMULPD       Y14, Y7, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y6, (DI)
+	VMOVUPS      Y7, (DI)(SI*8)
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y6, (DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 1.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y1
+	VMOVUPS all_c087500000000000<>+0(SB), Y2
+	VMOVUPS all_433800000000043f<>+0(SB), Y3
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y4
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y5
+	VMOVUPS all_3dea39ef35793c76<>+0(SB), Y6
+	VMOVUPS all_39e6124613a86d09<>+0(SB), Y7
+	VMOVUPS all_3a21eed8eff8d898<>+0(SB), Y8
+	VMOVUPS all_3a5ae64567f544e4<>+0(SB), Y9
+	VMOVUPS all_3a927e4fb7789f5c<>+0(SB), Y10
+
+edge_1x1:
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	VBROADCASTSD (R8), Y12
+	VXORPD       Y0, Y12, Y12
+	VBROADCASTSD (R9), Y13
+	VSUBPD       Y13, Y12, Y12
+	VXORPD       Y0, Y12, Y12
+	VANDPD       Y1, Y12, Y12
+	VXORPD       Y0, Y12, Y12
+	VMOVUPS      Y2, Y13
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PD  Y4, Y13, Y14
+	VSUBPD       Y3, Y14, Y15
+	VFNMADD231PD Y5, Y15, Y13
+	VFNMADD231PD Y6, Y15, Y13
+	VMOVUPS      Y7, Y11
+	VFMADD213PD  Y8, Y13, Y11
+	VFMADD213PD  Y9, Y13, Y11
+	VFMADD213PD  Y10, Y13, Y11
+	VFMADD213PD  all_3ac71de3a556c734<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3afa01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3b2a01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3b56c16c16c16c17<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3b81111111111111<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ba5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3bc5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3be0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3bf0000000000000<>+0(SB), Y13, Y11
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y11, Y11
+	VMOVSD       X11, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func sum_crystal_grad2_ggoss_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·sum_crystal_grad2_ggoss_f32_int32_avx2(SB), NOSPLIT, $328-8
+	// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R14
+	MOVQ  152(AX), R15
+	ADDQ  160(AX), R15
+	MOVQ  24(AX), BX
+	MOVQ  176(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, (SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  248(AX), R12
+	ADDQ  256(AX), R12
+	MOVQ  CX, BX
+	IMULQ 264(AX), BX
+	ADDQ  BX, R12
+	MOVQ  280(AX), R13
+	ADDQ  288(AX), R13
+	MOVQ  CX, BX
+	IMULQ 296(AX), BX
+	ADDQ  BX, R13
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
+	MOVQ  8(AX), DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, 32(SP)
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_4000000040000000<>+0(SB), Y2
+	VMOVUPS all_3e1d89d93e1d89d9<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y4
+	VMOVAPS Y4, Y5
+	VMOVAPS Y4, Y6
+	VMOVAPS Y4, Y7
+	VMOVAPS Y4, Y8
+	VMOVAPS Y4, Y9
+	VMOVAPS Y4, Y10
+	VMOVAPS Y4, Y11
+
+edge_8x8:
+	VMOVUPS Y4, 296(SP)
+	VMOVUPS Y5, 264(SP)
+	VMOVUPS Y6, 232(SP)
+	VMOVUPS Y7, 200(SP)
+	VMOVUPS Y8, 168(SP)
+	VMOVUPS Y9, 136(SP)
+	VMOVUPS Y10, 104(SP)
+	VMOVUPS Y11, 72(SP)
+
+edge_8x8_2:
+	MOVQ        (SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	MOVQ        16(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        8(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       200(AX), R10
+	ADDQ        8(SP), R10
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        24(SP), R11
+	VMOVUPS     296(SP), Y4
+	VMOVUPS     264(SP), Y10
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(R11), Y11
+	VADDPS      (R10), Y5, Y5
+	VADDPS      32(R10), Y11, Y11
+	VMAXPS      Y5, Y1, Y5
+	VMAXPS      Y11, Y1, Y11
+	VMOVUPS     (R12), Y6
+	VMOVUPS     32(R12), Y12
+	VADDPS      Y2, Y6, Y7
+	VADDPS      Y2, Y12, Y13
+	VDIVPS      Y7, Y6, Y7
+	VDIVPS      Y13, Y12, Y13
+	VMULPS      Y7, Y7, Y8
+	VMULPS      Y13, Y13, Y14
+	VMOVUPS     Y3, Y9
+	VMOVUPS     Y3, Y15
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y14, Y15
+	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y14, Y15
+	VFMADD213PS all_3e9249253e924925<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e9249253e924925<>+0(SB), Y14, Y15
+	VFMADD213PS all_3ecccccd3ecccccd<>+0(SB), Y8, Y9
+	VFMADD213PS all_3ecccccd3ecccccd<>+0(SB), Y14, Y15
+	VFMADD213PS all_3f2aaaab3f2aaaab<>+0(SB), Y8, Y9
+	VFMADD213PS all_3f2aaaab3f2aaaab<>+0(SB), Y14, Y15
+	VMULPS      Y9, Y8, Y8
+	VMULPS      Y15, Y14, Y14
+	VSUBPS      Y6, Y8, Y8
+	VSUBPS      Y12, Y14, Y14
+	VFMADD231PS Y8, Y7, Y6
+	VFMADD231PS Y14, Y13, Y12
+	VADDPS      Y6, Y5, Y5
+	VADDPS      Y12, Y11, Y11
+	VMULPS      (R9), Y5, Y5
+	VMULPS      32(R9), Y11, Y11
+	VMOVUPS     (R13), Y6
+	VMOVUPS     32(R13), Y12
+	VADDPS      all_3f8000003f800000<>+0(SB), Y6, Y7
+	VADDPS      all_3f8000003f800000<>+0(SB), Y12, Y13
+	VMULPS      Y7, Y7, Y7
+	VMULPS      Y13, Y13, Y13
+	VDIVPS      Y7, Y6, Y6
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y6, Y5, Y4
+	VFMADD231PS Y12, Y11, Y10
+	VMOVUPS     Y4, 296(SP)
+	VMOVUPS     Y10, 264(SP)
+	VMOVUPS     232(SP), Y4
+	VMOVUPS     200(SP), Y10
+	VMOVUPS     64(R11), Y5
+	VMOVUPS     96(R11), Y11
+	VADDPS      64(R10), Y5, Y5
+	VADDPS      96(R10), Y11, Y11
+	VMAXPS      Y5, Y1, Y5
+	VMAXPS      Y11, Y1, Y11
+	VMOVUPS     64(R12), Y6
+	VMOVUPS     96(R12), Y12
+	VADDPS      Y2, Y6, Y7
+	VADDPS      Y2, Y12, Y13
+	VDIVPS      Y7, Y6, Y7
+	VDIVPS      Y13, Y12, Y13
+	VMULPS      Y7, Y7, Y8
+	VMULPS      Y13, Y13, Y14
+	VMOVUPS     Y3, Y9
+	VMOVUPS     Y3, Y15
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y14, Y15
+	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y14, Y15
+	VFMADD213PS all_3e9249253e924925<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e9249253e924925<>+0(SB), Y14, Y15
+	VFMADD213PS all_3ecccccd3ecccccd<>+0(SB), Y8, Y9
+	VFMADD213PS all_3ecccccd3ecccccd<>+0(SB), Y14, Y15
+	VFMADD213PS all_3f2aaaab3f2aaaab<>+0(SB), Y8, Y9
+	VFMADD213PS all_3f2aaaab3f2aaaab<>+0(SB), Y14, Y15
+	VMULPS      Y9, Y8, Y8
+	VMULPS      Y15, Y14, Y14
+	VSUBPS      Y6, Y8, Y8
+	VSUBPS      Y12, Y14, Y14
+	VFMADD231PS Y8, Y7, Y6
+	VFMADD231PS Y14, Y13, Y12
+	VADDPS      Y6, Y5, Y5
+	VADDPS      Y12, Y11, Y11
+	VMULPS      64(R9), Y5, Y5
+	VMULPS      96(R9), Y11, Y11
+	VMOVUPS     64(R13), Y6
+	VMOVUPS     96(R13), Y12
+	VADDPS      all_3f8000003f800000<>+0(SB), Y6, Y7
+	VADDPS      all_3f8000003f800000<>+0(SB), Y12, Y13
+	VMULPS      Y7, Y7, Y7
+	VMULPS      Y13, Y13, Y13
+	VDIVPS      Y7, Y6, Y6
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y6, Y5, Y4
+	VFMADD231PS Y12, Y11, Y10
+	VMOVUPS     Y4, 232(SP)
+	VMOVUPS     Y10, 200(SP)
+	VMOVUPS     168(SP), Y4
+	VMOVUPS     136(SP), Y10
+	VMOVUPS     128(R11), Y5
+	VMOVUPS     160(R11), Y11
+	VADDPS      128(R10), Y5, Y5
+	VADDPS      160(R10), Y11, Y11
+	VMAXPS      Y5, Y1, Y5
+	VMAXPS      Y11, Y1, Y11
+	VMOVUPS     128(R12), Y6
+	VMOVUPS     160(R12), Y12
+	VADDPS      Y2, Y6, Y7
+	VADDPS      Y2, Y12, Y13
+	VDIVPS      Y7, Y6, Y7
+	VDIVPS      Y13, Y12, Y13
+	VMULPS      Y7, Y7, Y8
+	VMULPS      Y13, Y13, Y14
+	VMOVUPS     Y3, Y9
+	VMOVUPS     Y3, Y15
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y14, Y15
+	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y14, Y15
+	VFMADD213PS all_3e9249253e924925<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e9249253e924925<>+0(SB), Y14, Y15
+	VFMADD213PS all_3ecccccd3ecccccd<>+0(SB), Y8, Y9
+	VFMADD213PS all_3ecccccd3ecccccd<>+0(SB), Y14, Y15
+	VFMADD213PS all_3f2aaaab3f2aaaab<>+0(SB), Y8, Y9
+	VFMADD213PS all_3f2aaaab3f2aaaab<>+0(SB), Y14, Y15
+	VMULPS      Y9, Y8, Y8
+	VMULPS      Y15, Y14, Y14
+	VSUBPS      Y6, Y8, Y8
+	VSUBPS      Y12, Y14, Y14
+	VFMADD231PS Y8, Y7, Y6
+	VFMADD231PS Y14, Y13, Y12
+	VADDPS      Y6, Y5, Y5
+	VADDPS      Y12, Y11, Y11
+	VMULPS      128(R9), Y5, Y5
+	VMULPS      160(R9), Y11, Y11
+	VMOVUPS     128(R13), Y6
+	VMOVUPS     160(R13), Y12
+	VADDPS      all_3f8000003f800000<>+0(SB), Y6, Y7
+	VADDPS      all_3f8000003f800000<>+0(SB), Y12, Y13
+	VMULPS      Y7, Y7, Y7
+	VMULPS      Y13, Y13, Y13
+	VDIVPS      Y7, Y6, Y6
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y6, Y5, Y4
+	VFMADD231PS Y12, Y11, Y10
+	VMOVUPS     Y4, 168(SP)
+	VMOVUPS     Y10, 136(SP)
+	VMOVUPS     104(SP), Y4
+	VMOVUPS     72(SP), Y10
+	VMOVUPS     192(R11), Y5
+	VMOVUPS     (R11)(SI*4), Y11
+	VADDPS      192(R10), Y5, Y5
+	VADDPS      (R10)(SI*4), Y11, Y11
+	VMAXPS      Y5, Y1, Y5
+	VMAXPS      Y11, Y1, Y11
+	VMOVUPS     192(R12), Y6
+	VMOVUPS     (R12)(SI*4), Y12
+	VADDPS      Y2, Y6, Y7
+	VADDPS      Y2, Y12, Y13
+	VDIVPS      Y7, Y6, Y7
+	VDIVPS      Y13, Y12, Y13
+	VMULPS      Y7, Y7, Y8
+	VMULPS      Y13, Y13, Y14
+	VMOVUPS     Y3, Y9
+	VMOVUPS     Y3, Y15
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y14, Y15
+	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y14, Y15
+	VFMADD213PS all_3e9249253e924925<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e9249253e924925<>+0(SB), Y14, Y15
+	VFMADD213PS all_3ecccccd3ecccccd<>+0(SB), Y8, Y9
+	VFMADD213PS all_3ecccccd3ecccccd<>+0(SB), Y14, Y15
+	VFMADD213PS all_3f2aaaab3f2aaaab<>+0(SB), Y8, Y9
+	VFMADD213PS all_3f2aaaab3f2aaaab<>+0(SB), Y14, Y15
+	VMULPS      Y9, Y8, Y8
+	VMULPS      Y15, Y14, Y14
+	VSUBPS      Y6, Y8, Y8
+	VSUBPS      Y12, Y14, Y14
+	VFMADD231PS Y8, Y7, Y6
+	VFMADD231PS Y14, Y13, Y12
+	VADDPS      Y6, Y5, Y5
+	VADDPS      Y12, Y11, Y11
+	VMULPS      192(R9), Y5, Y5
+	VMULPS      (R9)(SI*4), Y11, Y11
+	VMOVUPS     192(R13), Y6
+	VMOVUPS     (R13)(SI*4), Y12
+	VADDPS      all_3f8000003f800000<>+0(SB), Y6, Y7
+	VADDPS      all_3f8000003f800000<>+0(SB), Y12, Y13
+	VMULPS      Y7, Y7, Y7
+	VMULPS      Y13, Y13, Y13
+	VDIVPS      Y7, Y6, Y6
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y6, Y5, Y4
+	VFMADD231PS Y12, Y11, Y10
+	VMOVUPS     Y4, 104(SP)
+	VMOVUPS     Y10, 72(SP)
+	ADDQ        264(AX), R12
+	ADDQ        296(AX), R13
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x8_2
+	VMOVUPS     296(SP), Y4
+	VMOVUPS     264(SP), Y5
+	VMOVUPS     232(SP), Y6
+	VMOVUPS     200(SP), Y7
+	VMOVUPS     168(SP), Y8
+	VMOVUPS     136(SP), Y9
+	VMOVUPS     104(SP), Y10
+	VMOVUPS     72(SP), Y11
+	TESTB       $0x02, 64(AX)
+	JNE         average_8x8
+
+store_8x8:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+	VMOVUPS Y6, 64(R8)
+	VMOVUPS Y7, 96(R8)
+	VMOVUPS Y8, 128(R8)
+	VMOVUPS Y9, 160(R8)
+	VMOVUPS Y10, 192(R8)
+	VMOVUPS Y11, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y4
+	VMOVAPS      Y4, Y5
+	VMOVAPS      Y4, Y6
+	VMOVAPS      Y4, Y7
+	VMOVAPS      Y4, Y8
+	VMOVAPS      Y4, Y9
+	VMOVAPS      Y4, Y10
+	VMOVAPS      Y4, Y11
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X4, X4, X4
+	VCVTSI2SSQ   BX, X4, X4
+	VBROADCASTSS X4, Y4
+	VMOVUPS      Y4, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y4
+	VMOVUPS      32(R8), Y5
+	VMOVUPS      64(R8), Y6
+	VMOVUPS      96(R8), Y7
+	VMOVUPS      128(R8), Y8
+	VMOVUPS      160(R8), Y9
+	VMOVUPS      192(R8), Y10
+	VMOVUPS      (R8)(SI*4), Y11
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 40(SP), Y4, Y4
+	VDIVPS 40(SP), Y5, Y5
+	VDIVPS 40(SP), Y6, Y6
+	VDIVPS 40(SP), Y7, Y7
+	VDIVPS 40(SP), Y8, Y8
+	VDIVPS 40(SP), Y9, Y9
+	VDIVPS 40(SP), Y10, Y10
+	VDIVPS 40(SP), Y11, Y11
+	JMP    store_8x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_4000000040000000<>+0(SB), Y2
+	VMOVUPS all_3e1d89d93e1d89d9<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
+
+start_2x8:
+	VMOVUPS Y0, Y4
+	VMOVAPS Y4, Y5
+
+edge_2x8:
+	MOVQ        (SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	MOVQ        16(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        8(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       200(AX), R10
+	ADDQ        8(SP), R10
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        24(SP), R11
+	VMOVUPS     (R11), Y6
+	VMOVUPS     (R11)(SI*4), Y11
+	VADDPS      (R10), Y6, Y6
+	VADDPS      (R10)(SI*4), Y11, Y11
+	VMAXPS      Y6, Y1, Y6
+	VMAXPS      Y11, Y1, Y11
+	VMOVUPS     (R12), Y7
+	VMOVUPS     (R12)(SI*4), Y12
+	VADDPS      Y2, Y7, Y8
+	VADDPS      Y2, Y12, Y13
+	VDIVPS      Y8, Y7, Y8
+	VDIVPS      Y13, Y12, Y13
+	VMULPS      Y8, Y8, Y9
+	VMULPS      Y13, Y13, Y14
+	VMOVUPS     Y3, Y10
+	VMOVUPS     Y3, Y15
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y9, Y10
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y14, Y15
+	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y9, Y10
+	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y14, Y15
+	VFMADD213PS all_3e9249253e924925<>+0(SB), Y9, Y10
+	VFMADD213PS all_3e9249253e924925<>+0(SB), Y14, Y15
+	VFMADD213PS all_3ecccccd3ecccccd<>+0(SB), Y9, Y10
+	VFMADD213PS all_3ecccccd3ecccccd<>+0(SB), Y14, Y15
+	VFMADD213PS all_3f2aaaab3f2aaaab<>+0(SB), Y9, Y10
+	VFMADD213PS all_3f2aaaab3f2aaaab<>+0(SB), Y14, Y15
+	VMULPS      Y10, Y9, Y9
+	VMULPS      Y15, Y14, Y14
+	VSUBPS      Y7, Y9, Y9
+	VSUBPS      Y12, Y14, Y14
+	VFMADD231PS Y9, Y8, Y7
+	VFMADD231PS Y14, Y13, Y12
+	VADDPS      Y7, Y6, Y6
+	VADDPS      Y12, Y11, Y11
+	VMULPS      (R9), Y6, Y6
+	VMULPS      (R9)(SI*4), Y11, Y11
+	VMOVUPS     (R13), Y7
+	VMOVUPS     (R13)(SI*4), Y12
+	VADDPS      all_3f8000003f800000<>+0(SB), Y7, Y8
+	VADDPS      all_3f8000003f800000<>+0(SB), Y12, Y13
+	VMULPS      Y8, Y8, Y8
+	VMULPS      Y13, Y13, Y13
+	VDIVPS      Y8, Y7, Y7
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y7, Y6, Y4
+	VFMADD231PS Y12, Y11, Y5
+	ADDQ        264(AX), R12
+	ADDQ        296(AX), R13
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_2x8
+	TESTB       $0x02, 64(AX)
+	JNE         average_2x8
+
+store_2x8:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x8
+	VZEROUPPER
+	RET
+
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y4
+	VMOVAPS      Y4, Y5
+	JMP          store_2x8
+
+modes_2x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X4, X4, X4
+	VCVTSI2SSQ   BX, X4, X4
+	VBROADCASTSS X4, Y4
+	VMOVUPS      Y4, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8
+	VMOVUPS      (R8), Y4
+	VMOVUPS      (R8)(SI*4), Y5
+	JMP          edge_2x8
+
+average_2x8:
+	VDIVPS 40(SP), Y4, Y4
+	VDIVPS 40(SP), Y5, Y5
+	JMP    store_2x8
+
+tile2:
+	// Width 1.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_4000000040000000<>+0(SB), Y2
+	VMOVUPS all_3e1d89d93e1d89d9<>+0(SB), Y3
+	VMOVUPS all_3e3a2e8c3e3a2e8c<>+0(SB), Y4
+	VMOVUPS all_3e638e393e638e39<>+0(SB), Y5
+	VMOVUPS all_3e9249253e924925<>+0(SB), Y6
+	VMOVUPS all_3ecccccd3ecccccd<>+0(SB), Y7
+	VMOVUPS all_3f2aaaab3f2aaaab<>+0(SB), Y8
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y9
+
+edge_1x1:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R14, BX
+	ADDQ         R15, BX
+	PREFETCHT0   (BX)
+	MOVQ         176(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R9), Y10
+	VBROADCASTSS (R10), Y11
+	VBROADCASTSS (R11), Y12
+	VADDPS       Y12, Y11, Y11
+	VMAXPS       Y11, Y1, Y11
+	VBROADCASTSS (R12), Y12
+	VADDPS       Y2, Y12, Y13
+	VDIVPS       Y13, Y12, Y13
+	VMULPS       Y13, Y13, Y14
+	VMOVUPS      Y3, Y15
+	VFMADD213PS  Y4, Y14, Y15
+	VFMADD213PS  Y5, Y14, Y15
+	VFMADD213PS  Y6, Y14, Y15
+	VFMADD213PS  Y7, Y14, Y15
+	VFMADD213PS  Y8, Y14, Y15
+	VMULPS       Y15, Y14, Y14
+	VSUBPS       Y12, Y14, Y14
+	VFMADD231PS  Y14, Y13, Y12
+	VADDPS       Y12, Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VBROADCASTSS (R13), Y11
+	VADDPS       all_3f8000003f800000<>+0(SB), Y11, Y12
+	VMULPS       Y12, Y12, Y12
+	VDIVPS       Y12, Y11, Y11
+	VFMADD231PS  Y11, Y10, Y9
+	ADDQ         264(AX), R12
+	ADDQ         296(AX), R13
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSS X9, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y9
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X9, X9, X9
+	VCVTSI2SSQ   BX, X9, X9
+	VBROADCASTSS X9, Y9
+	VMOVUPS      Y9, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y9
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS 40(SP), Y9, Y9
+	JMP    store_1x1
+
+// func sum_crystal_grad2_ggoss_f64_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·sum_crystal_grad2_ggoss_f64_int32_avx2(SB), NOSPLIT, $328-8
+	// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R14
+	MOVQ  152(AX), R15
+	ADDQ  160(AX), R15
+	MOVQ  24(AX), BX
+	MOVQ  176(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, (SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  248(AX), R12
+	ADDQ  256(AX), R12
+	MOVQ  CX, BX
+	IMULQ 264(AX), BX
+	ADDQ  BX, R12
+	MOVQ  280(AX), R13
+	ADDQ  288(AX), R13
+	MOVQ  CX, BX
+	IMULQ 296(AX), BX
+	ADDQ  BX, R13
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
+	MOVQ  8(AX), DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, 32(SP)
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 28 to 32.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_4000000000000000<>+0(SB), Y2
+	VMOVUPS all_3fb0842108421084<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_8x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
+
+start_8x4:
+	VMOVUPS Y0, Y4
+	VMOVAPS Y4, Y5
+	VMOVAPS Y4, Y6
+	VMOVAPS Y4, Y7
+	VMOVAPS Y4, Y8
+	VMOVAPS Y4, Y9
+	VMOVAPS Y4, Y10
+	VMOVAPS Y4, Y11
+
+edge_8x4:
+	VMOVUPS Y4, 296(SP)
+	VMOVUPS Y5, 264(SP)
+	VMOVUPS Y6, 232(SP)
+	VMOVUPS Y7, 200(SP)
+	VMOVUPS Y8, 168(SP)
+	VMOVUPS Y9, 136(SP)
+	VMOVUPS Y10, 104(SP)
+	VMOVUPS Y11, 72(SP)
+
+edge_8x4_2:
+	MOVQ        (SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  24(BX)(SI*8)
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	MOVQ        16(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        8(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  24(BX)(SI*8)
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       200(AX), R10
+	ADDQ        8(SP), R10
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        24(SP), R11
+	VMOVUPS     296(SP), Y4
+	VMOVUPS     264(SP), Y10
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(R11), Y11
+	VADDPD      (R10), Y5, Y5
+	VADDPD      32(R10), Y11, Y11
+	VMAXPD      Y5, Y1, Y5
+	VMAXPD      Y11, Y1, Y11
+	VMOVUPS     (R12), Y6
+	VMOVUPS     32(R12), Y12
+	VADDPD      Y2, Y6, Y7
+	VADDPD      Y2, Y12, Y13
+	VDIVPD      Y7, Y6, Y7
+	VDIVPD      Y13, Y12, Y13
+	VMULPD      Y7, Y7, Y8
+	VMULPD      Y13, Y13, Y14
+	VMOVUPS     Y3, Y9
+	VMOVUPS     Y3, Y15
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb642c8590b2164<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb642c8590b2164<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb8618618618618<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb8618618618618<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fbaf286bca1af28<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fbaf286bca1af28<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fbe1e1e1e1e1e1e<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fbe1e1e1e1e1e1e<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc1111111111111<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fc1111111111111<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc3b13b13b13b14<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fc3b13b13b13b14<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc745d1745d1746<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fc745d1745d1746<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Y14, Y15
+	VMULPD      Y9, Y8, Y8
+	VMULPD      Y15, Y14, Y14
+	VSUBPD      Y6, Y8, Y8
+	VSUBPD      Y12, Y14, Y14
+	VFMADD231PD Y8, Y7, Y6
+	VFMADD231PD Y14, Y13, Y12
+	VADDPD      Y6, Y5, Y5
+	VADDPD      Y12, Y11, Y11
+	VMULPD      (R9), Y5, Y5
+	VMULPD      32(R9), Y11, Y11
+	VMOVUPS     (R13), Y6
+	VMOVUPS     32(R13), Y12
+	VADDPD      all_3ff0000000000000<>+0(SB), Y6, Y7
+	VADDPD      all_3ff0000000000000<>+0(SB), Y12, Y13
+	VMULPD      Y7, Y7, Y7
+	VMULPD      Y13, Y13, Y13
+	VDIVPD      Y7, Y6, Y6
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y6, Y5, Y4
+	VFMADD231PD Y12, Y11, Y10
+	VMOVUPS     Y4, 296(SP)
+	VMOVUPS     Y10, 264(SP)
+	VMOVUPS     232(SP), Y4
+	VMOVUPS     200(SP), Y10
+	VMOVUPS     64(R11), Y5
+	VMOVUPS     96(R11), Y11
+	VADDPD      64(R10), Y5, Y5
+	VADDPD      96(R10), Y11, Y11
+	VMAXPD      Y5, Y1, Y5
+	VMAXPD      Y11, Y1, Y11
+	VMOVUPS     64(R12), Y6
+	VMOVUPS     96(R12), Y12
+	VADDPD      Y2, Y6, Y7
+	VADDPD      Y2, Y12, Y13
+	VDIVPD      Y7, Y6, Y7
+	VDIVPD      Y13, Y12, Y13
+	VMULPD      Y7, Y7, Y8
+	VMULPD      Y13, Y13, Y14
+	VMOVUPS     Y3, Y9
+	VMOVUPS     Y3, Y15
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb642c8590b2164<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb642c8590b2164<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb8618618618618<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb8618618618618<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fbaf286bca1af28<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fbaf286bca1af28<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fbe1e1e1e1e1e1e<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fbe1e1e1e1e1e1e<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc1111111111111<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fc1111111111111<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc3b13b13b13b14<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fc3b13b13b13b14<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc745d1745d1746<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fc745d1745d1746<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Y14, Y15
+	VMULPD      Y9, Y8, Y8
+	VMULPD      Y15, Y14, Y14
+	VSUBPD      Y6, Y8, Y8
+	VSUBPD      Y12, Y14, Y14
+	VFMADD231PD Y8, Y7, Y6
+	VFMADD231PD Y14, Y13, Y12
+	VADDPD      Y6, Y5, Y5
+	VADDPD      Y12, Y11, Y11
+	VMULPD      64(R9), Y5, Y5
+	VMULPD      96(R9), Y11, Y11
+	VMOVUPS     64(R13), Y6
+	VMOVUPS     96(R13), Y12
+	VADDPD      all_3ff0000000000000<>+0(SB), Y6, Y7
+	VADDPD      all_3ff0000000000000<>+0(SB), Y12, Y13
+	VMULPD      Y7, Y7, Y7
+	VMULPD      Y13, Y13, Y13
+	VDIVPD      Y7, Y6, Y6
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y6, Y5, Y4
+	VFMADD231PD Y12, Y11, Y10
+	VMOVUPS     Y4, 232(SP)
+	VMOVUPS     Y10, 200(SP)
+	VMOVUPS     168(SP), Y4
+	VMOVUPS     136(SP), Y10
+	VMOVUPS     128(R11), Y5
+	VMOVUPS     160(R11), Y11
+	VADDPD      128(R10), Y5, Y5
+	VADDPD      160(R10), Y11, Y11
+	VMAXPD      Y5, Y1, Y5
+	VMAXPD      Y11, Y1, Y11
+	VMOVUPS     128(R12), Y6
+	VMOVUPS     160(R12), Y12
+	VADDPD      Y2, Y6, Y7
+	VADDPD      Y2, Y12, Y13
+	VDIVPD      Y7, Y6, Y7
+	VDIVPD      Y13, Y12, Y13
+	VMULPD      Y7, Y7, Y8
+	VMULPD      Y13, Y13, Y14
+	VMOVUPS     Y3, Y9
+	VMOVUPS     Y3, Y15
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb642c8590b2164<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb642c8590b2164<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb8618618618618<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb8618618618618<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fbaf286bca1af28<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fbaf286bca1af28<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fbe1e1e1e1e1e1e<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fbe1e1e1e1e1e1e<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc1111111111111<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fc1111111111111<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc3b13b13b13b14<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fc3b13b13b13b14<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc745d1745d1746<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fc745d1745d1746<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Y14, Y15
+	VMULPD      Y9, Y8, Y8
+	VMULPD      Y15, Y14, Y14
+	VSUBPD      Y6, Y8, Y8
+	VSUBPD      Y12, Y14, Y14
+	VFMADD231PD Y8, Y7, Y6
+	VFMADD231PD Y14, Y13, Y12
+	VADDPD      Y6, Y5, Y5
+	VADDPD      Y12, Y11, Y11
+	VMULPD      128(R9), Y5, Y5
+	VMULPD      160(R9), Y11, Y11
+	VMOVUPS     128(R13), Y6
+	VMOVUPS     160(R13), Y12
+	VADDPD      all_3ff0000000000000<>+0(SB), Y6, Y7
+	VADDPD      all_3ff0000000000000<>+0(SB), Y12, Y13
+	VMULPD      Y7, Y7, Y7
+	VMULPD      Y13, Y13, Y13
+	VDIVPD      Y7, Y6, Y6
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y6, Y5, Y4
+	VFMADD231PD Y12, Y11, Y10
+	VMOVUPS     Y4, 168(SP)
+	VMOVUPS     Y10, 136(SP)
+	VMOVUPS     104(SP), Y4
+	VMOVUPS     72(SP), Y10
+	VMOVUPS     192(R11), Y5
+	VMOVUPS     (R11)(SI*8), Y11
+	VADDPD      192(R10), Y5, Y5
+	VADDPD      (R10)(SI*8), Y11, Y11
+	VMAXPD      Y5, Y1, Y5
+	VMAXPD      Y11, Y1, Y11
+	VMOVUPS     192(R12), Y6
+	VMOVUPS     (R12)(SI*8), Y12
+	VADDPD      Y2, Y6, Y7
+	VADDPD      Y2, Y12, Y13
+	VDIVPD      Y7, Y6, Y7
+	VDIVPD      Y13, Y12, Y13
+	VMULPD      Y7, Y7, Y8
+	VMULPD      Y13, Y13, Y14
+	VMOVUPS     Y3, Y9
+	VMOVUPS     Y3, Y15
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb642c8590b2164<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb642c8590b2164<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb8618618618618<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb8618618618618<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fbaf286bca1af28<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fbaf286bca1af28<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fbe1e1e1e1e1e1e<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fbe1e1e1e1e1e1e<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc1111111111111<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fc1111111111111<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc3b13b13b13b14<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fc3b13b13b13b14<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc745d1745d1746<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fc745d1745d1746<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Y14, Y15
+	VMULPD      Y9, Y8, Y8
+	VMULPD      Y15, Y14, Y14
+	VSUBPD      Y6, Y8, Y8
+	VSUBPD      Y12, Y14, Y14
+	VFMADD231PD Y8, Y7, Y6
+	VFMADD231PD Y14, Y13, Y12
+	VADDPD      Y6, Y5, Y5
+	VADDPD      Y12, Y11, Y11
+	VMULPD      192(R9), Y5, Y5
+	VMULPD      (R9)(SI*8), Y11, Y11
+	VMOVUPS     192(R13), Y6
+	VMOVUPS     (R13)(SI*8), Y12
+	VADDPD      all_3ff0000000000000<>+0(SB), Y6, Y7
+	VADDPD      all_3ff0000000000000<>+0(SB), Y12, Y13
+	VMULPD      Y7, Y7, Y7
+	VMULPD      Y13, Y13, Y13
+	VDIVPD      Y7, Y6, Y6
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y6, Y5, Y4
+	VFMADD231PD Y12, Y11, Y10
+	VMOVUPS     Y4, 104(SP)
+	VMOVUPS     Y10, 72(SP)
+	ADDQ        264(AX), R12
+	ADDQ        296(AX), R13
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x4_2
+	VMOVUPS     296(SP), Y4
+	VMOVUPS     264(SP), Y5
+	VMOVUPS     232(SP), Y6
+	VMOVUPS     200(SP), Y7
+	VMOVUPS     168(SP), Y8
+	VMOVUPS     136(SP), Y9
+	VMOVUPS     104(SP), Y10
+	VMOVUPS     72(SP), Y11
+	TESTB       $0x02, 64(AX)
+	JNE         average_8x4
+
+store_8x4:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+	VMOVUPS Y6, 64(R8)
+	VMOVUPS Y7, 96(R8)
+	VMOVUPS Y8, 128(R8)
+	VMOVUPS Y9, 160(R8)
+	VMOVUPS Y10, 192(R8)
+	VMOVUPS Y11, (R8)(SI*8)
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_8x4
+	VZEROUPPER
+	RET
+
+empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
+	VBROADCASTSD 72(AX), Y4
+	VMOVAPS      Y4, Y5
+	VMOVAPS      Y4, Y6
+	VMOVAPS      Y4, Y7
+	VMOVAPS      Y4, Y8
+	VMOVAPS      Y4, Y9
+	VMOVAPS      Y4, Y10
+	VMOVAPS      Y4, Y11
+	JMP          store_8x4
+
+modes_8x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X4, X4, X4
+	VCVTSI2SDQ   BX, X4, X4
+	VBROADCASTSD X4, Y4
+	VMOVUPS      Y4, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x4
+	VMOVUPS      (R8), Y4
+	VMOVUPS      32(R8), Y5
+	VMOVUPS      64(R8), Y6
+	VMOVUPS      96(R8), Y7
+	VMOVUPS      128(R8), Y8
+	VMOVUPS      160(R8), Y9
+	VMOVUPS      192(R8), Y10
+	VMOVUPS      (R8)(SI*8), Y11
+	JMP          edge_8x4
+
+average_8x4:
+	VDIVPD 40(SP), Y4, Y4
+	VDIVPD 40(SP), Y5, Y5
+	VDIVPD 40(SP), Y6, Y6
+	VDIVPD 40(SP), Y7, Y7
+	VDIVPD 40(SP), Y8, Y8
+	VDIVPD 40(SP), Y9, Y9
+	VDIVPD 40(SP), Y10, Y10
+	VDIVPD 40(SP), Y11, Y11
+	JMP    store_8x4
+
+tile1:
+	// Width 4 to 8.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_4000000000000000<>+0(SB), Y2
+	VMOVUPS all_3fb0842108421084<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y4
+	VMOVAPS Y4, Y5
+
+edge_2x4:
+	MOVQ        (SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  24(BX)(SI*8)
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	MOVQ        16(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        8(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  24(BX)(SI*8)
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       200(AX), R10
+	ADDQ        8(SP), R10
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        24(SP), R11
+	VMOVUPS     (R11), Y6
+	VMOVUPS     (R11)(SI*8), Y11
+	VADDPD      (R10), Y6, Y6
+	VADDPD      (R10)(SI*8), Y11, Y11
+	VMAXPD      Y6, Y1, Y6
+	VMAXPD      Y11, Y1, Y11
+	VMOVUPS     (R12), Y7
+	VMOVUPS     (R12)(SI*8), Y12
+	VADDPD      Y2, Y7, Y8
+	VADDPD      Y2, Y12, Y13
+	VDIVPD      Y8, Y7, Y8
+	VDIVPD      Y13, Y12, Y13
+	VMULPD      Y8, Y8, Y9
+	VMULPD      Y13, Y13, Y14
+	VMOVUPS     Y3, Y10
+	VMOVUPS     Y3, Y15
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y9, Y10
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y9, Y10
+	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y9, Y10
+	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb642c8590b2164<>+0(SB), Y9, Y10
+	VFMADD213PD all_3fb642c8590b2164<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb8618618618618<>+0(SB), Y9, Y10
+	VFMADD213PD all_3fb8618618618618<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fbaf286bca1af28<>+0(SB), Y9, Y10
+	VFMADD213PD all_3fbaf286bca1af28<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fbe1e1e1e1e1e1e<>+0(SB), Y9, Y10
+	VFMADD213PD all_3fbe1e1e1e1e1e1e<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc1111111111111<>+0(SB), Y9, Y10
+	VFMADD213PD all_3fc1111111111111<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc3b13b13b13b14<>+0(SB), Y9, Y10
+	VFMADD213PD all_3fc3b13b13b13b14<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc745d1745d1746<>+0(SB), Y9, Y10
+	VFMADD213PD all_3fc745d1745d1746<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Y9, Y10
+	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Y9, Y10
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Y9, Y10
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Y9, Y10
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Y14, Y15
+	VMULPD      Y10, Y9, Y9
+	VMULPD      Y15, Y14, Y14
+	VSUBPD      Y7, Y9, Y9
+	VSUBPD      Y12, Y14, Y14
+	VFMADD231PD Y9, Y8, Y7
+	VFMADD231PD Y14, Y13, Y12
+	VADDPD      Y7, Y6, Y6
+	VADDPD      Y12, Y11, Y11
+	VMULPD      (R9), Y6, Y6
+	VMULPD      (R9)(SI*8), Y11, Y11
+	VMOVUPS     (R13), Y7
+	VMOVUPS     (R13)(SI*8), Y12
+	VADDPD      all_3ff0000000000000<>+0(SB), Y7, Y8
+	VADDPD      all_3ff0000000000000<>+0(SB), Y12, Y13
+	VMULPD      Y8, Y8, Y8
+	VMULPD      Y13, Y13, Y13
+	VDIVPD      Y8, Y7, Y7
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y7, Y6, Y4
+	VFMADD231PD Y12, Y11, Y5
+	ADDQ        264(AX), R12
+	ADDQ        296(AX), R13
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_2x4
+	TESTB       $0x02, 64(AX)
+	JNE         average_2x4
+
+store_2x4:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, (R8)(SI*8)
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_2x4
+	VZEROUPPER
+	RET
+
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSD 72(AX), Y4
+	VMOVAPS      Y4, Y5
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X4, X4, X4
+	VCVTSI2SDQ   BX, X4, X4
+	VBROADCASTSD X4, Y4
+	VMOVUPS      Y4, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), Y4
+	VMOVUPS      (R8)(SI*8), Y5
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPD 40(SP), Y4, Y4
+	VDIVPD 40(SP), Y5, Y5
+	JMP    store_2x4
+
+tile2:
+	// Width 1.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_4000000000000000<>+0(SB), Y2
+	VMOVUPS all_3fb0842108421084<>+0(SB), Y3
+	VMOVUPS all_3fb1a7b9611a7b96<>+0(SB), Y4
+	VMOVUPS all_3fb2f684bda12f68<>+0(SB), Y5
+	VMOVUPS all_3fb47ae147ae147b<>+0(SB), Y6
+	VMOVUPS all_3fb642c8590b2164<>+0(SB), Y7
+	VMOVUPS all_3fb8618618618618<>+0(SB), Y8
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y9
+
+edge_1x1:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R14, BX
+	ADDQ         R15, BX
+	PREFETCHT0   (BX)
+	MOVQ         176(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSD (R9), Y10
+	VBROADCASTSD (R10), Y11
+	VBROADCASTSD (R11), Y12
+	VADDPD       Y12, Y11, Y11
+	VMAXPD       Y11, Y1, Y11
+	VBROADCASTSD (R12), Y12
+	VADDPD       Y2, Y12, Y13
+	VDIVPD       Y13, Y12, Y13
+	VMULPD       Y13, Y13, Y14
+	VMOVUPS      Y3, Y15
+	VFMADD213PD  Y4, Y14, Y15
+	VFMADD213PD  Y5, Y14, Y15
+	VFMADD213PD  Y6, Y14, Y15
+	VFMADD213PD  Y7, Y14, Y15
+	VFMADD213PD  Y8, Y14, Y15
+	VFMADD213PD  all_3fbaf286bca1af28<>+0(SB), Y14, Y15
+	VFMADD213PD  all_3fbe1e1e1e1e1e1e<>+0(SB), Y14, Y15
+	VFMADD213PD  all_3fc1111111111111<>+0(SB), Y14, Y15
+	VFMADD213PD  all_3fc3b13b13b13b14<>+0(SB), Y14, Y15
+	VFMADD213PD  all_3fc745d1745d1746<>+0(SB), Y14, Y15
+	VFMADD213PD  all_3fcc71c71c71c71c<>+0(SB), Y14, Y15
+	VFMADD213PD  all_3fd2492492492492<>+0(SB), Y14, Y15
+	VFMADD213PD  all_3fd999999999999a<>+0(SB), Y14, Y15
+	VFMADD213PD  all_3fe5555555555555<>+0(SB), Y14, Y15
+	VMULPD       Y15, Y14, Y14
+	VSUBPD       Y12, Y14, Y14
+	VFMADD231PD  Y14, Y13, Y12
+	VADDPD       Y12, Y11, Y11
+	VMULPD       Y11, Y10, Y10
+	VBROADCASTSD (R13), Y11
+	VADDPD       all_3ff0000000000000<>+0(SB), Y11, Y12
+	VMULPD       Y12, Y12, Y12
+	VDIVPD       Y12, Y11, Y11
+	VFMADD231PD  Y11, Y10, Y9
+	ADDQ         264(AX), R12
+	ADDQ         296(AX), R13
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSD X9, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 32(SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSD 72(AX), Y9
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X9, X9, X9
+	VCVTSI2SDQ   BX, X9, X9
+	VBROADCASTSD X9, Y9
+	VMOVUPS      Y9, 40(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSD (R8), Y9
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPD 40(SP), Y9, Y9
+	JMP    store_1x1
+
+// func sum_crystal_grad3_gogsgos_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·sum_crystal_grad3_gogsgos_f32_int32_avx2(SB), NOSPLIT, $104-8
+	// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), BX
+	ADDQ  160(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  176(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R11
+	LEAQ  (R11)(BX*4), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  248(AX), R12
+	ADDQ  256(AX), R12
+	MOVQ  CX, BX
+	IMULQ 264(AX), BX
+	ADDQ  BX, R12
+	MOVQ  280(AX), BX
+	ADDQ  288(AX), BX
+	MOVQ  BX, 40(SP)
+	MOVQ  24(AX), BX
+	MOVQ  304(AX), R13
+	LEAQ  (R13)(BX*4), BX
+	MOVQ  BX, 48(SP)
+	MOVQ  312(AX), BX
+	ADDQ  320(AX), BX
+	MOVQ  BX, 56(SP)
+	MOVQ  344(AX), R15
+	ADDQ  352(AX), R15
+	MOVQ  CX, BX
+	IMULQ 360(AX), BX
+	ADDQ  BX, R15
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
+	MOVQ  8(AX), DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, 64(SP)
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y3
+	VMOVAPS Y3, Y4
+	VMOVAPS Y3, Y5
+	VMOVAPS Y3, Y6
+	VMOVAPS Y3, Y7
+	VMOVAPS Y3, Y8
+	VMOVAPS Y3, Y9
+	VMOVAPS Y3, Y10
+
+edge_8x8:
+	MOVQ        8(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       168(AX), BX
+	ADDQ        (SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       168(AX), R9
+	ADDQ        (SP), R9
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       200(AX), R10
+	ADDQ        16(SP), R10
+	MOVQ        32(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       232(AX), BX
+	ADDQ        24(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        24(SP), R11
+	MOVQ        48(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       296(AX), BX
+	ADDQ        40(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        304(AX), R13
+	MOVL        (R13)(CX*4), R13
+	IMULQ       296(AX), R13
+	ADDQ        40(SP), R13
+	MOVQ        336(AX), R14
+	MOVL        (R14)(CX*4), R14
+	IMULQ       328(AX), R14
+	ADDQ        56(SP), R14
+	VMOVUPS     (R10), Y11
+	VXORPS      Y0, Y11, Y11
+	VSUBPS      (R11), Y11, Y11
+	VXORPS      Y0, Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     (R12), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VMULPS      (R9), Y11, Y11
+	VMOVUPS     (R14), Y12
+	VADDPS      (R13), Y12, Y12
+	VCMPPS      $0x11, Y1, Y12, Y12
+	VMOVUPS     (R15), Y13
+	VBLENDVPS   Y12, Y13, Y2, Y12
+	VADDPS      Y2, Y13, Y13
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y3
+	VMOVUPS     32(R10), Y11
+	VXORPS      Y0, Y11, Y11
+	VSUBPS      32(R11), Y11, Y11
+	VXORPS      Y0, Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     32(R12), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VMULPS      32(R9), Y11, Y11
+	VMOVUPS     32(R14), Y12
+	VADDPS      32(R13), Y12, Y12
+	VCMPPS      $0x11, Y1, Y12, Y12
+	VMOVUPS     32(R15), Y13
+	VBLENDVPS   Y12, Y13, Y2, Y12
+	VADDPS      Y2, Y13, Y13
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y4
+	VMOVUPS     64(R10), Y11
+	VXORPS      Y0, Y11, Y11
+	VSUBPS      64(R11), Y11, Y11
+	VXORPS      Y0, Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     64(R12), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VMULPS      64(R9), Y11, Y11
+	VMOVUPS     64(R14), Y12
+	VADDPS      64(R13), Y12, Y12
+	VCMPPS      $0x11, Y1, Y12, Y12
+	VMOVUPS     64(R15), Y13
+	VBLENDVPS   Y12, Y13, Y2, Y12
+	VADDPS      Y2, Y13, Y13
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y5
+	VMOVUPS     96(R10), Y11
+	VXORPS      Y0, Y11, Y11
+	VSUBPS      96(R11), Y11, Y11
+	VXORPS      Y0, Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     96(R12), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VMULPS      96(R9), Y11, Y11
+	VMOVUPS     96(R14), Y12
+	VADDPS      96(R13), Y12, Y12
+	VCMPPS      $0x11, Y1, Y12, Y12
+	VMOVUPS     96(R15), Y13
+	VBLENDVPS   Y12, Y13, Y2, Y12
+	VADDPS      Y2, Y13, Y13
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y6
+	VMOVUPS     128(R10), Y11
+	VXORPS      Y0, Y11, Y11
+	VSUBPS      128(R11), Y11, Y11
+	VXORPS      Y0, Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     128(R12), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VMULPS      128(R9), Y11, Y11
+	VMOVUPS     128(R14), Y12
+	VADDPS      128(R13), Y12, Y12
+	VCMPPS      $0x11, Y1, Y12, Y12
+	VMOVUPS     128(R15), Y13
+	VBLENDVPS   Y12, Y13, Y2, Y12
+	VADDPS      Y2, Y13, Y13
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y7
+	VMOVUPS     160(R10), Y11
+	VXORPS      Y0, Y11, Y11
+	VSUBPS      160(R11), Y11, Y11
+	VXORPS      Y0, Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     160(R12), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VMULPS      160(R9), Y11, Y11
+	VMOVUPS     160(R14), Y12
+	VADDPS      160(R13), Y12, Y12
+	VCMPPS      $0x11, Y1, Y12, Y12
+	VMOVUPS     160(R15), Y13
+	VBLENDVPS   Y12, Y13, Y2, Y12
+	VADDPS      Y2, Y13, Y13
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y8
+	VMOVUPS     192(R10), Y11
+	VXORPS      Y0, Y11, Y11
+	VSUBPS      192(R11), Y11, Y11
+	VXORPS      Y0, Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     192(R12), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VMULPS      192(R9), Y11, Y11
+	VMOVUPS     192(R14), Y12
+	VADDPS      192(R13), Y12, Y12
+	VCMPPS      $0x11, Y1, Y12, Y12
+	VMOVUPS     192(R15), Y13
+	VBLENDVPS   Y12, Y13, Y2, Y12
+	VADDPS      Y2, Y13, Y13
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y9
+	VMOVUPS     (R10)(SI*4), Y11
+	VXORPS      Y0, Y11, Y11
+	VSUBPS      (R11)(SI*4), Y11, Y11
+	VXORPS      Y0, Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     (R12)(SI*4), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VMULPS      (R9)(SI*4), Y11, Y11
+	VMOVUPS     (R14)(SI*4), Y12
+	VADDPS      (R13)(SI*4), Y12, Y12
+	VCMPPS      $0x11, Y1, Y12, Y12
+	VMOVUPS     (R15)(SI*4), Y13
+	VBLENDVPS   Y12, Y13, Y2, Y12
+	VADDPS      Y2, Y13, Y13
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y10
+	ADDQ        264(AX), R12
+	ADDQ        360(AX), R15
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x8
+	TESTB       $0x02, 64(AX)
+	JNE         average_8x8
+
+store_8x8:
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, 32(R8)
+	VMOVUPS Y5, 64(R8)
+	VMOVUPS Y6, 96(R8)
+	VMOVUPS Y7, 128(R8)
+	VMOVUPS Y8, 160(R8)
+	VMOVUPS Y9, 192(R8)
+	VMOVUPS Y10, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 64(SP)
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y3
+	VMOVAPS      Y3, Y4
+	VMOVAPS      Y3, Y5
+	VMOVAPS      Y3, Y6
+	VMOVAPS      Y3, Y7
+	VMOVAPS      Y3, Y8
+	VMOVAPS      Y3, Y9
+	VMOVAPS      Y3, Y10
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X3, X3, X3
+	VCVTSI2SSQ   BX, X3, X3
+	VBROADCASTSS X3, Y3
+	VMOVUPS      Y3, 72(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y3
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      64(R8), Y5
+	VMOVUPS      96(R8), Y6
+	VMOVUPS      128(R8), Y7
+	VMOVUPS      160(R8), Y8
+	VMOVUPS      192(R8), Y9
+	VMOVUPS      (R8)(SI*4), Y10
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 72(SP), Y3, Y3
+	VDIVPS 72(SP), Y4, Y4
+	VDIVPS 72(SP), Y5, Y5
+	VDIVPS 72(SP), Y6, Y6
+	VDIVPS 72(SP), Y7, Y7
+	VDIVPS 72(SP), Y8, Y8
+	VDIVPS 72(SP), Y9, Y9
+	VDIVPS 72(SP), Y10, Y10
+	JMP    store_8x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
+
+start_2x8:
+	VMOVUPS Y0, Y3
+	VMOVAPS Y3, Y4
+
+edge_2x8:
+	MOVQ        8(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       168(AX), BX
+	ADDQ        (SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       168(AX), R9
+	ADDQ        (SP), R9
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       200(AX), R10
+	ADDQ        16(SP), R10
+	MOVQ        32(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       232(AX), BX
+	ADDQ        24(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        24(SP), R11
+	MOVQ        48(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       296(AX), BX
+	ADDQ        40(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        304(AX), R13
+	MOVL        (R13)(CX*4), R13
+	IMULQ       296(AX), R13
+	ADDQ        40(SP), R13
+	MOVQ        336(AX), R14
+	MOVL        (R14)(CX*4), R14
+	IMULQ       328(AX), R14
+	ADDQ        56(SP), R14
+	VMOVUPS     (R10), Y5
+	VXORPS      Y0, Y5, Y5
+	VSUBPS      (R11), Y5, Y5
+	VXORPS      Y0, Y5, Y5
+	VCMPPS      $0x11, Y1, Y5, Y5
+	VMOVUPS     (R12), Y6
+	VBLENDVPS   Y5, Y6, Y2, Y5
+	VADDPS      Y2, Y6, Y6
+	VDIVPS      Y6, Y5, Y5
+	VMULPS      (R9), Y5, Y5
+	VMOVUPS     (R14), Y6
+	VADDPS      (R13), Y6, Y6
+	VCMPPS      $0x11, Y1, Y6, Y6
+	VMOVUPS     (R15), Y7
+	VBLENDVPS   Y6, Y7, Y2, Y6
+	VADDPS      Y2, Y7, Y7
+	VDIVPS      Y7, Y6, Y6
+	VFMADD231PS Y6, Y5, Y3
+	VMOVUPS     (R10)(SI*4), Y5
+	VXORPS      Y0, Y5, Y5
+	VSUBPS      (R11)(SI*4), Y5, Y5
+	VXORPS      Y0, Y5, Y5
+	VCMPPS      $0x11, Y1, Y5, Y5
+	VMOVUPS     (R12)(SI*4), Y6
+	VBLENDVPS   Y5, Y6, Y2, Y5
+	VADDPS      Y2, Y6, Y6
+	VDIVPS      Y6, Y5, Y5
+	VMULPS      (R9)(SI*4), Y5, Y5
+	VMOVUPS     (R14)(SI*4), Y6
+	VADDPS      (R13)(SI*4), Y6, Y6
+	VCMPPS      $0x11, Y1, Y6, Y6
+	VMOVUPS     (R15)(SI*4), Y7
+	VBLENDVPS   Y6, Y7, Y2, Y6
+	VADDPS      Y2, Y7, Y7
+	VDIVPS      Y7, Y6, Y6
+	VFMADD231PS Y6, Y5, Y4
+	ADDQ        264(AX), R12
+	ADDQ        360(AX), R15
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_2x8
+	TESTB       $0x02, 64(AX)
+	JNE         average_2x8
+
+store_2x8:
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 64(SP)
+	JNE  row_2x8
+	VZEROUPPER
+	RET
+
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y3
+	VMOVAPS      Y3, Y4
+	JMP          store_2x8
+
+modes_2x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X3, X3, X3
+	VCVTSI2SSQ   BX, X3, X3
+	VBROADCASTSS X3, Y3
+	VMOVUPS      Y3, 72(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8
+	VMOVUPS      (R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_2x8
+
+average_2x8:
+	VDIVPS 72(SP), Y3, Y3
+	VDIVPS 72(SP), Y4, Y4
+	JMP    store_2x8
+
+tile2:
+	// Width 1.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y3
+
+edge_1x1:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        168(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         176(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        168(AX), R9
+	ADDQ         (SP), R9
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         16(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	MOVQ         48(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        296(AX), BX
+	ADDQ         40(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         304(AX), R13
+	MOVL         (R13)(CX*4), R13
+	IMULQ        296(AX), R13
+	ADDQ         40(SP), R13
+	MOVQ         336(AX), R14
+	MOVL         (R14)(CX*4), R14
+	IMULQ        328(AX), R14
+	ADDQ         56(SP), R14
+	VBROADCASTSS (R9), Y4
+	VBROADCASTSS (R10), Y5
+	VXORPS       Y0, Y5, Y5
+	VBROADCASTSS (R11), Y6
+	VSUBPS       Y6, Y5, Y5
+	VXORPS       Y0, Y5, Y5
+	VCMPPS       $0x11, Y1, Y5, Y5
+	VBROADCASTSS (R12), Y6
+	VBLENDVPS    Y5, Y6, Y2, Y5
+	VADDPS       Y2, Y6, Y6
+	VDIVPS       Y6, Y5, Y5
+	VMULPS       Y5, Y4, Y4
+	VBROADCASTSS (R13), Y5
+	VBROADCASTSS (R14), Y6
+	VADDPS       Y6, Y5, Y5
+	VCMPPS       $0x11, Y1, Y5, Y5
+	VBROADCASTSS (R15), Y6
+	VBLENDVPS    Y5, Y6, Y2, Y5
+	VADDPS       Y2, Y6, Y6
+	VDIVPS       Y6, Y5, Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         264(AX), R12
+	ADDQ         360(AX), R15
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSS X3, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 64(SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y3
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X3, X3, X3
+	VCVTSI2SSQ   BX, X3, X3
+	VBROADCASTSS X3, Y3
+	VMOVUPS      Y3, 72(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y3
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS 72(SP), Y3, Y3
+	JMP    store_1x1
+
+// func sum_crystal_grad3_gogsgos_f64_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·sum_crystal_grad3_gogsgos_f64_int32_avx2(SB), NOSPLIT, $104-8
+	// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), BX
+	ADDQ  160(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  176(AX), R9
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R11
+	LEAQ  (R11)(BX*4), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  248(AX), R12
+	ADDQ  256(AX), R12
+	MOVQ  CX, BX
+	IMULQ 264(AX), BX
+	ADDQ  BX, R12
+	MOVQ  280(AX), BX
+	ADDQ  288(AX), BX
+	MOVQ  BX, 40(SP)
+	MOVQ  24(AX), BX
+	MOVQ  304(AX), R13
+	LEAQ  (R13)(BX*4), BX
+	MOVQ  BX, 48(SP)
+	MOVQ  312(AX), BX
+	ADDQ  320(AX), BX
+	MOVQ  BX, 56(SP)
+	MOVQ  344(AX), R15
+	ADDQ  352(AX), R15
+	MOVQ  CX, BX
+	IMULQ 360(AX), BX
+	ADDQ  BX, R15
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
+	MOVQ  8(AX), DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, 64(SP)
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 28 to 32.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y2
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_8x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
+
+start_8x4:
+	VMOVUPS Y0, Y3
+	VMOVAPS Y3, Y4
+	VMOVAPS Y3, Y5
+	VMOVAPS Y3, Y6
+	VMOVAPS Y3, Y7
+	VMOVAPS Y3, Y8
+	VMOVAPS Y3, Y9
+	VMOVAPS Y3, Y10
+
+edge_8x4:
+	MOVQ        8(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       168(AX), BX
+	ADDQ        (SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  24(BX)(SI*8)
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       168(AX), R9
+	ADDQ        (SP), R9
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       200(AX), R10
+	ADDQ        16(SP), R10
+	MOVQ        32(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       232(AX), BX
+	ADDQ        24(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  24(BX)(SI*8)
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        24(SP), R11
+	MOVQ        48(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       296(AX), BX
+	ADDQ        40(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  24(BX)(SI*8)
+	MOVQ        304(AX), R13
+	MOVL        (R13)(CX*4), R13
+	IMULQ       296(AX), R13
+	ADDQ        40(SP), R13
+	MOVQ        336(AX), R14
+	MOVL        (R14)(CX*4), R14
+	IMULQ       328(AX), R14
+	ADDQ        56(SP), R14
+	VMOVUPS     (R10), Y11
+	VXORPD      Y0, Y11, Y11
+	VSUBPD      (R11), Y11, Y11
+	VXORPD      Y0, Y11, Y11
+	VCMPPD      $0x11, Y1, Y11, Y11
+	VMOVUPS     (R12), Y12
+	VBLENDVPD   Y11, Y12, Y2, Y11
+	VADDPD      Y2, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMULPD      (R9), Y11, Y11
+	VMOVUPS     (R14), Y12
+	VADDPD      (R13), Y12, Y12
+	VCMPPD      $0x11, Y1, Y12, Y12
+	VMOVUPS     (R15), Y13
+	VBLENDVPD   Y12, Y13, Y2, Y12
+	VADDPD      Y2, Y13, Y13
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y3
+	VMOVUPS     32(R10), Y11
+	VXORPD      Y0, Y11, Y11
+	VSUBPD      32(R11), Y11, Y11
+	VXORPD      Y0, Y11, Y11
+	VCMPPD      $0x11, Y1, Y11, Y11
+	VMOVUPS     32(R12), Y12
+	VBLENDVPD   Y11, Y12, Y2, Y11
+	VADDPD      Y2, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMULPD      32(R9), Y11, Y11
+	VMOVUPS     32(R14), Y12
+	VADDPD      32(R13), Y12, Y12
+	VCMPPD      $0x11, Y1, Y12, Y12
+	VMOVUPS     32(R15), Y13
+	VBLENDVPD   Y12, Y13, Y2, Y12
+	VADDPD      Y2, Y13, Y13
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y4
+	VMOVUPS     64(R10), Y11
+	VXORPD      Y0, Y11, Y11
+	VSUBPD      64(R11), Y11, Y11
+	VXORPD      Y0, Y11, Y11
+	VCMPPD      $0x11, Y1, Y11, Y11
+	VMOVUPS     64(R12), Y12
+	VBLENDVPD   Y11, Y12, Y2, Y11
+	VADDPD      Y2, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMULPD      64(R9), Y11, Y11
+	VMOVUPS     64(R14), Y12
+	VADDPD      64(R13), Y12, Y12
+	VCMPPD      $0x11, Y1, Y12, Y12
+	VMOVUPS     64(R15), Y13
+	VBLENDVPD   Y12, Y13, Y2, Y12
+	VADDPD      Y2, Y13, Y13
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y5
+	VMOVUPS     96(R10), Y11
+	VXORPD      Y0, Y11, Y11
+	VSUBPD      96(R11), Y11, Y11
+	VXORPD      Y0, Y11, Y11
+	VCMPPD      $0x11, Y1, Y11, Y11
+	VMOVUPS     96(R12), Y12
+	VBLENDVPD   Y11, Y12, Y2, Y11
+	VADDPD      Y2, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMULPD      96(R9), Y11, Y11
+	VMOVUPS     96(R14), Y12
+	VADDPD      96(R13), Y12, Y12
+	VCMPPD      $0x11, Y1, Y12, Y12
+	VMOVUPS     96(R15), Y13
+	VBLENDVPD   Y12, Y13, Y2, Y12
+	VADDPD      Y2, Y13, Y13
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y6
+	VMOVUPS     128(R10), Y11
+	VXORPD      Y0, Y11, Y11
+	VSUBPD      128(R11), Y11, Y11
+	VXORPD      Y0, Y11, Y11
+	VCMPPD      $0x11, Y1, Y11, Y11
+	VMOVUPS     128(R12), Y12
+	VBLENDVPD   Y11, Y12, Y2, Y11
+	VADDPD      Y2, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMULPD      128(R9), Y11, Y11
+	VMOVUPS     128(R14), Y12
+	VADDPD      128(R13), Y12, Y12
+	VCMPPD      $0x11, Y1, Y12, Y12
+	VMOVUPS     128(R15), Y13
+	VBLENDVPD   Y12, Y13, Y2, Y12
+	VADDPD      Y2, Y13, Y13
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y7
+	VMOVUPS     160(R10), Y11
+	VXORPD      Y0, Y11, Y11
+	VSUBPD      160(R11), Y11, Y11
+	VXORPD      Y0, Y11, Y11
+	VCMPPD      $0x11, Y1, Y11, Y11
+	VMOVUPS     160(R12), Y12
+	VBLENDVPD   Y11, Y12, Y2, Y11
+	VADDPD      Y2, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMULPD      160(R9), Y11, Y11
+	VMOVUPS     160(R14), Y12
+	VADDPD      160(R13), Y12, Y12
+	VCMPPD      $0x11, Y1, Y12, Y12
+	VMOVUPS     160(R15), Y13
+	VBLENDVPD   Y12, Y13, Y2, Y12
+	VADDPD      Y2, Y13, Y13
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y8
+	VMOVUPS     192(R10), Y11
+	VXORPD      Y0, Y11, Y11
+	VSUBPD      192(R11), Y11, Y11
+	VXORPD      Y0, Y11, Y11
+	VCMPPD      $0x11, Y1, Y11, Y11
+	VMOVUPS     192(R12), Y12
+	VBLENDVPD   Y11, Y12, Y2, Y11
+	VADDPD      Y2, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMULPD      192(R9), Y11, Y11
+	VMOVUPS     192(R14), Y12
+	VADDPD      192(R13), Y12, Y12
+	VCMPPD      $0x11, Y1, Y12, Y12
+	VMOVUPS     192(R15), Y13
+	VBLENDVPD   Y12, Y13, Y2, Y12
+	VADDPD      Y2, Y13, Y13
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y9
+	VMOVUPS     (R10)(SI*8), Y11
+	VXORPD      Y0, Y11, Y11
+	VSUBPD      (R11)(SI*8), Y11, Y11
+	VXORPD      Y0, Y11, Y11
+	VCMPPD      $0x11, Y1, Y11, Y11
+	VMOVUPS     (R12)(SI*8), Y12
+	VBLENDVPD   Y11, Y12, Y2, Y11
+	VADDPD      Y2, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMULPD      (R9)(SI*8), Y11, Y11
+	VMOVUPS     (R14)(SI*8), Y12
+	VADDPD      (R13)(SI*8), Y12, Y12
+	VCMPPD      $0x11, Y1, Y12, Y12
+	VMOVUPS     (R15)(SI*8), Y13
+	VBLENDVPD   Y12, Y13, Y2, Y12
+	VADDPD      Y2, Y13, Y13
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y10
+	ADDQ        264(AX), R12
+	ADDQ        360(AX), R15
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x4
+	TESTB       $0x02, 64(AX)
+	JNE         average_8x4
+
+store_8x4:
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, 32(R8)
+	VMOVUPS Y5, 64(R8)
+	VMOVUPS Y6, 96(R8)
+	VMOVUPS Y7, 128(R8)
+	VMOVUPS Y8, 160(R8)
+	VMOVUPS Y9, 192(R8)
+	VMOVUPS Y10, (R8)(SI*8)
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 64(SP)
+	JNE  row_8x4
+	VZEROUPPER
+	RET
+
+empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
+	VBROADCASTSD 72(AX), Y3
+	VMOVAPS      Y3, Y4
+	VMOVAPS      Y3, Y5
+	VMOVAPS      Y3, Y6
+	VMOVAPS      Y3, Y7
+	VMOVAPS      Y3, Y8
+	VMOVAPS      Y3, Y9
+	VMOVAPS      Y3, Y10
+	JMP          store_8x4
+
+modes_8x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X3, X3, X3
+	VCVTSI2SDQ   BX, X3, X3
+	VBROADCASTSD X3, Y3
+	VMOVUPS      Y3, 72(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x4
+	VMOVUPS      (R8), Y3
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      64(R8), Y5
+	VMOVUPS      96(R8), Y6
+	VMOVUPS      128(R8), Y7
+	VMOVUPS      160(R8), Y8
+	VMOVUPS      192(R8), Y9
+	VMOVUPS      (R8)(SI*8), Y10
+	JMP          edge_8x4
+
+average_8x4:
+	VDIVPD 72(SP), Y3, Y3
+	VDIVPD 72(SP), Y4, Y4
+	VDIVPD 72(SP), Y5, Y5
+	VDIVPD 72(SP), Y6, Y6
+	VDIVPD 72(SP), Y7, Y7
+	VDIVPD 72(SP), Y8, Y8
+	VDIVPD 72(SP), Y9, Y9
+	VDIVPD 72(SP), Y10, Y10
+	JMP    store_8x4
+
+tile1:
+	// Width 4 to 8.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y2
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y3
+	VMOVAPS Y3, Y4
+
+edge_2x4:
+	MOVQ        8(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       168(AX), BX
+	ADDQ        (SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  24(BX)(SI*8)
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       168(AX), R9
+	ADDQ        (SP), R9
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       200(AX), R10
+	ADDQ        16(SP), R10
+	MOVQ        32(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       232(AX), BX
+	ADDQ        24(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  24(BX)(SI*8)
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        24(SP), R11
+	MOVQ        48(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       296(AX), BX
+	ADDQ        40(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  24(BX)(SI*8)
+	MOVQ        304(AX), R13
+	MOVL        (R13)(CX*4), R13
+	IMULQ       296(AX), R13
+	ADDQ        40(SP), R13
+	MOVQ        336(AX), R14
+	MOVL        (R14)(CX*4), R14
+	IMULQ       328(AX), R14
+	ADDQ        56(SP), R14
+	VMOVUPS     (R10), Y5
+	VXORPD      Y0, Y5, Y5
+	VSUBPD      (R11), Y5, Y5
+	VXORPD      Y0, Y5, Y5
+	VCMPPD      $0x11, Y1, Y5, Y5
+	VMOVUPS     (R12), Y6
+	VBLENDVPD   Y5, Y6, Y2, Y5
+	VADDPD      Y2, Y6, Y6
+	VDIVPD      Y6, Y5, Y5
+	VMULPD      (R9), Y5, Y5
+	VMOVUPS     (R14), Y6
+	VADDPD      (R13), Y6, Y6
+	VCMPPD      $0x11, Y1, Y6, Y6
+	VMOVUPS     (R15), Y7
+	VBLENDVPD   Y6, Y7, Y2, Y6
+	VADDPD      Y2, Y7, Y7
+	VDIVPD      Y7, Y6, Y6
+	VFMADD231PD Y6, Y5, Y3
+	VMOVUPS     (R10)(SI*8), Y5
+	VXORPD      Y0, Y5, Y5
+	VSUBPD      (R11)(SI*8), Y5, Y5
+	VXORPD      Y0, Y5, Y5
+	VCMPPD      $0x11, Y1, Y5, Y5
+	VMOVUPS     (R12)(SI*8), Y6
+	VBLENDVPD   Y5, Y6, Y2, Y5
+	VADDPD      Y2, Y6, Y6
+	VDIVPD      Y6, Y5, Y5
+	VMULPD      (R9)(SI*8), Y5, Y5
+	VMOVUPS     (R14)(SI*8), Y6
+	VADDPD      (R13)(SI*8), Y6, Y6
+	VCMPPD      $0x11, Y1, Y6, Y6
+	VMOVUPS     (R15)(SI*8), Y7
+	VBLENDVPD   Y6, Y7, Y2, Y6
+	VADDPD      Y2, Y7, Y7
+	VDIVPD      Y7, Y6, Y6
+	VFMADD231PD Y6, Y5, Y4
+	ADDQ        264(AX), R12
+	ADDQ        360(AX), R15
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_2x4
+	TESTB       $0x02, 64(AX)
+	JNE         average_2x4
+
+store_2x4:
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, (R8)(SI*8)
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 64(SP)
+	JNE  row_2x4
+	VZEROUPPER
+	RET
+
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSD 72(AX), Y3
+	VMOVAPS      Y3, Y4
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X3, X3, X3
+	VCVTSI2SDQ   BX, X3, X3
+	VBROADCASTSD X3, Y3
+	VMOVUPS      Y3, 72(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), Y3
+	VMOVUPS      (R8)(SI*8), Y4
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPD 72(SP), Y3, Y3
+	VDIVPD 72(SP), Y4, Y4
+	JMP    store_2x4
+
+tile2:
+	// Width 1.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y2
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y3
+
+edge_1x1:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        168(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         176(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        168(AX), R9
+	ADDQ         (SP), R9
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         16(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	MOVQ         48(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        296(AX), BX
+	ADDQ         40(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         304(AX), R13
+	MOVL         (R13)(CX*4), R13
+	IMULQ        296(AX), R13
+	ADDQ         40(SP), R13
+	MOVQ         336(AX), R14
+	MOVL         (R14)(CX*4), R14
+	IMULQ        328(AX), R14
+	ADDQ         56(SP), R14
+	VBROADCASTSD (R9), Y4
+	VBROADCASTSD (R10), Y5
+	VXORPD       Y0, Y5, Y5
+	VBROADCASTSD (R11), Y6
+	VSUBPD       Y6, Y5, Y5
+	VXORPD       Y0, Y5, Y5
+	VCMPPD       $0x11, Y1, Y5, Y5
+	VBROADCASTSD (R12), Y6
+	VBLENDVPD    Y5, Y6, Y2, Y5
+	VADDPD       Y2, Y6, Y6
+	VDIVPD       Y6, Y5, Y5
+	VMULPD       Y5, Y4, Y4
+	VBROADCASTSD (R13), Y5
+	VBROADCASTSD (R14), Y6
+	VADDPD       Y6, Y5, Y5
+	VCMPPD       $0x11, Y1, Y5, Y5
+	VBROADCASTSD (R15), Y6
+	VBLENDVPD    Y5, Y6, Y2, Y5
+	VADDPD       Y2, Y6, Y6
+	VDIVPD       Y6, Y5, Y5
+	VFMADD231PD  Y5, Y4, Y3
+	ADDQ         264(AX), R12
+	ADDQ         360(AX), R15
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSD X3, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 64(SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSD 72(AX), Y3
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X3, X3, X3
+	VCVTSI2SDQ   BX, X3, X3
+	VBROADCASTSD X3, Y3
+	VMOVUPS      Y3, 72(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSD (R8), Y3
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPD 72(SP), Y3, Y3
+	JMP    store_1x1
+
+// func map_crystal_grad5_go_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·map_crystal_grad5_go_f32_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -30363,9 +33471,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_crystal_grad1_go_f64_int32_avx2(args *abi.Args)
+// func map_crystal_grad5_go_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_crystal_grad1_go_f64_int32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_crystal_grad5_go_f64_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = exp(neg(abs(neg(neg(a[i]) - b[i])))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -30836,68 +33944,86 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_crystal_grad2_ogoss_f32_int32_avx2(args *abi.Args)
-// Requires: AVX, FMA3, MMX+
-TEXT ·map_crystal_grad2_ogoss_f32_int32_avx2(SB), NOSPLIT, $280-8
-	// out[i] = a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), for each edge
+// func sum_crystal_grad6_ogoss_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·sum_crystal_grad6_ogoss_f32_int32_avx2(SB), NOSPLIT, $320-8
+	// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R13
-	MOVQ  152(AX), R14
-	ADDQ  160(AX), R14
-	MOVQ  176(AX), R15
+	MOVQ  168(AX), R14
+	MOVQ  152(AX), R15
+	ADDQ  160(AX), R15
 	MOVQ  184(AX), BX
 	ADDQ  192(AX), BX
 	MOVQ  BX, (SP)
 	MOVQ  24(AX), BX
-	MOVQ  208(AX), R9
-	LEAQ  (R9)(BX*4), BX
+	MOVQ  208(AX), R10
+	LEAQ  (R10)(BX*4), BX
 	MOVQ  BX, 8(SP)
 	MOVQ  216(AX), BX
 	ADDQ  224(AX), BX
 	MOVQ  BX, 16(SP)
-	MOVQ  248(AX), R11
-	ADDQ  256(AX), R11
+	MOVQ  248(AX), R12
+	ADDQ  256(AX), R12
 	MOVQ  CX, BX
 	IMULQ 264(AX), BX
-	ADDQ  BX, R11
-	MOVQ  280(AX), R12
-	ADDQ  288(AX), R12
+	ADDQ  BX, R12
+	MOVQ  280(AX), R13
+	ADDQ  288(AX), R13
 	MOVQ  CX, BX
 	IMULQ 296(AX), BX
-	ADDQ  BX, R12
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
+	ADDQ  BX, R13
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
 	MOVQ  8(AX), DX
-	ADDQ  CX, DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, 24(SP)
 	CMPQ  32(AX), $0x01
 	JEQ   tile1
 	CMPQ  32(AX), $0x02
 	JEQ   tile2
 
 	// Width 56 to 64.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_4000000040000000<>+0(SB), Y1
-	VMOVUPS all_3e1d89d93e1d89d9<>+0(SB), Y2
-	VMOVUPS all_3e3a2e8c3e3a2e8c<>+0(SB), Y3
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_4000000040000000<>+0(SB), Y2
+	VMOVUPS all_3e1d89d93e1d89d9<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y4
+	VMOVAPS Y4, Y5
+	VMOVAPS Y4, Y6
+	VMOVAPS Y4, Y7
+	VMOVAPS Y4, Y8
+	VMOVAPS Y4, Y9
+	VMOVAPS Y4, Y10
+	VMOVAPS Y4, Y11
+
 edge_8x8:
-	VMOVUPS     Y4, 248(SP)
-	VMOVUPS     Y5, 216(SP)
-	VMOVUPS     Y6, 184(SP)
-	VMOVUPS     Y7, 152(SP)
-	VMOVUPS     Y8, 120(SP)
-	VMOVUPS     Y9, 88(SP)
-	VMOVUPS     Y10, 56(SP)
-	VMOVUPS     Y11, 24(SP)
-	MOVL        (R15)(CX*4), R8
-	IMULQ       R13, R8
-	ADDQ        R14, R8
+	VMOVUPS Y4, 288(SP)
+	VMOVUPS Y5, 256(SP)
+	VMOVUPS Y6, 224(SP)
+	VMOVUPS Y7, 192(SP)
+	VMOVUPS Y8, 160(SP)
+	VMOVUPS Y9, 128(SP)
+	VMOVUPS Y10, 96(SP)
+	VMOVUPS Y11, 64(SP)
+
+edge_8x8_2:
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
 	MOVQ        8(SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       200(AX), BX
@@ -30907,80 +34033,34 @@ edge_8x8:
 	PREFETCHT0  128(BX)
 	PREFETCHT0  192(BX)
 	PREFETCHT0  28(BX)(SI*4)
-	MOVQ        208(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       200(AX), R9
-	ADDQ        (SP), R9
-	MOVQ        240(AX), R10
+	MOVQ        208(AX), R10
 	MOVL        (R10)(CX*4), R10
-	IMULQ       232(AX), R10
-	ADDQ        16(SP), R10
-	VMOVUPS     (R10), Y5
-	VMOVUPS     32(R10), Y11
-	VADDPS      (R9), Y5, Y5
-	VADDPS      32(R9), Y11, Y11
-	VMAXPS      Y5, Y0, Y5
-	VMAXPS      Y11, Y0, Y11
-	VMOVUPS     (R11), Y6
-	VMOVUPS     32(R11), Y12
-	VADDPS      Y1, Y6, Y7
-	VADDPS      Y1, Y12, Y13
-	VDIVPS      Y7, Y6, Y7
-	VDIVPS      Y13, Y12, Y13
-	VMULPS      Y7, Y7, Y8
-	VMULPS      Y13, Y13, Y14
-	VMOVUPS     Y2, Y9
-	VMOVUPS     Y2, Y15
-	VFMADD213PS Y3, Y8, Y9
-	VFMADD213PS Y3, Y14, Y15
-	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y8, Y9
-	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y14, Y15
-	VFMADD213PS all_3e9249253e924925<>+0(SB), Y8, Y9
-	VFMADD213PS all_3e9249253e924925<>+0(SB), Y14, Y15
-	VFMADD213PS all_3ecccccd3ecccccd<>+0(SB), Y8, Y9
-	VFMADD213PS all_3ecccccd3ecccccd<>+0(SB), Y14, Y15
-	VFMADD213PS all_3f2aaaab3f2aaaab<>+0(SB), Y8, Y9
-	VFMADD213PS all_3f2aaaab3f2aaaab<>+0(SB), Y14, Y15
-	VMULPS      Y9, Y8, Y8
-	VMULPS      Y15, Y14, Y14
-	VSUBPS      Y6, Y8, Y8
-	VSUBPS      Y12, Y14, Y14
-	VFMADD231PS Y8, Y7, Y6
-	VFMADD231PS Y14, Y13, Y12
-	VADDPS      Y6, Y5, Y5
-	VADDPS      Y12, Y11, Y11
-	VMULPS      (R8), Y5, Y5
-	VMULPS      32(R8), Y11, Y11
+	IMULQ       200(AX), R10
+	ADDQ        (SP), R10
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        16(SP), R11
+	VMOVUPS     288(SP), Y4
+	VMOVUPS     256(SP), Y10
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(R11), Y11
+	VADDPS      (R10), Y5, Y5
+	VADDPS      32(R10), Y11, Y11
+	VMAXPS      Y5, Y1, Y5
+	VMAXPS      Y11, Y1, Y11
 	VMOVUPS     (R12), Y6
 	VMOVUPS     32(R12), Y12
-	VADDPS      all_3f8000003f800000<>+0(SB), Y6, Y7
-	VADDPS      all_3f8000003f800000<>+0(SB), Y12, Y13
-	VMULPS      Y7, Y7, Y7
-	VMULPS      Y13, Y13, Y13
-	VDIVPS      Y7, Y6, Y6
-	VDIVPS      Y13, Y12, Y12
-	VMULPS      Y6, Y5, Y4
-	VMULPS      Y12, Y11, Y10
-	VMOVUPS     Y4, 248(SP)
-	VMOVUPS     Y10, 216(SP)
-	VMOVUPS     64(R10), Y5
-	VMOVUPS     96(R10), Y11
-	VADDPS      64(R9), Y5, Y5
-	VADDPS      96(R9), Y11, Y11
-	VMAXPS      Y5, Y0, Y5
-	VMAXPS      Y11, Y0, Y11
-	VMOVUPS     64(R11), Y6
-	VMOVUPS     96(R11), Y12
-	VADDPS      Y1, Y6, Y7
-	VADDPS      Y1, Y12, Y13
+	VADDPS      Y2, Y6, Y7
+	VADDPS      Y2, Y12, Y13
 	VDIVPS      Y7, Y6, Y7
 	VDIVPS      Y13, Y12, Y13
 	VMULPS      Y7, Y7, Y8
 	VMULPS      Y13, Y13, Y14
-	VMOVUPS     Y2, Y9
-	VMOVUPS     Y2, Y15
-	VFMADD213PS Y3, Y8, Y9
-	VFMADD213PS Y3, Y14, Y15
+	VMOVUPS     Y3, Y9
+	VMOVUPS     Y3, Y15
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y14, Y15
 	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y8, Y9
 	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y14, Y15
 	VFMADD213PS all_3e9249253e924925<>+0(SB), Y8, Y9
@@ -30997,38 +34077,40 @@ edge_8x8:
 	VFMADD231PS Y14, Y13, Y12
 	VADDPS      Y6, Y5, Y5
 	VADDPS      Y12, Y11, Y11
-	VMULPS      64(R8), Y5, Y5
-	VMULPS      96(R8), Y11, Y11
+	VMULPS      (R9), Y5, Y5
+	VMULPS      32(R9), Y11, Y11
+	VMOVUPS     (R13), Y6
+	VMOVUPS     32(R13), Y12
+	VADDPS      all_3f8000003f800000<>+0(SB), Y6, Y7
+	VADDPS      all_3f8000003f800000<>+0(SB), Y12, Y13
+	VMULPS      Y7, Y7, Y7
+	VMULPS      Y13, Y13, Y13
+	VDIVPS      Y7, Y6, Y6
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y6, Y5, Y4
+	VFMADD231PS Y12, Y11, Y10
+	VMOVUPS     Y4, 288(SP)
+	VMOVUPS     Y10, 256(SP)
+	VMOVUPS     224(SP), Y4
+	VMOVUPS     192(SP), Y10
+	VMOVUPS     64(R11), Y5
+	VMOVUPS     96(R11), Y11
+	VADDPS      64(R10), Y5, Y5
+	VADDPS      96(R10), Y11, Y11
+	VMAXPS      Y5, Y1, Y5
+	VMAXPS      Y11, Y1, Y11
 	VMOVUPS     64(R12), Y6
 	VMOVUPS     96(R12), Y12
-	VADDPS      all_3f8000003f800000<>+0(SB), Y6, Y7
-	VADDPS      all_3f8000003f800000<>+0(SB), Y12, Y13
-	VMULPS      Y7, Y7, Y7
-	VMULPS      Y13, Y13, Y13
-	VDIVPS      Y7, Y6, Y6
-	VDIVPS      Y13, Y12, Y12
-	VMULPS      Y6, Y5, Y4
-	VMULPS      Y12, Y11, Y10
-	VMOVUPS     Y4, 184(SP)
-	VMOVUPS     Y10, 152(SP)
-	VMOVUPS     128(R10), Y5
-	VMOVUPS     160(R10), Y11
-	VADDPS      128(R9), Y5, Y5
-	VADDPS      160(R9), Y11, Y11
-	VMAXPS      Y5, Y0, Y5
-	VMAXPS      Y11, Y0, Y11
-	VMOVUPS     128(R11), Y6
-	VMOVUPS     160(R11), Y12
-	VADDPS      Y1, Y6, Y7
-	VADDPS      Y1, Y12, Y13
+	VADDPS      Y2, Y6, Y7
+	VADDPS      Y2, Y12, Y13
 	VDIVPS      Y7, Y6, Y7
 	VDIVPS      Y13, Y12, Y13
 	VMULPS      Y7, Y7, Y8
 	VMULPS      Y13, Y13, Y14
-	VMOVUPS     Y2, Y9
-	VMOVUPS     Y2, Y15
-	VFMADD213PS Y3, Y8, Y9
-	VFMADD213PS Y3, Y14, Y15
+	VMOVUPS     Y3, Y9
+	VMOVUPS     Y3, Y15
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y14, Y15
 	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y8, Y9
 	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y14, Y15
 	VFMADD213PS all_3e9249253e924925<>+0(SB), Y8, Y9
@@ -31045,38 +34127,40 @@ edge_8x8:
 	VFMADD231PS Y14, Y13, Y12
 	VADDPS      Y6, Y5, Y5
 	VADDPS      Y12, Y11, Y11
-	VMULPS      128(R8), Y5, Y5
-	VMULPS      160(R8), Y11, Y11
+	VMULPS      64(R9), Y5, Y5
+	VMULPS      96(R9), Y11, Y11
+	VMOVUPS     64(R13), Y6
+	VMOVUPS     96(R13), Y12
+	VADDPS      all_3f8000003f800000<>+0(SB), Y6, Y7
+	VADDPS      all_3f8000003f800000<>+0(SB), Y12, Y13
+	VMULPS      Y7, Y7, Y7
+	VMULPS      Y13, Y13, Y13
+	VDIVPS      Y7, Y6, Y6
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y6, Y5, Y4
+	VFMADD231PS Y12, Y11, Y10
+	VMOVUPS     Y4, 224(SP)
+	VMOVUPS     Y10, 192(SP)
+	VMOVUPS     160(SP), Y4
+	VMOVUPS     128(SP), Y10
+	VMOVUPS     128(R11), Y5
+	VMOVUPS     160(R11), Y11
+	VADDPS      128(R10), Y5, Y5
+	VADDPS      160(R10), Y11, Y11
+	VMAXPS      Y5, Y1, Y5
+	VMAXPS      Y11, Y1, Y11
 	VMOVUPS     128(R12), Y6
 	VMOVUPS     160(R12), Y12
-	VADDPS      all_3f8000003f800000<>+0(SB), Y6, Y7
-	VADDPS      all_3f8000003f800000<>+0(SB), Y12, Y13
-	VMULPS      Y7, Y7, Y7
-	VMULPS      Y13, Y13, Y13
-	VDIVPS      Y7, Y6, Y6
-	VDIVPS      Y13, Y12, Y12
-	VMULPS      Y6, Y5, Y4
-	VMULPS      Y12, Y11, Y10
-	VMOVUPS     Y4, 120(SP)
-	VMOVUPS     Y10, 88(SP)
-	VMOVUPS     192(R10), Y5
-	VMOVUPS     (R10)(SI*4), Y11
-	VADDPS      192(R9), Y5, Y5
-	VADDPS      (R9)(SI*4), Y11, Y11
-	VMAXPS      Y5, Y0, Y5
-	VMAXPS      Y11, Y0, Y11
-	VMOVUPS     192(R11), Y6
-	VMOVUPS     (R11)(SI*4), Y12
-	VADDPS      Y1, Y6, Y7
-	VADDPS      Y1, Y12, Y13
+	VADDPS      Y2, Y6, Y7
+	VADDPS      Y2, Y12, Y13
 	VDIVPS      Y7, Y6, Y7
 	VDIVPS      Y13, Y12, Y13
 	VMULPS      Y7, Y7, Y8
 	VMULPS      Y13, Y13, Y14
-	VMOVUPS     Y2, Y9
-	VMOVUPS     Y2, Y15
-	VFMADD213PS Y3, Y8, Y9
-	VFMADD213PS Y3, Y14, Y15
+	VMOVUPS     Y3, Y9
+	VMOVUPS     Y3, Y15
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y14, Y15
 	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y8, Y9
 	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y14, Y15
 	VFMADD213PS all_3e9249253e924925<>+0(SB), Y8, Y9
@@ -31093,105 +34177,204 @@ edge_8x8:
 	VFMADD231PS Y14, Y13, Y12
 	VADDPS      Y6, Y5, Y5
 	VADDPS      Y12, Y11, Y11
-	VMULPS      192(R8), Y5, Y5
-	VMULPS      (R8)(SI*4), Y11, Y11
-	VMOVUPS     192(R12), Y6
-	VMOVUPS     (R12)(SI*4), Y12
+	VMULPS      128(R9), Y5, Y5
+	VMULPS      160(R9), Y11, Y11
+	VMOVUPS     128(R13), Y6
+	VMOVUPS     160(R13), Y12
 	VADDPS      all_3f8000003f800000<>+0(SB), Y6, Y7
 	VADDPS      all_3f8000003f800000<>+0(SB), Y12, Y13
 	VMULPS      Y7, Y7, Y7
 	VMULPS      Y13, Y13, Y13
 	VDIVPS      Y7, Y6, Y6
 	VDIVPS      Y13, Y12, Y12
-	VMULPS      Y6, Y5, Y4
-	VMULPS      Y12, Y11, Y10
-	VMOVUPS     Y4, 56(SP)
-	VMOVUPS     Y10, 24(SP)
-	ADDQ        264(AX), R11
-	ADDQ        296(AX), R12
-	VMOVUPS     248(SP), Y4
-	VMOVUPS     216(SP), Y5
-	VMOVUPS     184(SP), Y6
-	VMOVUPS     152(SP), Y7
-	VMOVUPS     120(SP), Y8
-	VMOVUPS     88(SP), Y9
-	VMOVUPS     56(SP), Y10
-	VMOVUPS     24(SP), Y11
-	TESTB       $0x04, 64(AX)
-	JNE         bypass_8x8
-	VMOVUPS     Y4, (DI)
-	VMOVUPS     Y5, 32(DI)
-	VMOVUPS     Y6, 64(DI)
-	VMOVUPS     Y7, 96(DI)
-	VMOVUPS     Y8, 128(DI)
-	VMOVUPS     Y9, 160(DI)
-	VMOVUPS     Y10, 192(DI)
-	VMOVUPS     Y11, (DI)(SI*4)
+	VFMADD231PS Y6, Y5, Y4
+	VFMADD231PS Y12, Y11, Y10
+	VMOVUPS     Y4, 160(SP)
+	VMOVUPS     Y10, 128(SP)
+	VMOVUPS     96(SP), Y4
+	VMOVUPS     64(SP), Y10
+	VMOVUPS     192(R11), Y5
+	VMOVUPS     (R11)(SI*4), Y11
+	VADDPS      192(R10), Y5, Y5
+	VADDPS      (R10)(SI*4), Y11, Y11
+	VMAXPS      Y5, Y1, Y5
+	VMAXPS      Y11, Y1, Y11
+	VMOVUPS     192(R12), Y6
+	VMOVUPS     (R12)(SI*4), Y12
+	VADDPS      Y2, Y6, Y7
+	VADDPS      Y2, Y12, Y13
+	VDIVPS      Y7, Y6, Y7
+	VDIVPS      Y13, Y12, Y13
+	VMULPS      Y7, Y7, Y8
+	VMULPS      Y13, Y13, Y14
+	VMOVUPS     Y3, Y9
+	VMOVUPS     Y3, Y15
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y14, Y15
+	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y14, Y15
+	VFMADD213PS all_3e9249253e924925<>+0(SB), Y8, Y9
+	VFMADD213PS all_3e9249253e924925<>+0(SB), Y14, Y15
+	VFMADD213PS all_3ecccccd3ecccccd<>+0(SB), Y8, Y9
+	VFMADD213PS all_3ecccccd3ecccccd<>+0(SB), Y14, Y15
+	VFMADD213PS all_3f2aaaab3f2aaaab<>+0(SB), Y8, Y9
+	VFMADD213PS all_3f2aaaab3f2aaaab<>+0(SB), Y14, Y15
+	VMULPS      Y9, Y8, Y8
+	VMULPS      Y15, Y14, Y14
+	VSUBPS      Y6, Y8, Y8
+	VSUBPS      Y12, Y14, Y14
+	VFMADD231PS Y8, Y7, Y6
+	VFMADD231PS Y14, Y13, Y12
+	VADDPS      Y6, Y5, Y5
+	VADDPS      Y12, Y11, Y11
+	VMULPS      192(R9), Y5, Y5
+	VMULPS      (R9)(SI*4), Y11, Y11
+	VMOVUPS     192(R13), Y6
+	VMOVUPS     (R13)(SI*4), Y12
+	VADDPS      all_3f8000003f800000<>+0(SB), Y6, Y7
+	VADDPS      all_3f8000003f800000<>+0(SB), Y12, Y13
+	VMULPS      Y7, Y7, Y7
+	VMULPS      Y13, Y13, Y13
+	VDIVPS      Y7, Y6, Y6
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y6, Y5, Y4
+	VFMADD231PS Y12, Y11, Y10
+	VMOVUPS     Y4, 96(SP)
+	VMOVUPS     Y10, 64(SP)
+	ADDQ        264(AX), R12
+	ADDQ        296(AX), R13
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x8_2
+	VMOVUPS     288(SP), Y4
+	VMOVUPS     256(SP), Y5
+	VMOVUPS     224(SP), Y6
+	VMOVUPS     192(SP), Y7
+	VMOVUPS     160(SP), Y8
+	VMOVUPS     128(SP), Y9
+	VMOVUPS     96(SP), Y10
+	VMOVUPS     64(SP), Y11
+	TESTB       $0x02, 64(AX)
+	JNE         average_8x8
+
+store_8x8:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+	VMOVUPS Y6, 64(R8)
+	VMOVUPS Y7, 96(R8)
+	VMOVUPS Y8, 128(R8)
+	VMOVUPS Y9, 160(R8)
+	VMOVUPS Y10, 192(R8)
+	VMOVUPS Y11, (R8)(SI*4)
 
 next_8x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_8x8
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 24(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
-bypass_8x8:
-	VMOVNTPS Y4, (DI)
-	VMOVNTPS Y5, 32(DI)
-	VMOVNTPS Y6, 64(DI)
-	VMOVNTPS Y7, 96(DI)
-	VMOVNTPS Y8, 128(DI)
-	VMOVNTPS Y9, 160(DI)
-	VMOVNTPS Y10, 192(DI)
-	VMOVNTPS Y11, (DI)(SI*4)
-	JMP      next_8x8
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y4
+	VMOVAPS      Y4, Y5
+	VMOVAPS      Y4, Y6
+	VMOVAPS      Y4, Y7
+	VMOVAPS      Y4, Y8
+	VMOVAPS      Y4, Y9
+	VMOVAPS      Y4, Y10
+	VMOVAPS      Y4, Y11
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X4, X4, X4
+	VCVTSI2SSQ   BX, X4, X4
+	VBROADCASTSS X4, Y4
+	VMOVUPS      Y4, 32(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y4
+	VMOVUPS      32(R8), Y5
+	VMOVUPS      64(R8), Y6
+	VMOVUPS      96(R8), Y7
+	VMOVUPS      128(R8), Y8
+	VMOVUPS      160(R8), Y9
+	VMOVUPS      192(R8), Y10
+	VMOVUPS      (R8)(SI*4), Y11
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 32(SP), Y4, Y4
+	VDIVPS 32(SP), Y5, Y5
+	VDIVPS 32(SP), Y6, Y6
+	VDIVPS 32(SP), Y7, Y7
+	VDIVPS 32(SP), Y8, Y8
+	VDIVPS 32(SP), Y9, Y9
+	VDIVPS 32(SP), Y10, Y10
+	VDIVPS 32(SP), Y11, Y11
+	JMP    store_8x8
 
 tile1:
 	// Width 8 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_4000000040000000<>+0(SB), Y1
-	VMOVUPS all_3e1d89d93e1d89d9<>+0(SB), Y2
-	VMOVUPS all_3e3a2e8c3e3a2e8c<>+0(SB), Y3
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_4000000040000000<>+0(SB), Y2
+	VMOVUPS all_3e1d89d93e1d89d9<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
+row_2x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
+
+start_2x8:
+	VMOVUPS Y0, Y4
+	VMOVAPS Y4, Y5
+
 edge_2x8:
-	MOVL        (R15)(CX*4), R8
-	IMULQ       R13, R8
-	ADDQ        R14, R8
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
 	MOVQ        8(SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       200(AX), BX
 	ADDQ        (SP), BX
 	PREFETCHT0  (BX)
 	PREFETCHT0  28(BX)(SI*4)
-	MOVQ        208(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       200(AX), R9
-	ADDQ        (SP), R9
-	MOVQ        240(AX), R10
+	MOVQ        208(AX), R10
 	MOVL        (R10)(CX*4), R10
-	IMULQ       232(AX), R10
-	ADDQ        16(SP), R10
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(SI*4), Y11
-	VADDPS      (R9), Y6, Y6
-	VADDPS      (R9)(SI*4), Y11, Y11
-	VMAXPS      Y6, Y0, Y6
-	VMAXPS      Y11, Y0, Y11
-	VMOVUPS     (R11), Y7
-	VMOVUPS     (R11)(SI*4), Y12
-	VADDPS      Y1, Y7, Y8
-	VADDPS      Y1, Y12, Y13
+	IMULQ       200(AX), R10
+	ADDQ        (SP), R10
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        16(SP), R11
+	VMOVUPS     (R11), Y6
+	VMOVUPS     (R11)(SI*4), Y11
+	VADDPS      (R10), Y6, Y6
+	VADDPS      (R10)(SI*4), Y11, Y11
+	VMAXPS      Y6, Y1, Y6
+	VMAXPS      Y11, Y1, Y11
+	VMOVUPS     (R12), Y7
+	VMOVUPS     (R12)(SI*4), Y12
+	VADDPS      Y2, Y7, Y8
+	VADDPS      Y2, Y12, Y13
 	VDIVPS      Y8, Y7, Y8
 	VDIVPS      Y13, Y12, Y13
 	VMULPS      Y8, Y8, Y9
 	VMULPS      Y13, Y13, Y14
-	VMOVUPS     Y2, Y10
-	VMOVUPS     Y2, Y15
-	VFMADD213PS Y3, Y9, Y10
-	VFMADD213PS Y3, Y14, Y15
+	VMOVUPS     Y3, Y10
+	VMOVUPS     Y3, Y15
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y9, Y10
+	VFMADD213PS all_3e3a2e8c3e3a2e8c<>+0(SB), Y14, Y15
 	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y9, Y10
 	VFMADD213PS all_3e638e393e638e39<>+0(SB), Y14, Y15
 	VFMADD213PS all_3e9249253e924925<>+0(SB), Y9, Y10
@@ -31208,164 +34391,249 @@ edge_2x8:
 	VFMADD231PS Y14, Y13, Y12
 	VADDPS      Y7, Y6, Y6
 	VADDPS      Y12, Y11, Y11
-	VMULPS      (R8), Y6, Y6
-	VMULPS      (R8)(SI*4), Y11, Y11
-	VMOVUPS     (R12), Y7
-	VMOVUPS     (R12)(SI*4), Y12
+	VMULPS      (R9), Y6, Y6
+	VMULPS      (R9)(SI*4), Y11, Y11
+	VMOVUPS     (R13), Y7
+	VMOVUPS     (R13)(SI*4), Y12
 	VADDPS      all_3f8000003f800000<>+0(SB), Y7, Y8
 	VADDPS      all_3f8000003f800000<>+0(SB), Y12, Y13
 	VMULPS      Y8, Y8, Y8
 	VMULPS      Y13, Y13, Y13
 	VDIVPS      Y8, Y7, Y7
 	VDIVPS      Y13, Y12, Y12
-	VMULPS      Y7, Y6, Y4
-	VMULPS      Y12, Y11, Y5
-	ADDQ        264(AX), R11
-	ADDQ        296(AX), R12
-	TESTB       $0x04, 64(AX)
-	JNE         bypass_2x8
-	VMOVUPS     Y4, (DI)
-	VMOVUPS     Y5, (DI)(SI*4)
+	VFMADD231PS Y7, Y6, Y4
+	VFMADD231PS Y12, Y11, Y5
+	ADDQ        264(AX), R12
+	ADDQ        296(AX), R13
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_2x8
+	TESTB       $0x02, 64(AX)
+	JNE         average_2x8
+
+store_2x8:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, (R8)(SI*4)
 
 next_2x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 24(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
-bypass_2x8:
-	VMOVNTPS Y4, (DI)
-	VMOVNTPS Y5, (DI)(SI*4)
-	JMP      next_2x8
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y4
+	VMOVAPS      Y4, Y5
+	JMP          store_2x8
+
+modes_2x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X4, X4, X4
+	VCVTSI2SSQ   BX, X4, X4
+	VBROADCASTSS X4, Y4
+	VMOVUPS      Y4, 32(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8
+	VMOVUPS      (R8), Y4
+	VMOVUPS      (R8)(SI*4), Y5
+	JMP          edge_2x8
+
+average_2x8:
+	VDIVPS 32(SP), Y4, Y4
+	VDIVPS 32(SP), Y5, Y5
+	JMP    store_2x8
 
 tile2:
 	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_4000000040000000<>+0(SB), Y1
-	VMOVUPS all_3e1d89d93e1d89d9<>+0(SB), Y2
-	VMOVUPS all_3e3a2e8c3e3a2e8c<>+0(SB), Y3
-	VMOVUPS all_3e638e393e638e39<>+0(SB), Y4
-	VMOVUPS all_3e9249253e924925<>+0(SB), Y5
-	VMOVUPS all_3ecccccd3ecccccd<>+0(SB), Y6
-	VMOVUPS all_3f2aaaab3f2aaaab<>+0(SB), Y7
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y8
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_4000000040000000<>+0(SB), Y2
+	VMOVUPS all_3e1d89d93e1d89d9<>+0(SB), Y3
+	VMOVUPS all_3e3a2e8c3e3a2e8c<>+0(SB), Y4
+	VMOVUPS all_3e638e393e638e39<>+0(SB), Y5
+	VMOVUPS all_3e9249253e924925<>+0(SB), Y6
+	VMOVUPS all_3ecccccd3ecccccd<>+0(SB), Y7
+	VMOVUPS all_3f2aaaab3f2aaaab<>+0(SB), Y8
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y9
 
 edge_1x1:
-	MOVL         (R15)(CX*4), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
+	MOVQ         176(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
 	MOVQ         8(SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        200(AX), BX
 	ADDQ         (SP), BX
 	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	MOVQ         240(AX), R10
+	MOVQ         208(AX), R10
 	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VBROADCASTSS (R8), Y10
-	VBROADCASTSS (R9), Y11
-	VBROADCASTSS (R10), Y12
-	VADDPS       Y12, Y11, Y11
-	VMAXPS       Y11, Y0, Y11
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSS (R9), Y10
+	VBROADCASTSS (R10), Y11
 	VBROADCASTSS (R11), Y12
-	VADDPS       Y1, Y12, Y13
+	VADDPS       Y12, Y11, Y11
+	VMAXPS       Y11, Y1, Y11
+	VBROADCASTSS (R12), Y12
+	VADDPS       Y2, Y12, Y13
 	VDIVPS       Y13, Y12, Y13
 	VMULPS       Y13, Y13, Y14
-	VMOVUPS      Y2, Y15
-	VFMADD213PS  Y3, Y14, Y15
+	VMOVUPS      Y3, Y15
 	VFMADD213PS  Y4, Y14, Y15
 	VFMADD213PS  Y5, Y14, Y15
 	VFMADD213PS  Y6, Y14, Y15
 	VFMADD213PS  Y7, Y14, Y15
+	VFMADD213PS  Y8, Y14, Y15
 	VMULPS       Y15, Y14, Y14
 	VSUBPS       Y12, Y14, Y14
 	VFMADD231PS  Y14, Y13, Y12
 	VADDPS       Y12, Y11, Y11
 	VMULPS       Y11, Y10, Y10
-	VBROADCASTSS (R12), Y11
-	VADDPS       Y8, Y11, Y12
+	VBROADCASTSS (R13), Y11
+	VADDPS       all_3f8000003f800000<>+0(SB), Y11, Y12
 	VMULPS       Y12, Y12, Y12
 	VDIVPS       Y12, Y11, Y11
-	VMULPS       Y11, Y10, Y9
-	ADDQ         264(AX), R11
-	ADDQ         296(AX), R12
-	VMOVSS       X9, (DI)
-	ADDQ         104(AX), DI
+	VFMADD231PS  Y11, Y10, Y9
+	ADDQ         264(AX), R12
+	ADDQ         296(AX), R13
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSS X9, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 24(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
-// func map_crystal_grad2_ogoss_f64_int32_avx2(args *abi.Args)
-// Requires: AVX, FMA3, MMX+
-TEXT ·map_crystal_grad2_ogoss_f64_int32_avx2(SB), NOSPLIT, $280-8
-	// out[i] = a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), for each edge
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y9
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X9, X9, X9
+	VCVTSI2SSQ   BX, X9, X9
+	VBROADCASTSS X9, Y9
+	VMOVUPS      Y9, 32(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y9
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS 32(SP), Y9, Y9
+	JMP    store_1x1
+
+// func sum_crystal_grad6_ogoss_f64_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·sum_crystal_grad6_ogoss_f64_int32_avx2(SB), NOSPLIT, $320-8
+	// out[i] = sum of a[i] * (max(b[i] + c[i], 0) + smalllog1p(d[i])) * (e[i] / ((e[i] + 1) * (e[i] + 1))), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R13
-	MOVQ  152(AX), R14
-	ADDQ  160(AX), R14
-	MOVQ  176(AX), R15
+	MOVQ  168(AX), R14
+	MOVQ  152(AX), R15
+	ADDQ  160(AX), R15
 	MOVQ  184(AX), BX
 	ADDQ  192(AX), BX
 	MOVQ  BX, (SP)
 	MOVQ  24(AX), BX
-	MOVQ  208(AX), R9
-	LEAQ  (R9)(BX*4), BX
+	MOVQ  208(AX), R10
+	LEAQ  (R10)(BX*4), BX
 	MOVQ  BX, 8(SP)
 	MOVQ  216(AX), BX
 	ADDQ  224(AX), BX
 	MOVQ  BX, 16(SP)
-	MOVQ  248(AX), R11
-	ADDQ  256(AX), R11
+	MOVQ  248(AX), R12
+	ADDQ  256(AX), R12
 	MOVQ  CX, BX
 	IMULQ 264(AX), BX
-	ADDQ  BX, R11
-	MOVQ  280(AX), R12
-	ADDQ  288(AX), R12
+	ADDQ  BX, R12
+	MOVQ  280(AX), R13
+	ADDQ  288(AX), R13
 	MOVQ  CX, BX
 	IMULQ 296(AX), BX
-	ADDQ  BX, R12
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
+	ADDQ  BX, R13
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
 	MOVQ  8(AX), DX
-	ADDQ  CX, DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, 24(SP)
 	CMPQ  32(AX), $0x01
 	JEQ   tile1
 	CMPQ  32(AX), $0x02
 	JEQ   tile2
 
 	// Width 28 to 32.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_4000000000000000<>+0(SB), Y1
-	VMOVUPS all_3fb0842108421084<>+0(SB), Y2
-	VMOVUPS all_3fb1a7b9611a7b96<>+0(SB), Y3
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_4000000000000000<>+0(SB), Y2
+	VMOVUPS all_3fb0842108421084<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
+row_8x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
+
+start_8x4:
+	VMOVUPS Y0, Y4
+	VMOVAPS Y4, Y5
+	VMOVAPS Y4, Y6
+	VMOVAPS Y4, Y7
+	VMOVAPS Y4, Y8
+	VMOVAPS Y4, Y9
+	VMOVAPS Y4, Y10
+	VMOVAPS Y4, Y11
+
 edge_8x4:
-	VMOVUPS     Y4, 248(SP)
-	VMOVUPS     Y5, 216(SP)
-	VMOVUPS     Y6, 184(SP)
-	VMOVUPS     Y7, 152(SP)
-	VMOVUPS     Y8, 120(SP)
-	VMOVUPS     Y9, 88(SP)
-	VMOVUPS     Y10, 56(SP)
-	VMOVUPS     Y11, 24(SP)
-	MOVL        (R15)(CX*4), R8
-	IMULQ       R13, R8
-	ADDQ        R14, R8
+	VMOVUPS Y4, 288(SP)
+	VMOVUPS Y5, 256(SP)
+	VMOVUPS Y6, 224(SP)
+	VMOVUPS Y7, 192(SP)
+	VMOVUPS Y8, 160(SP)
+	VMOVUPS Y9, 128(SP)
+	VMOVUPS Y10, 96(SP)
+	VMOVUPS Y11, 64(SP)
+
+edge_8x4_2:
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
 	MOVQ        8(SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       200(AX), BX
@@ -31375,98 +34643,34 @@ edge_8x4:
 	PREFETCHT0  128(BX)
 	PREFETCHT0  192(BX)
 	PREFETCHT0  24(BX)(SI*8)
-	MOVQ        208(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       200(AX), R9
-	ADDQ        (SP), R9
-	MOVQ        240(AX), R10
+	MOVQ        208(AX), R10
 	MOVL        (R10)(CX*4), R10
-	IMULQ       232(AX), R10
-	ADDQ        16(SP), R10
-	VMOVUPS     (R10), Y5
-	VMOVUPS     32(R10), Y11
-	VADDPD      (R9), Y5, Y5
-	VADDPD      32(R9), Y11, Y11
-	VMAXPD      Y5, Y0, Y5
-	VMAXPD      Y11, Y0, Y11
-	VMOVUPS     (R11), Y6
-	VMOVUPS     32(R11), Y12
-	VADDPD      Y1, Y6, Y7
-	VADDPD      Y1, Y12, Y13
-	VDIVPD      Y7, Y6, Y7
-	VDIVPD      Y13, Y12, Y13
-	VMULPD      Y7, Y7, Y8
-	VMULPD      Y13, Y13, Y14
-	VMOVUPS     Y2, Y9
-	VMOVUPS     Y2, Y15
-	VFMADD213PD Y3, Y8, Y9
-	VFMADD213PD Y3, Y14, Y15
-	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y8, Y9
-	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y14, Y15
-	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y8, Y9
-	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y14, Y15
-	VFMADD213PD all_3fb642c8590b2164<>+0(SB), Y8, Y9
-	VFMADD213PD all_3fb642c8590b2164<>+0(SB), Y14, Y15
-	VFMADD213PD all_3fb8618618618618<>+0(SB), Y8, Y9
-	VFMADD213PD all_3fb8618618618618<>+0(SB), Y14, Y15
-	VFMADD213PD all_3fbaf286bca1af28<>+0(SB), Y8, Y9
-	VFMADD213PD all_3fbaf286bca1af28<>+0(SB), Y14, Y15
-	VFMADD213PD all_3fbe1e1e1e1e1e1e<>+0(SB), Y8, Y9
-	VFMADD213PD all_3fbe1e1e1e1e1e1e<>+0(SB), Y14, Y15
-	VFMADD213PD all_3fc1111111111111<>+0(SB), Y8, Y9
-	VFMADD213PD all_3fc1111111111111<>+0(SB), Y14, Y15
-	VFMADD213PD all_3fc3b13b13b13b14<>+0(SB), Y8, Y9
-	VFMADD213PD all_3fc3b13b13b13b14<>+0(SB), Y14, Y15
-	VFMADD213PD all_3fc745d1745d1746<>+0(SB), Y8, Y9
-	VFMADD213PD all_3fc745d1745d1746<>+0(SB), Y14, Y15
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Y8, Y9
-	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Y14, Y15
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Y8, Y9
-	VFMADD213PD all_3fd2492492492492<>+0(SB), Y14, Y15
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Y8, Y9
-	VFMADD213PD all_3fd999999999999a<>+0(SB), Y14, Y15
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Y8, Y9
-	VFMADD213PD all_3fe5555555555555<>+0(SB), Y14, Y15
-	VMULPD      Y9, Y8, Y8
-	VMULPD      Y15, Y14, Y14
-	VSUBPD      Y6, Y8, Y8
-	VSUBPD      Y12, Y14, Y14
-	VFMADD231PD Y8, Y7, Y6
-	VFMADD231PD Y14, Y13, Y12
-	VADDPD      Y6, Y5, Y5
-	VADDPD      Y12, Y11, Y11
-	VMULPD      (R8), Y5, Y5
-	VMULPD      32(R8), Y11, Y11
+	IMULQ       200(AX), R10
+	ADDQ        (SP), R10
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        16(SP), R11
+	VMOVUPS     288(SP), Y4
+	VMOVUPS     256(SP), Y10
+	VMOVUPS     (R11), Y5
+	VMOVUPS     32(R11), Y11
+	VADDPD      (R10), Y5, Y5
+	VADDPD      32(R10), Y11, Y11
+	VMAXPD      Y5, Y1, Y5
+	VMAXPD      Y11, Y1, Y11
 	VMOVUPS     (R12), Y6
 	VMOVUPS     32(R12), Y12
-	VADDPD      all_3ff0000000000000<>+0(SB), Y6, Y7
-	VADDPD      all_3ff0000000000000<>+0(SB), Y12, Y13
-	VMULPD      Y7, Y7, Y7
-	VMULPD      Y13, Y13, Y13
-	VDIVPD      Y7, Y6, Y6
-	VDIVPD      Y13, Y12, Y12
-	VMULPD      Y6, Y5, Y4
-	VMULPD      Y12, Y11, Y10
-	VMOVUPS     Y4, 248(SP)
-	VMOVUPS     Y10, 216(SP)
-	VMOVUPS     64(R10), Y5
-	VMOVUPS     96(R10), Y11
-	VADDPD      64(R9), Y5, Y5
-	VADDPD      96(R9), Y11, Y11
-	VMAXPD      Y5, Y0, Y5
-	VMAXPD      Y11, Y0, Y11
-	VMOVUPS     64(R11), Y6
-	VMOVUPS     96(R11), Y12
-	VADDPD      Y1, Y6, Y7
-	VADDPD      Y1, Y12, Y13
+	VADDPD      Y2, Y6, Y7
+	VADDPD      Y2, Y12, Y13
 	VDIVPD      Y7, Y6, Y7
 	VDIVPD      Y13, Y12, Y13
 	VMULPD      Y7, Y7, Y8
 	VMULPD      Y13, Y13, Y14
-	VMOVUPS     Y2, Y9
-	VMOVUPS     Y2, Y15
-	VFMADD213PD Y3, Y8, Y9
-	VFMADD213PD Y3, Y14, Y15
+	VMOVUPS     Y3, Y9
+	VMOVUPS     Y3, Y15
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y14, Y15
 	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y8, Y9
 	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y14, Y15
 	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y8, Y9
@@ -31501,38 +34705,40 @@ edge_8x4:
 	VFMADD231PD Y14, Y13, Y12
 	VADDPD      Y6, Y5, Y5
 	VADDPD      Y12, Y11, Y11
-	VMULPD      64(R8), Y5, Y5
-	VMULPD      96(R8), Y11, Y11
+	VMULPD      (R9), Y5, Y5
+	VMULPD      32(R9), Y11, Y11
+	VMOVUPS     (R13), Y6
+	VMOVUPS     32(R13), Y12
+	VADDPD      all_3ff0000000000000<>+0(SB), Y6, Y7
+	VADDPD      all_3ff0000000000000<>+0(SB), Y12, Y13
+	VMULPD      Y7, Y7, Y7
+	VMULPD      Y13, Y13, Y13
+	VDIVPD      Y7, Y6, Y6
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y6, Y5, Y4
+	VFMADD231PD Y12, Y11, Y10
+	VMOVUPS     Y4, 288(SP)
+	VMOVUPS     Y10, 256(SP)
+	VMOVUPS     224(SP), Y4
+	VMOVUPS     192(SP), Y10
+	VMOVUPS     64(R11), Y5
+	VMOVUPS     96(R11), Y11
+	VADDPD      64(R10), Y5, Y5
+	VADDPD      96(R10), Y11, Y11
+	VMAXPD      Y5, Y1, Y5
+	VMAXPD      Y11, Y1, Y11
 	VMOVUPS     64(R12), Y6
 	VMOVUPS     96(R12), Y12
-	VADDPD      all_3ff0000000000000<>+0(SB), Y6, Y7
-	VADDPD      all_3ff0000000000000<>+0(SB), Y12, Y13
-	VMULPD      Y7, Y7, Y7
-	VMULPD      Y13, Y13, Y13
-	VDIVPD      Y7, Y6, Y6
-	VDIVPD      Y13, Y12, Y12
-	VMULPD      Y6, Y5, Y4
-	VMULPD      Y12, Y11, Y10
-	VMOVUPS     Y4, 184(SP)
-	VMOVUPS     Y10, 152(SP)
-	VMOVUPS     128(R10), Y5
-	VMOVUPS     160(R10), Y11
-	VADDPD      128(R9), Y5, Y5
-	VADDPD      160(R9), Y11, Y11
-	VMAXPD      Y5, Y0, Y5
-	VMAXPD      Y11, Y0, Y11
-	VMOVUPS     128(R11), Y6
-	VMOVUPS     160(R11), Y12
-	VADDPD      Y1, Y6, Y7
-	VADDPD      Y1, Y12, Y13
+	VADDPD      Y2, Y6, Y7
+	VADDPD      Y2, Y12, Y13
 	VDIVPD      Y7, Y6, Y7
 	VDIVPD      Y13, Y12, Y13
 	VMULPD      Y7, Y7, Y8
 	VMULPD      Y13, Y13, Y14
-	VMOVUPS     Y2, Y9
-	VMOVUPS     Y2, Y15
-	VFMADD213PD Y3, Y8, Y9
-	VFMADD213PD Y3, Y14, Y15
+	VMOVUPS     Y3, Y9
+	VMOVUPS     Y3, Y15
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y14, Y15
 	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y8, Y9
 	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y14, Y15
 	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y8, Y9
@@ -31567,38 +34773,40 @@ edge_8x4:
 	VFMADD231PD Y14, Y13, Y12
 	VADDPD      Y6, Y5, Y5
 	VADDPD      Y12, Y11, Y11
-	VMULPD      128(R8), Y5, Y5
-	VMULPD      160(R8), Y11, Y11
+	VMULPD      64(R9), Y5, Y5
+	VMULPD      96(R9), Y11, Y11
+	VMOVUPS     64(R13), Y6
+	VMOVUPS     96(R13), Y12
+	VADDPD      all_3ff0000000000000<>+0(SB), Y6, Y7
+	VADDPD      all_3ff0000000000000<>+0(SB), Y12, Y13
+	VMULPD      Y7, Y7, Y7
+	VMULPD      Y13, Y13, Y13
+	VDIVPD      Y7, Y6, Y6
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y6, Y5, Y4
+	VFMADD231PD Y12, Y11, Y10
+	VMOVUPS     Y4, 224(SP)
+	VMOVUPS     Y10, 192(SP)
+	VMOVUPS     160(SP), Y4
+	VMOVUPS     128(SP), Y10
+	VMOVUPS     128(R11), Y5
+	VMOVUPS     160(R11), Y11
+	VADDPD      128(R10), Y5, Y5
+	VADDPD      160(R10), Y11, Y11
+	VMAXPD      Y5, Y1, Y5
+	VMAXPD      Y11, Y1, Y11
 	VMOVUPS     128(R12), Y6
 	VMOVUPS     160(R12), Y12
-	VADDPD      all_3ff0000000000000<>+0(SB), Y6, Y7
-	VADDPD      all_3ff0000000000000<>+0(SB), Y12, Y13
-	VMULPD      Y7, Y7, Y7
-	VMULPD      Y13, Y13, Y13
-	VDIVPD      Y7, Y6, Y6
-	VDIVPD      Y13, Y12, Y12
-	VMULPD      Y6, Y5, Y4
-	VMULPD      Y12, Y11, Y10
-	VMOVUPS     Y4, 120(SP)
-	VMOVUPS     Y10, 88(SP)
-	VMOVUPS     192(R10), Y5
-	VMOVUPS     (R10)(SI*8), Y11
-	VADDPD      192(R9), Y5, Y5
-	VADDPD      (R9)(SI*8), Y11, Y11
-	VMAXPD      Y5, Y0, Y5
-	VMAXPD      Y11, Y0, Y11
-	VMOVUPS     192(R11), Y6
-	VMOVUPS     (R11)(SI*8), Y12
-	VADDPD      Y1, Y6, Y7
-	VADDPD      Y1, Y12, Y13
+	VADDPD      Y2, Y6, Y7
+	VADDPD      Y2, Y12, Y13
 	VDIVPD      Y7, Y6, Y7
 	VDIVPD      Y13, Y12, Y13
 	VMULPD      Y7, Y7, Y8
 	VMULPD      Y13, Y13, Y14
-	VMOVUPS     Y2, Y9
-	VMOVUPS     Y2, Y15
-	VFMADD213PD Y3, Y8, Y9
-	VFMADD213PD Y3, Y14, Y15
+	VMOVUPS     Y3, Y9
+	VMOVUPS     Y3, Y15
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y14, Y15
 	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y8, Y9
 	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y14, Y15
 	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y8, Y9
@@ -31633,105 +34841,222 @@ edge_8x4:
 	VFMADD231PD Y14, Y13, Y12
 	VADDPD      Y6, Y5, Y5
 	VADDPD      Y12, Y11, Y11
-	VMULPD      192(R8), Y5, Y5
-	VMULPD      (R8)(SI*8), Y11, Y11
-	VMOVUPS     192(R12), Y6
-	VMOVUPS     (R12)(SI*8), Y12
+	VMULPD      128(R9), Y5, Y5
+	VMULPD      160(R9), Y11, Y11
+	VMOVUPS     128(R13), Y6
+	VMOVUPS     160(R13), Y12
 	VADDPD      all_3ff0000000000000<>+0(SB), Y6, Y7
 	VADDPD      all_3ff0000000000000<>+0(SB), Y12, Y13
 	VMULPD      Y7, Y7, Y7
 	VMULPD      Y13, Y13, Y13
 	VDIVPD      Y7, Y6, Y6
 	VDIVPD      Y13, Y12, Y12
-	VMULPD      Y6, Y5, Y4
-	VMULPD      Y12, Y11, Y10
-	VMOVUPS     Y4, 56(SP)
-	VMOVUPS     Y10, 24(SP)
-	ADDQ        264(AX), R11
-	ADDQ        296(AX), R12
-	VMOVUPS     248(SP), Y4
-	VMOVUPS     216(SP), Y5
-	VMOVUPS     184(SP), Y6
-	VMOVUPS     152(SP), Y7
-	VMOVUPS     120(SP), Y8
-	VMOVUPS     88(SP), Y9
-	VMOVUPS     56(SP), Y10
-	VMOVUPS     24(SP), Y11
-	TESTB       $0x04, 64(AX)
-	JNE         bypass_8x4
-	VMOVUPS     Y4, (DI)
-	VMOVUPS     Y5, 32(DI)
-	VMOVUPS     Y6, 64(DI)
-	VMOVUPS     Y7, 96(DI)
-	VMOVUPS     Y8, 128(DI)
-	VMOVUPS     Y9, 160(DI)
-	VMOVUPS     Y10, 192(DI)
-	VMOVUPS     Y11, (DI)(SI*8)
+	VFMADD231PD Y6, Y5, Y4
+	VFMADD231PD Y12, Y11, Y10
+	VMOVUPS     Y4, 160(SP)
+	VMOVUPS     Y10, 128(SP)
+	VMOVUPS     96(SP), Y4
+	VMOVUPS     64(SP), Y10
+	VMOVUPS     192(R11), Y5
+	VMOVUPS     (R11)(SI*8), Y11
+	VADDPD      192(R10), Y5, Y5
+	VADDPD      (R10)(SI*8), Y11, Y11
+	VMAXPD      Y5, Y1, Y5
+	VMAXPD      Y11, Y1, Y11
+	VMOVUPS     192(R12), Y6
+	VMOVUPS     (R12)(SI*8), Y12
+	VADDPD      Y2, Y6, Y7
+	VADDPD      Y2, Y12, Y13
+	VDIVPD      Y7, Y6, Y7
+	VDIVPD      Y13, Y12, Y13
+	VMULPD      Y7, Y7, Y8
+	VMULPD      Y13, Y13, Y14
+	VMOVUPS     Y3, Y9
+	VMOVUPS     Y3, Y15
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb642c8590b2164<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb642c8590b2164<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fb8618618618618<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fb8618618618618<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fbaf286bca1af28<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fbaf286bca1af28<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fbe1e1e1e1e1e1e<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fbe1e1e1e1e1e1e<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc1111111111111<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fc1111111111111<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc3b13b13b13b14<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fc3b13b13b13b14<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fc745d1745d1746<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fc745d1745d1746<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fcc71c71c71c71c<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fd2492492492492<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fd999999999999a<>+0(SB), Y14, Y15
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Y8, Y9
+	VFMADD213PD all_3fe5555555555555<>+0(SB), Y14, Y15
+	VMULPD      Y9, Y8, Y8
+	VMULPD      Y15, Y14, Y14
+	VSUBPD      Y6, Y8, Y8
+	VSUBPD      Y12, Y14, Y14
+	VFMADD231PD Y8, Y7, Y6
+	VFMADD231PD Y14, Y13, Y12
+	VADDPD      Y6, Y5, Y5
+	VADDPD      Y12, Y11, Y11
+	VMULPD      192(R9), Y5, Y5
+	VMULPD      (R9)(SI*8), Y11, Y11
+	VMOVUPS     192(R13), Y6
+	VMOVUPS     (R13)(SI*8), Y12
+	VADDPD      all_3ff0000000000000<>+0(SB), Y6, Y7
+	VADDPD      all_3ff0000000000000<>+0(SB), Y12, Y13
+	VMULPD      Y7, Y7, Y7
+	VMULPD      Y13, Y13, Y13
+	VDIVPD      Y7, Y6, Y6
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y6, Y5, Y4
+	VFMADD231PD Y12, Y11, Y10
+	VMOVUPS     Y4, 96(SP)
+	VMOVUPS     Y10, 64(SP)
+	ADDQ        264(AX), R12
+	ADDQ        296(AX), R13
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x4_2
+	VMOVUPS     288(SP), Y4
+	VMOVUPS     256(SP), Y5
+	VMOVUPS     224(SP), Y6
+	VMOVUPS     192(SP), Y7
+	VMOVUPS     160(SP), Y8
+	VMOVUPS     128(SP), Y9
+	VMOVUPS     96(SP), Y10
+	VMOVUPS     64(SP), Y11
+	TESTB       $0x02, 64(AX)
+	JNE         average_8x4
+
+store_8x4:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+	VMOVUPS Y6, 64(R8)
+	VMOVUPS Y7, 96(R8)
+	VMOVUPS Y8, 128(R8)
+	VMOVUPS Y9, 160(R8)
+	VMOVUPS Y10, 192(R8)
+	VMOVUPS Y11, (R8)(SI*8)
 
 next_8x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_8x4
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 24(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
-bypass_8x4:
-	VMOVNTPS Y4, (DI)
-	VMOVNTPS Y5, 32(DI)
-	VMOVNTPS Y6, 64(DI)
-	VMOVNTPS Y7, 96(DI)
-	VMOVNTPS Y8, 128(DI)
-	VMOVNTPS Y9, 160(DI)
-	VMOVNTPS Y10, 192(DI)
-	VMOVNTPS Y11, (DI)(SI*8)
-	JMP      next_8x4
+empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
+	VBROADCASTSD 72(AX), Y4
+	VMOVAPS      Y4, Y5
+	VMOVAPS      Y4, Y6
+	VMOVAPS      Y4, Y7
+	VMOVAPS      Y4, Y8
+	VMOVAPS      Y4, Y9
+	VMOVAPS      Y4, Y10
+	VMOVAPS      Y4, Y11
+	JMP          store_8x4
+
+modes_8x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X4, X4, X4
+	VCVTSI2SDQ   BX, X4, X4
+	VBROADCASTSD X4, Y4
+	VMOVUPS      Y4, 32(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x4
+	VMOVUPS      (R8), Y4
+	VMOVUPS      32(R8), Y5
+	VMOVUPS      64(R8), Y6
+	VMOVUPS      96(R8), Y7
+	VMOVUPS      128(R8), Y8
+	VMOVUPS      160(R8), Y9
+	VMOVUPS      192(R8), Y10
+	VMOVUPS      (R8)(SI*8), Y11
+	JMP          edge_8x4
+
+average_8x4:
+	VDIVPD 32(SP), Y4, Y4
+	VDIVPD 32(SP), Y5, Y5
+	VDIVPD 32(SP), Y6, Y6
+	VDIVPD 32(SP), Y7, Y7
+	VDIVPD 32(SP), Y8, Y8
+	VDIVPD 32(SP), Y9, Y9
+	VDIVPD 32(SP), Y10, Y10
+	VDIVPD 32(SP), Y11, Y11
+	JMP    store_8x4
 
 tile1:
 	// Width 4 to 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_4000000000000000<>+0(SB), Y1
-	VMOVUPS all_3fb0842108421084<>+0(SB), Y2
-	VMOVUPS all_3fb1a7b9611a7b96<>+0(SB), Y3
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_4000000000000000<>+0(SB), Y2
+	VMOVUPS all_3fb0842108421084<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
+row_2x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y4
+	VMOVAPS Y4, Y5
+
 edge_2x4:
-	MOVL        (R15)(CX*4), R8
-	IMULQ       R13, R8
-	ADDQ        R14, R8
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
 	MOVQ        8(SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       200(AX), BX
 	ADDQ        (SP), BX
 	PREFETCHT0  (BX)
 	PREFETCHT0  24(BX)(SI*8)
-	MOVQ        208(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       200(AX), R9
-	ADDQ        (SP), R9
-	MOVQ        240(AX), R10
+	MOVQ        208(AX), R10
 	MOVL        (R10)(CX*4), R10
-	IMULQ       232(AX), R10
-	ADDQ        16(SP), R10
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(SI*8), Y11
-	VADDPD      (R9), Y6, Y6
-	VADDPD      (R9)(SI*8), Y11, Y11
-	VMAXPD      Y6, Y0, Y6
-	VMAXPD      Y11, Y0, Y11
-	VMOVUPS     (R11), Y7
-	VMOVUPS     (R11)(SI*8), Y12
-	VADDPD      Y1, Y7, Y8
-	VADDPD      Y1, Y12, Y13
+	IMULQ       200(AX), R10
+	ADDQ        (SP), R10
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        16(SP), R11
+	VMOVUPS     (R11), Y6
+	VMOVUPS     (R11)(SI*8), Y11
+	VADDPD      (R10), Y6, Y6
+	VADDPD      (R10)(SI*8), Y11, Y11
+	VMAXPD      Y6, Y1, Y6
+	VMAXPD      Y11, Y1, Y11
+	VMOVUPS     (R12), Y7
+	VMOVUPS     (R12)(SI*8), Y12
+	VADDPD      Y2, Y7, Y8
+	VADDPD      Y2, Y12, Y13
 	VDIVPD      Y8, Y7, Y8
 	VDIVPD      Y13, Y12, Y13
 	VMULPD      Y8, Y8, Y9
 	VMULPD      Y13, Y13, Y14
-	VMOVUPS     Y2, Y10
-	VMOVUPS     Y2, Y15
-	VFMADD213PD Y3, Y9, Y10
-	VFMADD213PD Y3, Y14, Y15
+	VMOVUPS     Y3, Y10
+	VMOVUPS     Y3, Y15
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y9, Y10
+	VFMADD213PD all_3fb1a7b9611a7b96<>+0(SB), Y14, Y15
 	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y9, Y10
 	VFMADD213PD all_3fb2f684bda12f68<>+0(SB), Y14, Y15
 	VFMADD213PD all_3fb47ae147ae147b<>+0(SB), Y9, Y10
@@ -31766,83 +35091,119 @@ edge_2x4:
 	VFMADD231PD Y14, Y13, Y12
 	VADDPD      Y7, Y6, Y6
 	VADDPD      Y12, Y11, Y11
-	VMULPD      (R8), Y6, Y6
-	VMULPD      (R8)(SI*8), Y11, Y11
-	VMOVUPS     (R12), Y7
-	VMOVUPS     (R12)(SI*8), Y12
+	VMULPD      (R9), Y6, Y6
+	VMULPD      (R9)(SI*8), Y11, Y11
+	VMOVUPS     (R13), Y7
+	VMOVUPS     (R13)(SI*8), Y12
 	VADDPD      all_3ff0000000000000<>+0(SB), Y7, Y8
 	VADDPD      all_3ff0000000000000<>+0(SB), Y12, Y13
 	VMULPD      Y8, Y8, Y8
 	VMULPD      Y13, Y13, Y13
 	VDIVPD      Y8, Y7, Y7
 	VDIVPD      Y13, Y12, Y12
-	VMULPD      Y7, Y6, Y4
-	VMULPD      Y12, Y11, Y5
-	ADDQ        264(AX), R11
-	ADDQ        296(AX), R12
-	TESTB       $0x04, 64(AX)
-	JNE         bypass_2x4
-	VMOVUPS     Y4, (DI)
-	VMOVUPS     Y5, (DI)(SI*8)
+	VFMADD231PD Y7, Y6, Y4
+	VFMADD231PD Y12, Y11, Y5
+	ADDQ        264(AX), R12
+	ADDQ        296(AX), R13
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_2x4
+	TESTB       $0x02, 64(AX)
+	JNE         average_2x4
+
+store_2x4:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, (R8)(SI*8)
 
 next_2x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x4
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 24(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
-bypass_2x4:
-	VMOVNTPS Y4, (DI)
-	VMOVNTPS Y5, (DI)(SI*8)
-	JMP      next_2x4
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSD 72(AX), Y4
+	VMOVAPS      Y4, Y5
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X4, X4, X4
+	VCVTSI2SDQ   BX, X4, X4
+	VBROADCASTSD X4, Y4
+	VMOVUPS      Y4, 32(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), Y4
+	VMOVUPS      (R8)(SI*8), Y5
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPD 32(SP), Y4, Y4
+	VDIVPD 32(SP), Y5, Y5
+	JMP    store_2x4
 
 tile2:
 	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_4000000000000000<>+0(SB), Y1
-	VMOVUPS all_3fb0842108421084<>+0(SB), Y2
-	VMOVUPS all_3fb1a7b9611a7b96<>+0(SB), Y3
-	VMOVUPS all_3fb2f684bda12f68<>+0(SB), Y4
-	VMOVUPS all_3fb47ae147ae147b<>+0(SB), Y5
-	VMOVUPS all_3fb642c8590b2164<>+0(SB), Y6
-	VMOVUPS all_3fb8618618618618<>+0(SB), Y7
-	VMOVUPS all_3fbaf286bca1af28<>+0(SB), Y8
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_4000000000000000<>+0(SB), Y2
+	VMOVUPS all_3fb0842108421084<>+0(SB), Y3
+	VMOVUPS all_3fb1a7b9611a7b96<>+0(SB), Y4
+	VMOVUPS all_3fb2f684bda12f68<>+0(SB), Y5
+	VMOVUPS all_3fb47ae147ae147b<>+0(SB), Y6
+	VMOVUPS all_3fb642c8590b2164<>+0(SB), Y7
+	VMOVUPS all_3fb8618618618618<>+0(SB), Y8
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y9
 
 edge_1x1:
-	MOVL         (R15)(CX*4), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
+	MOVQ         176(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
 	MOVQ         8(SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        200(AX), BX
 	ADDQ         (SP), BX
 	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	MOVQ         240(AX), R10
+	MOVQ         208(AX), R10
 	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VBROADCASTSD (R8), Y10
-	VBROADCASTSD (R9), Y11
-	VBROADCASTSD (R10), Y12
-	VADDPD       Y12, Y11, Y11
-	VMAXPD       Y11, Y0, Y11
+	IMULQ        200(AX), R10
+	ADDQ         (SP), R10
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         16(SP), R11
+	VBROADCASTSD (R9), Y10
+	VBROADCASTSD (R10), Y11
 	VBROADCASTSD (R11), Y12
-	VADDPD       Y1, Y12, Y13
+	VADDPD       Y12, Y11, Y11
+	VMAXPD       Y11, Y1, Y11
+	VBROADCASTSD (R12), Y12
+	VADDPD       Y2, Y12, Y13
 	VDIVPD       Y13, Y12, Y13
 	VMULPD       Y13, Y13, Y14
-	VMOVUPS      Y2, Y15
-	VFMADD213PD  Y3, Y14, Y15
+	VMOVUPS      Y3, Y15
 	VFMADD213PD  Y4, Y14, Y15
 	VFMADD213PD  Y5, Y14, Y15
 	VFMADD213PD  Y6, Y14, Y15
 	VFMADD213PD  Y7, Y14, Y15
 	VFMADD213PD  Y8, Y14, Y15
+	VFMADD213PD  all_3fbaf286bca1af28<>+0(SB), Y14, Y15
 	VFMADD213PD  all_3fbe1e1e1e1e1e1e<>+0(SB), Y14, Y15
 	VFMADD213PD  all_3fc1111111111111<>+0(SB), Y14, Y15
 	VFMADD213PD  all_3fc3b13b13b13b14<>+0(SB), Y14, Y15
@@ -31856,565 +35217,58 @@ edge_1x1:
 	VFMADD231PD  Y14, Y13, Y12
 	VADDPD       Y12, Y11, Y11
 	VMULPD       Y11, Y10, Y10
-	VBROADCASTSD (R12), Y11
+	VBROADCASTSD (R13), Y11
 	VADDPD       all_3ff0000000000000<>+0(SB), Y11, Y12
 	VMULPD       Y12, Y12, Y12
 	VDIVPD       Y12, Y11, Y11
-	VMULPD       Y11, Y10, Y9
-	ADDQ         264(AX), R11
-	ADDQ         296(AX), R12
-	VMOVSD       X9, (DI)
-	ADDQ         104(AX), DI
+	VFMADD231PD  Y11, Y10, Y9
+	ADDQ         264(AX), R12
+	ADDQ         296(AX), R13
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSD X9, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 24(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
-// func map_crystal_grad3_go_f32_int32_avx2(args *abi.Args)
-// Requires: AVX, MMX+
-TEXT ·map_crystal_grad3_go_f32_int32_avx2(SB), NOSPLIT, $16-8
-	// out[i] = a[i] + b[i], for each edge
-	MOVQ args+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ 168(AX), R10
-	MOVQ 152(AX), R11
-	ADDQ 160(AX), R11
-	MOVQ 176(AX), R12
-	MOVQ 24(AX), R13
-	LEAQ (R12)(R13*4), R13
-	MOVQ 200(AX), R14
-	MOVQ 184(AX), R15
-	ADDQ 192(AX), R15
-	MOVQ 88(AX), BX
-	ADDQ 96(AX), BX
-	MOVQ BX, (SP)
-	MOVQ 24(AX), BX
-	MOVQ 112(AX), DI
-	LEAQ (DI)(BX*4), BX
-	MOVQ BX, 8(SP)
-	MOVQ 8(AX), DX
-	ADDQ CX, DX
-	CMPQ 32(AX), $0x03
-	JLT  below3
-	CMPQ 32(AX), $0x04
-	JEQ  tile4
-	CMPQ 32(AX), $0x05
-	JEQ  tile5
-	JMP  tile3
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSD 72(AX), Y9
+	JMP          store_1x1
 
-below3:
-	CMPQ 32(AX), $0x01
-	JEQ  tile1
-	CMPQ 32(AX), $0x02
-	JEQ  tile2
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X9, X9, X9
+	VCVTSI2SDQ   BX, X9, X9
+	VBROADCASTSD X9, Y9
+	VMOVUPS      Y9, 32(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSD (R8), Y9
+	JMP          edge_1x1
 
-	// Width 56 to 64.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
+average_1x1:
+	VDIVPD 32(SP), Y9, Y9
+	JMP    store_1x1
 
-edge_8x8:
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      104(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVQ       112(AX), DI
-	MOVL       (DI)(CX*4), DI
-	IMULQ      104(AX), DI
-	ADDQ       (SP), DI
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVL       (R12)(CX*4), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R9), Y8
-	VADDPS     (R8), Y8, Y0
-	VMOVUPS    32(R9), Y8
-	VADDPS     32(R8), Y8, Y1
-	VMOVUPS    64(R9), Y8
-	VADDPS     64(R8), Y8, Y2
-	VMOVUPS    96(R9), Y8
-	VADDPS     96(R8), Y8, Y3
-	VMOVUPS    128(R9), Y8
-	VADDPS     128(R8), Y8, Y4
-	VMOVUPS    160(R9), Y8
-	VADDPS     160(R8), Y8, Y5
-	VMOVUPS    192(R9), Y8
-	VADDPS     192(R8), Y8, Y6
-	VMOVUPS    (R9)(SI*4), Y8
-	VADDPS     (R8)(SI*4), Y8, Y7
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, 32(DI)
-	VMOVUPS    Y2, 64(DI)
-	VMOVUPS    Y3, 96(DI)
-	VMOVUPS    Y4, 128(DI)
-	VMOVUPS    Y5, 160(DI)
-	VMOVUPS    Y6, 192(DI)
-	VMOVUPS    Y7, (DI)(SI*4)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
-	VZEROUPPER
-	RET
-
-tile1:
-	// Width 8.
-edge_1x8:
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      104(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       112(AX), DI
-	MOVL       (DI)(CX*4), DI
-	IMULQ      104(AX), DI
-	ADDQ       (SP), DI
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVL       (R12)(CX*4), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R9), Y1
-	VADDPS     (R8), Y1, Y0
-	VMOVUPS    Y0, (DI)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	VZEROUPPER
-	RET
-
-tile2:
-	// Width 4 to 8.
-	MOVQ 56(AX), SI
-	SUBQ $0x04, SI
-
-edge_2x4:
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      104(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 12(BX)(SI*4)
-	MOVQ       112(AX), DI
-	MOVL       (DI)(CX*4), DI
-	IMULQ      104(AX), DI
-	ADDQ       (SP), DI
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 12(BX)(SI*4)
-	MOVL       (R12)(CX*4), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R8), X2
-	VMOVUPS    (R9), X3
-	VADDPS     Y3, Y2, Y0
-	VMOVUPS    (R8)(SI*4), X2
-	VMOVUPS    (R9)(SI*4), X3
-	VADDPS     Y3, Y2, Y1
-	VMOVUPS    X0, (DI)
-	VMOVUPS    X1, (DI)(SI*4)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x4
-	VZEROUPPER
-	RET
-
-tile3:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      104(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       112(AX), DI
-	MOVL       (DI)(CX*4), DI
-	IMULQ      104(AX), DI
-	ADDQ       (SP), DI
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVL       (R12)(CX*4), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVSD     (R8), X2
-	VMOVSD     (R9), X3
-	VADDPS     Y3, Y2, Y0
-	VMOVSD     (R8)(SI*4), X2
-	VMOVSD     (R9)(SI*4), X3
-	VADDPS     Y3, Y2, Y1
-	VMOVSD     X0, (DI)
-	VMOVSD     X1, (DI)(SI*4)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 8 to 16.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-edge_2x8:
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      104(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVQ       112(AX), DI
-	MOVL       (DI)(CX*4), DI
-	IMULQ      104(AX), DI
-	ADDQ       (SP), DI
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVL       (R12)(CX*4), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R9), Y2
-	VADDPS     (R8), Y2, Y0
-	VMOVUPS    (R9)(SI*4), Y2
-	VADDPS     (R8)(SI*4), Y2, Y1
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, (DI)(SI*4)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
-	VZEROUPPER
-	RET
-
-tile5:
-	// Width 1.
-edge_1x1:
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        104(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         112(AX), DI
-	MOVL         (DI)(CX*4), DI
-	IMULQ        104(AX), DI
-	ADDQ         (SP), DI
-	MOVL         (R13)(CX*4), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSS (R8), Y1
-	VBROADCASTSS (R9), Y2
-	VADDPS       Y2, Y1, Y0
-	VMOVSS       X0, (DI)
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func map_crystal_grad3_go_f64_int32_avx2(args *abi.Args)
-// Requires: AVX, MMX+
-TEXT ·map_crystal_grad3_go_f64_int32_avx2(SB), NOSPLIT, $16-8
-	// out[i] = a[i] + b[i], for each edge
-	MOVQ args+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ 168(AX), R10
-	MOVQ 152(AX), R11
-	ADDQ 160(AX), R11
-	MOVQ 176(AX), R12
-	MOVQ 24(AX), R13
-	LEAQ (R12)(R13*4), R13
-	MOVQ 200(AX), R14
-	MOVQ 184(AX), R15
-	ADDQ 192(AX), R15
-	MOVQ 88(AX), BX
-	ADDQ 96(AX), BX
-	MOVQ BX, (SP)
-	MOVQ 24(AX), BX
-	MOVQ 112(AX), DI
-	LEAQ (DI)(BX*4), BX
-	MOVQ BX, 8(SP)
-	MOVQ 8(AX), DX
-	ADDQ CX, DX
-	CMPQ 32(AX), $0x01
-	JEQ  tile1
-	CMPQ 32(AX), $0x02
-	JEQ  tile2
-	CMPQ 32(AX), $0x03
-	JEQ  tile3
-	CMPQ 32(AX), $0x04
-	JEQ  tile4
-
-	// Width 4.
-edge_1x4:
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      104(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       112(AX), DI
-	MOVL       (DI)(CX*4), DI
-	IMULQ      104(AX), DI
-	ADDQ       (SP), DI
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVL       (R12)(CX*4), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R9), Y1
-	VADDPD     (R8), Y1, Y0
-	VMOVUPS    Y0, (DI)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-	VZEROUPPER
-	RET
-
-tile1:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      104(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       112(AX), DI
-	MOVL       (DI)(CX*4), DI
-	IMULQ      104(AX), DI
-	ADDQ       (SP), DI
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVL       (R12)(CX*4), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R8), X2
-	VMOVUPS    (R9), X3
-	VADDPD     Y3, Y2, Y0
-	VMOVUPS    (R8)(SI*8), X2
-	VMOVUPS    (R9)(SI*8), X3
-	VADDPD     Y3, Y2, Y1
-	VMOVUPS    X0, (DI)
-	VMOVUPS    X1, (DI)(SI*8)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile2:
-	// Width 28 to 32.
-	MOVQ 56(AX), SI
-	SUBQ $0x04, SI
-
-edge_8x4:
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      104(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 24(BX)(SI*8)
-	MOVQ       112(AX), DI
-	MOVL       (DI)(CX*4), DI
-	IMULQ      104(AX), DI
-	ADDQ       (SP), DI
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 24(BX)(SI*8)
-	MOVL       (R12)(CX*4), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R9), Y8
-	VADDPD     (R8), Y8, Y0
-	VMOVUPS    32(R9), Y8
-	VADDPD     32(R8), Y8, Y1
-	VMOVUPS    64(R9), Y8
-	VADDPD     64(R8), Y8, Y2
-	VMOVUPS    96(R9), Y8
-	VADDPD     96(R8), Y8, Y3
-	VMOVUPS    128(R9), Y8
-	VADDPD     128(R8), Y8, Y4
-	VMOVUPS    160(R9), Y8
-	VADDPD     160(R8), Y8, Y5
-	VMOVUPS    192(R9), Y8
-	VADDPD     192(R8), Y8, Y6
-	VMOVUPS    (R9)(SI*8), Y8
-	VADDPD     (R8)(SI*8), Y8, Y7
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, 32(DI)
-	VMOVUPS    Y2, 64(DI)
-	VMOVUPS    Y3, 96(DI)
-	VMOVUPS    Y4, 128(DI)
-	VMOVUPS    Y5, 160(DI)
-	VMOVUPS    Y6, 192(DI)
-	VMOVUPS    Y7, (DI)(SI*8)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x4
-	VZEROUPPER
-	RET
-
-tile3:
-	// Width 4 to 8.
-	MOVQ 56(AX), SI
-	SUBQ $0x04, SI
-
-edge_2x4:
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      104(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 24(BX)(SI*8)
-	MOVQ       112(AX), DI
-	MOVL       (DI)(CX*4), DI
-	IMULQ      104(AX), DI
-	ADDQ       (SP), DI
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 24(BX)(SI*8)
-	MOVL       (R12)(CX*4), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R9), Y2
-	VADDPD     (R8), Y2, Y0
-	VMOVUPS    (R9)(SI*8), Y2
-	VADDPD     (R8)(SI*8), Y2, Y1
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    Y1, (DI)(SI*8)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x4
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 1.
-edge_1x1:
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        104(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         112(AX), DI
-	MOVL         (DI)(CX*4), DI
-	IMULQ        104(AX), DI
-	ADDQ         (SP), DI
-	MOVL         (R13)(CX*4), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSD (R8), Y1
-	VBROADCASTSD (R9), Y2
-	VADDPD       Y2, Y1, Y0
-	VMOVSD       X0, (DI)
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
-
-// func map_crystal_grad4_ogosgos_f32_int32_avx2(args *abi.Args)
-// Requires: AVX, MMX+
-TEXT ·map_crystal_grad4_ogosgos_f32_int32_avx2(SB), NOSPLIT, $56-8
-	// out[i] = a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), for each edge
+// func sum_crystal_grad7_ogosgos_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·sum_crystal_grad7_ogosgos_f32_int32_avx2(SB), NOSPLIT, $96-8
+	// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R15
 	MOVQ  152(AX), BX
 	ADDQ  160(AX), BX
 	MOVQ  BX, (SP)
@@ -32422,39 +35276,38 @@ TEXT ·map_crystal_grad4_ogosgos_f32_int32_avx2(SB), NOSPLIT, $56-8
 	ADDQ  192(AX), BX
 	MOVQ  BX, 8(SP)
 	MOVQ  24(AX), BX
-	MOVQ  208(AX), R9
-	LEAQ  (R9)(BX*4), BX
+	MOVQ  208(AX), R10
+	LEAQ  (R10)(BX*4), BX
 	MOVQ  BX, 16(SP)
 	MOVQ  216(AX), BX
 	ADDQ  224(AX), BX
 	MOVQ  BX, 24(SP)
-	MOVQ  248(AX), R11
-	ADDQ  256(AX), R11
+	MOVQ  248(AX), R12
+	ADDQ  256(AX), R12
 	MOVQ  CX, BX
 	IMULQ 264(AX), BX
-	ADDQ  BX, R11
+	ADDQ  BX, R12
 	MOVQ  280(AX), BX
 	ADDQ  288(AX), BX
 	MOVQ  BX, 32(SP)
 	MOVQ  24(AX), BX
-	MOVQ  304(AX), R12
-	LEAQ  (R12)(BX*4), BX
+	MOVQ  304(AX), R13
+	LEAQ  (R13)(BX*4), BX
 	MOVQ  BX, 40(SP)
 	MOVQ  312(AX), BX
 	ADDQ  320(AX), BX
 	MOVQ  BX, 48(SP)
-	MOVQ  344(AX), R14
-	ADDQ  352(AX), R14
+	MOVQ  344(AX), R15
+	ADDQ  352(AX), R15
 	MOVQ  CX, BX
 	IMULQ 360(AX), BX
-	ADDQ  BX, R14
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
+	ADDQ  BX, R15
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
 	MOVQ  8(AX), DX
-	ADDQ  CX, DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, 56(SP)
 	CMPQ  32(AX), $0x01
 	JEQ   tile1
 	CMPQ  32(AX), $0x02
@@ -32467,220 +35320,274 @@ TEXT ·map_crystal_grad4_ogosgos_f32_int32_avx2(SB), NOSPLIT, $56-8
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y3
+	VMOVAPS Y3, Y4
+	VMOVAPS Y3, Y5
+	VMOVAPS Y3, Y6
+	VMOVAPS Y3, Y7
+	VMOVAPS Y3, Y8
+	VMOVAPS Y3, Y9
+	VMOVAPS Y3, Y10
+
 edge_8x8:
-	MOVQ       176(AX), R8
-	MOVL       (R8)(CX*4), R8
-	IMULQ      R15, R8
-	ADDQ       (SP), R8
-	MOVQ       16(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      200(AX), R9
-	ADDQ       8(SP), R9
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       24(SP), R10
-	MOVQ       40(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      296(AX), BX
-	ADDQ       32(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVQ       304(AX), R12
-	MOVL       (R12)(CX*4), R12
-	IMULQ      296(AX), R12
-	ADDQ       32(SP), R12
-	MOVQ       336(AX), R13
-	MOVL       (R13)(CX*4), R13
-	IMULQ      328(AX), R13
-	ADDQ       48(SP), R13
-	VMOVUPS    (R9), Y11
-	VXORPS     Y0, Y11, Y11
-	VSUBPS     (R10), Y11, Y11
-	VXORPS     Y0, Y11, Y11
-	VCMPPS     $0x11, Y1, Y11, Y11
-	VMOVUPS    (R11), Y12
-	VBLENDVPS  Y11, Y12, Y2, Y11
-	VADDPS     Y2, Y12, Y12
-	VDIVPS     Y12, Y11, Y11
-	VMULPS     (R8), Y11, Y11
-	VMOVUPS    (R13), Y12
-	VADDPS     (R12), Y12, Y12
-	VCMPPS     $0x11, Y1, Y12, Y12
-	VMOVUPS    (R14), Y13
-	VBLENDVPS  Y12, Y13, Y2, Y12
-	VADDPS     Y2, Y13, Y13
-	VDIVPS     Y13, Y12, Y12
-	VMULPS     Y12, Y11, Y3
-	VMOVUPS    32(R9), Y11
-	VXORPS     Y0, Y11, Y11
-	VSUBPS     32(R10), Y11, Y11
-	VXORPS     Y0, Y11, Y11
-	VCMPPS     $0x11, Y1, Y11, Y11
-	VMOVUPS    32(R11), Y12
-	VBLENDVPS  Y11, Y12, Y2, Y11
-	VADDPS     Y2, Y12, Y12
-	VDIVPS     Y12, Y11, Y11
-	VMULPS     32(R8), Y11, Y11
-	VMOVUPS    32(R13), Y12
-	VADDPS     32(R12), Y12, Y12
-	VCMPPS     $0x11, Y1, Y12, Y12
-	VMOVUPS    32(R14), Y13
-	VBLENDVPS  Y12, Y13, Y2, Y12
-	VADDPS     Y2, Y13, Y13
-	VDIVPS     Y13, Y12, Y12
-	VMULPS     Y12, Y11, Y4
-	VMOVUPS    64(R9), Y11
-	VXORPS     Y0, Y11, Y11
-	VSUBPS     64(R10), Y11, Y11
-	VXORPS     Y0, Y11, Y11
-	VCMPPS     $0x11, Y1, Y11, Y11
-	VMOVUPS    64(R11), Y12
-	VBLENDVPS  Y11, Y12, Y2, Y11
-	VADDPS     Y2, Y12, Y12
-	VDIVPS     Y12, Y11, Y11
-	VMULPS     64(R8), Y11, Y11
-	VMOVUPS    64(R13), Y12
-	VADDPS     64(R12), Y12, Y12
-	VCMPPS     $0x11, Y1, Y12, Y12
-	VMOVUPS    64(R14), Y13
-	VBLENDVPS  Y12, Y13, Y2, Y12
-	VADDPS     Y2, Y13, Y13
-	VDIVPS     Y13, Y12, Y12
-	VMULPS     Y12, Y11, Y5
-	VMOVUPS    96(R9), Y11
-	VXORPS     Y0, Y11, Y11
-	VSUBPS     96(R10), Y11, Y11
-	VXORPS     Y0, Y11, Y11
-	VCMPPS     $0x11, Y1, Y11, Y11
-	VMOVUPS    96(R11), Y12
-	VBLENDVPS  Y11, Y12, Y2, Y11
-	VADDPS     Y2, Y12, Y12
-	VDIVPS     Y12, Y11, Y11
-	VMULPS     96(R8), Y11, Y11
-	VMOVUPS    96(R13), Y12
-	VADDPS     96(R12), Y12, Y12
-	VCMPPS     $0x11, Y1, Y12, Y12
-	VMOVUPS    96(R14), Y13
-	VBLENDVPS  Y12, Y13, Y2, Y12
-	VADDPS     Y2, Y13, Y13
-	VDIVPS     Y13, Y12, Y12
-	VMULPS     Y12, Y11, Y6
-	VMOVUPS    128(R9), Y11
-	VXORPS     Y0, Y11, Y11
-	VSUBPS     128(R10), Y11, Y11
-	VXORPS     Y0, Y11, Y11
-	VCMPPS     $0x11, Y1, Y11, Y11
-	VMOVUPS    128(R11), Y12
-	VBLENDVPS  Y11, Y12, Y2, Y11
-	VADDPS     Y2, Y12, Y12
-	VDIVPS     Y12, Y11, Y11
-	VMULPS     128(R8), Y11, Y11
-	VMOVUPS    128(R13), Y12
-	VADDPS     128(R12), Y12, Y12
-	VCMPPS     $0x11, Y1, Y12, Y12
-	VMOVUPS    128(R14), Y13
-	VBLENDVPS  Y12, Y13, Y2, Y12
-	VADDPS     Y2, Y13, Y13
-	VDIVPS     Y13, Y12, Y12
-	VMULPS     Y12, Y11, Y7
-	VMOVUPS    160(R9), Y11
-	VXORPS     Y0, Y11, Y11
-	VSUBPS     160(R10), Y11, Y11
-	VXORPS     Y0, Y11, Y11
-	VCMPPS     $0x11, Y1, Y11, Y11
-	VMOVUPS    160(R11), Y12
-	VBLENDVPS  Y11, Y12, Y2, Y11
-	VADDPS     Y2, Y12, Y12
-	VDIVPS     Y12, Y11, Y11
-	VMULPS     160(R8), Y11, Y11
-	VMOVUPS    160(R13), Y12
-	VADDPS     160(R12), Y12, Y12
-	VCMPPS     $0x11, Y1, Y12, Y12
-	VMOVUPS    160(R14), Y13
-	VBLENDVPS  Y12, Y13, Y2, Y12
-	VADDPS     Y2, Y13, Y13
-	VDIVPS     Y13, Y12, Y12
-	VMULPS     Y12, Y11, Y8
-	VMOVUPS    192(R9), Y11
-	VXORPS     Y0, Y11, Y11
-	VSUBPS     192(R10), Y11, Y11
-	VXORPS     Y0, Y11, Y11
-	VCMPPS     $0x11, Y1, Y11, Y11
-	VMOVUPS    192(R11), Y12
-	VBLENDVPS  Y11, Y12, Y2, Y11
-	VADDPS     Y2, Y12, Y12
-	VDIVPS     Y12, Y11, Y11
-	VMULPS     192(R8), Y11, Y11
-	VMOVUPS    192(R13), Y12
-	VADDPS     192(R12), Y12, Y12
-	VCMPPS     $0x11, Y1, Y12, Y12
-	VMOVUPS    192(R14), Y13
-	VBLENDVPS  Y12, Y13, Y2, Y12
-	VADDPS     Y2, Y13, Y13
-	VDIVPS     Y13, Y12, Y12
-	VMULPS     Y12, Y11, Y9
-	VMOVUPS    (R9)(SI*4), Y11
-	VXORPS     Y0, Y11, Y11
-	VSUBPS     (R10)(SI*4), Y11, Y11
-	VXORPS     Y0, Y11, Y11
-	VCMPPS     $0x11, Y1, Y11, Y11
-	VMOVUPS    (R11)(SI*4), Y12
-	VBLENDVPS  Y11, Y12, Y2, Y11
-	VADDPS     Y2, Y12, Y12
-	VDIVPS     Y12, Y11, Y11
-	VMULPS     (R8)(SI*4), Y11, Y11
-	VMOVUPS    (R13)(SI*4), Y12
-	VADDPS     (R12)(SI*4), Y12, Y12
-	VCMPPS     $0x11, Y1, Y12, Y12
-	VMOVUPS    (R14)(SI*4), Y13
-	VBLENDVPS  Y12, Y13, Y2, Y12
-	VADDPS     Y2, Y13, Y13
-	VDIVPS     Y13, Y12, Y12
-	VMULPS     Y12, Y11, Y10
-	ADDQ       264(AX), R11
-	ADDQ       360(AX), R14
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_8x8
-	VMOVUPS    Y3, (DI)
-	VMOVUPS    Y4, 32(DI)
-	VMOVUPS    Y5, 64(DI)
-	VMOVUPS    Y6, 96(DI)
-	VMOVUPS    Y7, 128(DI)
-	VMOVUPS    Y8, 160(DI)
-	VMOVUPS    Y9, 192(DI)
-	VMOVUPS    Y10, (DI)(SI*4)
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       168(AX), R9
+	ADDQ        (SP), R9
+	MOVQ        16(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        8(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       200(AX), R10
+	ADDQ        8(SP), R10
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        24(SP), R11
+	MOVQ        40(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       296(AX), BX
+	ADDQ        32(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        304(AX), R13
+	MOVL        (R13)(CX*4), R13
+	IMULQ       296(AX), R13
+	ADDQ        32(SP), R13
+	MOVQ        336(AX), R14
+	MOVL        (R14)(CX*4), R14
+	IMULQ       328(AX), R14
+	ADDQ        48(SP), R14
+	VMOVUPS     (R10), Y11
+	VXORPS      Y0, Y11, Y11
+	VSUBPS      (R11), Y11, Y11
+	VXORPS      Y0, Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     (R12), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VMULPS      (R9), Y11, Y11
+	VMOVUPS     (R14), Y12
+	VADDPS      (R13), Y12, Y12
+	VCMPPS      $0x11, Y1, Y12, Y12
+	VMOVUPS     (R15), Y13
+	VBLENDVPS   Y12, Y13, Y2, Y12
+	VADDPS      Y2, Y13, Y13
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y3
+	VMOVUPS     32(R10), Y11
+	VXORPS      Y0, Y11, Y11
+	VSUBPS      32(R11), Y11, Y11
+	VXORPS      Y0, Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     32(R12), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VMULPS      32(R9), Y11, Y11
+	VMOVUPS     32(R14), Y12
+	VADDPS      32(R13), Y12, Y12
+	VCMPPS      $0x11, Y1, Y12, Y12
+	VMOVUPS     32(R15), Y13
+	VBLENDVPS   Y12, Y13, Y2, Y12
+	VADDPS      Y2, Y13, Y13
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y4
+	VMOVUPS     64(R10), Y11
+	VXORPS      Y0, Y11, Y11
+	VSUBPS      64(R11), Y11, Y11
+	VXORPS      Y0, Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     64(R12), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VMULPS      64(R9), Y11, Y11
+	VMOVUPS     64(R14), Y12
+	VADDPS      64(R13), Y12, Y12
+	VCMPPS      $0x11, Y1, Y12, Y12
+	VMOVUPS     64(R15), Y13
+	VBLENDVPS   Y12, Y13, Y2, Y12
+	VADDPS      Y2, Y13, Y13
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y5
+	VMOVUPS     96(R10), Y11
+	VXORPS      Y0, Y11, Y11
+	VSUBPS      96(R11), Y11, Y11
+	VXORPS      Y0, Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     96(R12), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VMULPS      96(R9), Y11, Y11
+	VMOVUPS     96(R14), Y12
+	VADDPS      96(R13), Y12, Y12
+	VCMPPS      $0x11, Y1, Y12, Y12
+	VMOVUPS     96(R15), Y13
+	VBLENDVPS   Y12, Y13, Y2, Y12
+	VADDPS      Y2, Y13, Y13
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y6
+	VMOVUPS     128(R10), Y11
+	VXORPS      Y0, Y11, Y11
+	VSUBPS      128(R11), Y11, Y11
+	VXORPS      Y0, Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     128(R12), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VMULPS      128(R9), Y11, Y11
+	VMOVUPS     128(R14), Y12
+	VADDPS      128(R13), Y12, Y12
+	VCMPPS      $0x11, Y1, Y12, Y12
+	VMOVUPS     128(R15), Y13
+	VBLENDVPS   Y12, Y13, Y2, Y12
+	VADDPS      Y2, Y13, Y13
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y7
+	VMOVUPS     160(R10), Y11
+	VXORPS      Y0, Y11, Y11
+	VSUBPS      160(R11), Y11, Y11
+	VXORPS      Y0, Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     160(R12), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VMULPS      160(R9), Y11, Y11
+	VMOVUPS     160(R14), Y12
+	VADDPS      160(R13), Y12, Y12
+	VCMPPS      $0x11, Y1, Y12, Y12
+	VMOVUPS     160(R15), Y13
+	VBLENDVPS   Y12, Y13, Y2, Y12
+	VADDPS      Y2, Y13, Y13
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y8
+	VMOVUPS     192(R10), Y11
+	VXORPS      Y0, Y11, Y11
+	VSUBPS      192(R11), Y11, Y11
+	VXORPS      Y0, Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     192(R12), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VMULPS      192(R9), Y11, Y11
+	VMOVUPS     192(R14), Y12
+	VADDPS      192(R13), Y12, Y12
+	VCMPPS      $0x11, Y1, Y12, Y12
+	VMOVUPS     192(R15), Y13
+	VBLENDVPS   Y12, Y13, Y2, Y12
+	VADDPS      Y2, Y13, Y13
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y9
+	VMOVUPS     (R10)(SI*4), Y11
+	VXORPS      Y0, Y11, Y11
+	VSUBPS      (R11)(SI*4), Y11, Y11
+	VXORPS      Y0, Y11, Y11
+	VCMPPS      $0x11, Y1, Y11, Y11
+	VMOVUPS     (R12)(SI*4), Y12
+	VBLENDVPS   Y11, Y12, Y2, Y11
+	VADDPS      Y2, Y12, Y12
+	VDIVPS      Y12, Y11, Y11
+	VMULPS      (R9)(SI*4), Y11, Y11
+	VMOVUPS     (R14)(SI*4), Y12
+	VADDPS      (R13)(SI*4), Y12, Y12
+	VCMPPS      $0x11, Y1, Y12, Y12
+	VMOVUPS     (R15)(SI*4), Y13
+	VBLENDVPS   Y12, Y13, Y2, Y12
+	VADDPS      Y2, Y13, Y13
+	VDIVPS      Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y10
+	ADDQ        264(AX), R12
+	ADDQ        360(AX), R15
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x8
+	TESTB       $0x02, 64(AX)
+	JNE         average_8x8
+
+store_8x8:
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, 32(R8)
+	VMOVUPS Y5, 64(R8)
+	VMOVUPS Y6, 96(R8)
+	VMOVUPS Y7, 128(R8)
+	VMOVUPS Y8, 160(R8)
+	VMOVUPS Y9, 192(R8)
+	VMOVUPS Y10, (R8)(SI*4)
 
 next_8x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_8x8
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 56(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
-bypass_8x8:
-	VMOVNTPS Y3, (DI)
-	VMOVNTPS Y4, 32(DI)
-	VMOVNTPS Y5, 64(DI)
-	VMOVNTPS Y6, 96(DI)
-	VMOVNTPS Y7, 128(DI)
-	VMOVNTPS Y8, 160(DI)
-	VMOVNTPS Y9, 192(DI)
-	VMOVNTPS Y10, (DI)(SI*4)
-	JMP      next_8x8
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y3
+	VMOVAPS      Y3, Y4
+	VMOVAPS      Y3, Y5
+	VMOVAPS      Y3, Y6
+	VMOVAPS      Y3, Y7
+	VMOVAPS      Y3, Y8
+	VMOVAPS      Y3, Y9
+	VMOVAPS      Y3, Y10
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X3, X3, X3
+	VCVTSI2SSQ   BX, X3, X3
+	VBROADCASTSS X3, Y3
+	VMOVUPS      Y3, 64(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y3
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      64(R8), Y5
+	VMOVUPS      96(R8), Y6
+	VMOVUPS      128(R8), Y7
+	VMOVUPS      160(R8), Y8
+	VMOVUPS      192(R8), Y9
+	VMOVUPS      (R8)(SI*4), Y10
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 64(SP), Y3, Y3
+	VDIVPS 64(SP), Y4, Y4
+	VDIVPS 64(SP), Y5, Y5
+	VDIVPS 64(SP), Y6, Y6
+	VDIVPS 64(SP), Y7, Y7
+	VDIVPS 64(SP), Y8, Y8
+	VDIVPS 64(SP), Y9, Y9
+	VDIVPS 64(SP), Y10, Y10
+	JMP    store_8x8
 
 tile1:
 	// Width 8 to 16.
@@ -32690,94 +35597,130 @@ tile1:
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
+row_2x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
+
+start_2x8:
+	VMOVUPS Y0, Y3
+	VMOVAPS Y3, Y4
+
 edge_2x8:
-	MOVQ       176(AX), R8
-	MOVL       (R8)(CX*4), R8
-	IMULQ      R15, R8
-	ADDQ       (SP), R8
-	MOVQ       16(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      200(AX), R9
-	ADDQ       8(SP), R9
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       24(SP), R10
-	MOVQ       40(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      296(AX), BX
-	ADDQ       32(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVQ       304(AX), R12
-	MOVL       (R12)(CX*4), R12
-	IMULQ      296(AX), R12
-	ADDQ       32(SP), R12
-	MOVQ       336(AX), R13
-	MOVL       (R13)(CX*4), R13
-	IMULQ      328(AX), R13
-	ADDQ       48(SP), R13
-	VMOVUPS    (R9), Y5
-	VXORPS     Y0, Y5, Y5
-	VSUBPS     (R10), Y5, Y5
-	VXORPS     Y0, Y5, Y5
-	VCMPPS     $0x11, Y1, Y5, Y5
-	VMOVUPS    (R11), Y6
-	VBLENDVPS  Y5, Y6, Y2, Y5
-	VADDPS     Y2, Y6, Y6
-	VDIVPS     Y6, Y5, Y5
-	VMULPS     (R8), Y5, Y5
-	VMOVUPS    (R13), Y6
-	VADDPS     (R12), Y6, Y6
-	VCMPPS     $0x11, Y1, Y6, Y6
-	VMOVUPS    (R14), Y7
-	VBLENDVPS  Y6, Y7, Y2, Y6
-	VADDPS     Y2, Y7, Y7
-	VDIVPS     Y7, Y6, Y6
-	VMULPS     Y6, Y5, Y3
-	VMOVUPS    (R9)(SI*4), Y5
-	VXORPS     Y0, Y5, Y5
-	VSUBPS     (R10)(SI*4), Y5, Y5
-	VXORPS     Y0, Y5, Y5
-	VCMPPS     $0x11, Y1, Y5, Y5
-	VMOVUPS    (R11)(SI*4), Y6
-	VBLENDVPS  Y5, Y6, Y2, Y5
-	VADDPS     Y2, Y6, Y6
-	VDIVPS     Y6, Y5, Y5
-	VMULPS     (R8)(SI*4), Y5, Y5
-	VMOVUPS    (R13)(SI*4), Y6
-	VADDPS     (R12)(SI*4), Y6, Y6
-	VCMPPS     $0x11, Y1, Y6, Y6
-	VMOVUPS    (R14)(SI*4), Y7
-	VBLENDVPS  Y6, Y7, Y2, Y6
-	VADDPS     Y2, Y7, Y7
-	VDIVPS     Y7, Y6, Y6
-	VMULPS     Y6, Y5, Y4
-	ADDQ       264(AX), R11
-	ADDQ       360(AX), R14
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_2x8
-	VMOVUPS    Y3, (DI)
-	VMOVUPS    Y4, (DI)(SI*4)
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       168(AX), R9
+	ADDQ        (SP), R9
+	MOVQ        16(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        8(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       200(AX), R10
+	ADDQ        8(SP), R10
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        24(SP), R11
+	MOVQ        40(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       296(AX), BX
+	ADDQ        32(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  28(BX)(SI*4)
+	MOVQ        304(AX), R13
+	MOVL        (R13)(CX*4), R13
+	IMULQ       296(AX), R13
+	ADDQ        32(SP), R13
+	MOVQ        336(AX), R14
+	MOVL        (R14)(CX*4), R14
+	IMULQ       328(AX), R14
+	ADDQ        48(SP), R14
+	VMOVUPS     (R10), Y5
+	VXORPS      Y0, Y5, Y5
+	VSUBPS      (R11), Y5, Y5
+	VXORPS      Y0, Y5, Y5
+	VCMPPS      $0x11, Y1, Y5, Y5
+	VMOVUPS     (R12), Y6
+	VBLENDVPS   Y5, Y6, Y2, Y5
+	VADDPS      Y2, Y6, Y6
+	VDIVPS      Y6, Y5, Y5
+	VMULPS      (R9), Y5, Y5
+	VMOVUPS     (R14), Y6
+	VADDPS      (R13), Y6, Y6
+	VCMPPS      $0x11, Y1, Y6, Y6
+	VMOVUPS     (R15), Y7
+	VBLENDVPS   Y6, Y7, Y2, Y6
+	VADDPS      Y2, Y7, Y7
+	VDIVPS      Y7, Y6, Y6
+	VFMADD231PS Y6, Y5, Y3
+	VMOVUPS     (R10)(SI*4), Y5
+	VXORPS      Y0, Y5, Y5
+	VSUBPS      (R11)(SI*4), Y5, Y5
+	VXORPS      Y0, Y5, Y5
+	VCMPPS      $0x11, Y1, Y5, Y5
+	VMOVUPS     (R12)(SI*4), Y6
+	VBLENDVPS   Y5, Y6, Y2, Y5
+	VADDPS      Y2, Y6, Y6
+	VDIVPS      Y6, Y5, Y5
+	VMULPS      (R9)(SI*4), Y5, Y5
+	VMOVUPS     (R14)(SI*4), Y6
+	VADDPS      (R13)(SI*4), Y6, Y6
+	VCMPPS      $0x11, Y1, Y6, Y6
+	VMOVUPS     (R15)(SI*4), Y7
+	VBLENDVPS   Y6, Y7, Y2, Y6
+	VADDPS      Y2, Y7, Y7
+	VDIVPS      Y7, Y6, Y6
+	VFMADD231PS Y6, Y5, Y4
+	ADDQ        264(AX), R12
+	ADDQ        360(AX), R15
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_2x8
+	TESTB       $0x02, 64(AX)
+	JNE         average_2x8
+
+store_2x8:
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, (R8)(SI*4)
 
 next_2x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 56(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
-bypass_2x8:
-	VMOVNTPS Y3, (DI)
-	VMOVNTPS Y4, (DI)(SI*4)
-	JMP      next_2x8
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y3
+	VMOVAPS      Y3, Y4
+	JMP          store_2x8
+
+modes_2x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X3, X3, X3
+	VCVTSI2SSQ   BX, X3, X3
+	VBROADCASTSS X3, Y3
+	VMOVUPS      Y3, 64(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8
+	VMOVUPS      (R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_2x8
+
+average_2x8:
+	VDIVPS 64(SP), Y3, Y3
+	VDIVPS 64(SP), Y4, Y4
+	JMP    store_2x8
 
 tile2:
 	// Width 1.
@@ -32785,75 +35728,115 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y2
 
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y3
+
 edge_1x1:
-	MOVQ         176(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        R15, R8
-	ADDQ         (SP), R8
+	MOVQ         176(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        168(AX), R9
+	ADDQ         (SP), R9
 	MOVQ         16(SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        200(AX), BX
 	ADDQ         8(SP), BX
 	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         240(AX), R10
+	MOVQ         208(AX), R10
 	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         24(SP), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
 	MOVQ         40(SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        296(AX), BX
 	ADDQ         32(SP), BX
 	PREFETCHT0   (BX)
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         32(SP), R12
-	MOVQ         336(AX), R13
+	MOVQ         304(AX), R13
 	MOVL         (R13)(CX*4), R13
-	IMULQ        328(AX), R13
-	ADDQ         48(SP), R13
-	VBROADCASTSS (R8), Y4
-	VBROADCASTSS (R9), Y5
+	IMULQ        296(AX), R13
+	ADDQ         32(SP), R13
+	MOVQ         336(AX), R14
+	MOVL         (R14)(CX*4), R14
+	IMULQ        328(AX), R14
+	ADDQ         48(SP), R14
+	VBROADCASTSS (R9), Y4
+	VBROADCASTSS (R10), Y5
 	VXORPS       Y0, Y5, Y5
-	VBROADCASTSS (R10), Y6
+	VBROADCASTSS (R11), Y6
 	VSUBPS       Y6, Y5, Y5
 	VXORPS       Y0, Y5, Y5
 	VCMPPS       $0x11, Y1, Y5, Y5
-	VBROADCASTSS (R11), Y6
+	VBROADCASTSS (R12), Y6
 	VBLENDVPS    Y5, Y6, Y2, Y5
 	VADDPS       Y2, Y6, Y6
 	VDIVPS       Y6, Y5, Y5
 	VMULPS       Y5, Y4, Y4
-	VBROADCASTSS (R12), Y5
-	VBROADCASTSS (R13), Y6
+	VBROADCASTSS (R13), Y5
+	VBROADCASTSS (R14), Y6
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y1, Y5, Y5
-	VBROADCASTSS (R14), Y6
+	VBROADCASTSS (R15), Y6
 	VBLENDVPS    Y5, Y6, Y2, Y5
 	VADDPS       Y2, Y6, Y6
 	VDIVPS       Y6, Y5, Y5
-	VMULPS       Y5, Y4, Y3
-	ADDQ         264(AX), R11
-	ADDQ         360(AX), R14
-	VMOVSS       X3, (DI)
-	ADDQ         104(AX), DI
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         264(AX), R12
+	ADDQ         360(AX), R15
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSS X3, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 56(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
-// func map_crystal_grad4_ogosgos_f64_int32_avx2(args *abi.Args)
-// Requires: AVX, MMX+
-TEXT ·map_crystal_grad4_ogosgos_f64_int32_avx2(SB), NOSPLIT, $56-8
-	// out[i] = a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), for each edge
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y3
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X3, X3, X3
+	VCVTSI2SSQ   BX, X3, X3
+	VBROADCASTSS X3, Y3
+	VMOVUPS      Y3, 64(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y3
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS 64(SP), Y3, Y3
+	JMP    store_1x1
+
+// func sum_crystal_grad7_ogosgos_f64_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·sum_crystal_grad7_ogosgos_f64_int32_avx2(SB), NOSPLIT, $96-8
+	// out[i] = sum of a[i] * (select(neg(neg(b[i]) - c[i]) < 0, d[i], 1) / (d[i] + 1)) * (select(e[i] + f[i] < 0, g[i], 1) / (g[i] + 1)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R15
 	MOVQ  152(AX), BX
 	ADDQ  160(AX), BX
 	MOVQ  BX, (SP)
@@ -32861,39 +35844,38 @@ TEXT ·map_crystal_grad4_ogosgos_f64_int32_avx2(SB), NOSPLIT, $56-8
 	ADDQ  192(AX), BX
 	MOVQ  BX, 8(SP)
 	MOVQ  24(AX), BX
-	MOVQ  208(AX), R9
-	LEAQ  (R9)(BX*4), BX
+	MOVQ  208(AX), R10
+	LEAQ  (R10)(BX*4), BX
 	MOVQ  BX, 16(SP)
 	MOVQ  216(AX), BX
 	ADDQ  224(AX), BX
 	MOVQ  BX, 24(SP)
-	MOVQ  248(AX), R11
-	ADDQ  256(AX), R11
+	MOVQ  248(AX), R12
+	ADDQ  256(AX), R12
 	MOVQ  CX, BX
 	IMULQ 264(AX), BX
-	ADDQ  BX, R11
+	ADDQ  BX, R12
 	MOVQ  280(AX), BX
 	ADDQ  288(AX), BX
 	MOVQ  BX, 32(SP)
 	MOVQ  24(AX), BX
-	MOVQ  304(AX), R12
-	LEAQ  (R12)(BX*4), BX
+	MOVQ  304(AX), R13
+	LEAQ  (R13)(BX*4), BX
 	MOVQ  BX, 40(SP)
 	MOVQ  312(AX), BX
 	ADDQ  320(AX), BX
 	MOVQ  BX, 48(SP)
-	MOVQ  344(AX), R14
-	ADDQ  352(AX), R14
+	MOVQ  344(AX), R15
+	ADDQ  352(AX), R15
 	MOVQ  CX, BX
 	IMULQ 360(AX), BX
-	ADDQ  BX, R14
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
+	ADDQ  BX, R15
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
 	MOVQ  8(AX), DX
-	ADDQ  CX, DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, 56(SP)
 	CMPQ  32(AX), $0x01
 	JEQ   tile1
 	CMPQ  32(AX), $0x02
@@ -32906,220 +35888,274 @@ TEXT ·map_crystal_grad4_ogosgos_f64_int32_avx2(SB), NOSPLIT, $56-8
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
+row_8x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
+
+start_8x4:
+	VMOVUPS Y0, Y3
+	VMOVAPS Y3, Y4
+	VMOVAPS Y3, Y5
+	VMOVAPS Y3, Y6
+	VMOVAPS Y3, Y7
+	VMOVAPS Y3, Y8
+	VMOVAPS Y3, Y9
+	VMOVAPS Y3, Y10
+
 edge_8x4:
-	MOVQ       176(AX), R8
-	MOVL       (R8)(CX*4), R8
-	IMULQ      R15, R8
-	ADDQ       (SP), R8
-	MOVQ       16(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 24(BX)(SI*8)
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      200(AX), R9
-	ADDQ       8(SP), R9
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       24(SP), R10
-	MOVQ       40(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      296(AX), BX
-	ADDQ       32(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 24(BX)(SI*8)
-	MOVQ       304(AX), R12
-	MOVL       (R12)(CX*4), R12
-	IMULQ      296(AX), R12
-	ADDQ       32(SP), R12
-	MOVQ       336(AX), R13
-	MOVL       (R13)(CX*4), R13
-	IMULQ      328(AX), R13
-	ADDQ       48(SP), R13
-	VMOVUPS    (R9), Y11
-	VXORPD     Y0, Y11, Y11
-	VSUBPD     (R10), Y11, Y11
-	VXORPD     Y0, Y11, Y11
-	VCMPPD     $0x11, Y1, Y11, Y11
-	VMOVUPS    (R11), Y12
-	VBLENDVPD  Y11, Y12, Y2, Y11
-	VADDPD     Y2, Y12, Y12
-	VDIVPD     Y12, Y11, Y11
-	VMULPD     (R8), Y11, Y11
-	VMOVUPS    (R13), Y12
-	VADDPD     (R12), Y12, Y12
-	VCMPPD     $0x11, Y1, Y12, Y12
-	VMOVUPS    (R14), Y13
-	VBLENDVPD  Y12, Y13, Y2, Y12
-	VADDPD     Y2, Y13, Y13
-	VDIVPD     Y13, Y12, Y12
-	VMULPD     Y12, Y11, Y3
-	VMOVUPS    32(R9), Y11
-	VXORPD     Y0, Y11, Y11
-	VSUBPD     32(R10), Y11, Y11
-	VXORPD     Y0, Y11, Y11
-	VCMPPD     $0x11, Y1, Y11, Y11
-	VMOVUPS    32(R11), Y12
-	VBLENDVPD  Y11, Y12, Y2, Y11
-	VADDPD     Y2, Y12, Y12
-	VDIVPD     Y12, Y11, Y11
-	VMULPD     32(R8), Y11, Y11
-	VMOVUPS    32(R13), Y12
-	VADDPD     32(R12), Y12, Y12
-	VCMPPD     $0x11, Y1, Y12, Y12
-	VMOVUPS    32(R14), Y13
-	VBLENDVPD  Y12, Y13, Y2, Y12
-	VADDPD     Y2, Y13, Y13
-	VDIVPD     Y13, Y12, Y12
-	VMULPD     Y12, Y11, Y4
-	VMOVUPS    64(R9), Y11
-	VXORPD     Y0, Y11, Y11
-	VSUBPD     64(R10), Y11, Y11
-	VXORPD     Y0, Y11, Y11
-	VCMPPD     $0x11, Y1, Y11, Y11
-	VMOVUPS    64(R11), Y12
-	VBLENDVPD  Y11, Y12, Y2, Y11
-	VADDPD     Y2, Y12, Y12
-	VDIVPD     Y12, Y11, Y11
-	VMULPD     64(R8), Y11, Y11
-	VMOVUPS    64(R13), Y12
-	VADDPD     64(R12), Y12, Y12
-	VCMPPD     $0x11, Y1, Y12, Y12
-	VMOVUPS    64(R14), Y13
-	VBLENDVPD  Y12, Y13, Y2, Y12
-	VADDPD     Y2, Y13, Y13
-	VDIVPD     Y13, Y12, Y12
-	VMULPD     Y12, Y11, Y5
-	VMOVUPS    96(R9), Y11
-	VXORPD     Y0, Y11, Y11
-	VSUBPD     96(R10), Y11, Y11
-	VXORPD     Y0, Y11, Y11
-	VCMPPD     $0x11, Y1, Y11, Y11
-	VMOVUPS    96(R11), Y12
-	VBLENDVPD  Y11, Y12, Y2, Y11
-	VADDPD     Y2, Y12, Y12
-	VDIVPD     Y12, Y11, Y11
-	VMULPD     96(R8), Y11, Y11
-	VMOVUPS    96(R13), Y12
-	VADDPD     96(R12), Y12, Y12
-	VCMPPD     $0x11, Y1, Y12, Y12
-	VMOVUPS    96(R14), Y13
-	VBLENDVPD  Y12, Y13, Y2, Y12
-	VADDPD     Y2, Y13, Y13
-	VDIVPD     Y13, Y12, Y12
-	VMULPD     Y12, Y11, Y6
-	VMOVUPS    128(R9), Y11
-	VXORPD     Y0, Y11, Y11
-	VSUBPD     128(R10), Y11, Y11
-	VXORPD     Y0, Y11, Y11
-	VCMPPD     $0x11, Y1, Y11, Y11
-	VMOVUPS    128(R11), Y12
-	VBLENDVPD  Y11, Y12, Y2, Y11
-	VADDPD     Y2, Y12, Y12
-	VDIVPD     Y12, Y11, Y11
-	VMULPD     128(R8), Y11, Y11
-	VMOVUPS    128(R13), Y12
-	VADDPD     128(R12), Y12, Y12
-	VCMPPD     $0x11, Y1, Y12, Y12
-	VMOVUPS    128(R14), Y13
-	VBLENDVPD  Y12, Y13, Y2, Y12
-	VADDPD     Y2, Y13, Y13
-	VDIVPD     Y13, Y12, Y12
-	VMULPD     Y12, Y11, Y7
-	VMOVUPS    160(R9), Y11
-	VXORPD     Y0, Y11, Y11
-	VSUBPD     160(R10), Y11, Y11
-	VXORPD     Y0, Y11, Y11
-	VCMPPD     $0x11, Y1, Y11, Y11
-	VMOVUPS    160(R11), Y12
-	VBLENDVPD  Y11, Y12, Y2, Y11
-	VADDPD     Y2, Y12, Y12
-	VDIVPD     Y12, Y11, Y11
-	VMULPD     160(R8), Y11, Y11
-	VMOVUPS    160(R13), Y12
-	VADDPD     160(R12), Y12, Y12
-	VCMPPD     $0x11, Y1, Y12, Y12
-	VMOVUPS    160(R14), Y13
-	VBLENDVPD  Y12, Y13, Y2, Y12
-	VADDPD     Y2, Y13, Y13
-	VDIVPD     Y13, Y12, Y12
-	VMULPD     Y12, Y11, Y8
-	VMOVUPS    192(R9), Y11
-	VXORPD     Y0, Y11, Y11
-	VSUBPD     192(R10), Y11, Y11
-	VXORPD     Y0, Y11, Y11
-	VCMPPD     $0x11, Y1, Y11, Y11
-	VMOVUPS    192(R11), Y12
-	VBLENDVPD  Y11, Y12, Y2, Y11
-	VADDPD     Y2, Y12, Y12
-	VDIVPD     Y12, Y11, Y11
-	VMULPD     192(R8), Y11, Y11
-	VMOVUPS    192(R13), Y12
-	VADDPD     192(R12), Y12, Y12
-	VCMPPD     $0x11, Y1, Y12, Y12
-	VMOVUPS    192(R14), Y13
-	VBLENDVPD  Y12, Y13, Y2, Y12
-	VADDPD     Y2, Y13, Y13
-	VDIVPD     Y13, Y12, Y12
-	VMULPD     Y12, Y11, Y9
-	VMOVUPS    (R9)(SI*8), Y11
-	VXORPD     Y0, Y11, Y11
-	VSUBPD     (R10)(SI*8), Y11, Y11
-	VXORPD     Y0, Y11, Y11
-	VCMPPD     $0x11, Y1, Y11, Y11
-	VMOVUPS    (R11)(SI*8), Y12
-	VBLENDVPD  Y11, Y12, Y2, Y11
-	VADDPD     Y2, Y12, Y12
-	VDIVPD     Y12, Y11, Y11
-	VMULPD     (R8)(SI*8), Y11, Y11
-	VMOVUPS    (R13)(SI*8), Y12
-	VADDPD     (R12)(SI*8), Y12, Y12
-	VCMPPD     $0x11, Y1, Y12, Y12
-	VMOVUPS    (R14)(SI*8), Y13
-	VBLENDVPD  Y12, Y13, Y2, Y12
-	VADDPD     Y2, Y13, Y13
-	VDIVPD     Y13, Y12, Y12
-	VMULPD     Y12, Y11, Y10
-	ADDQ       264(AX), R11
-	ADDQ       360(AX), R14
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_8x4
-	VMOVUPS    Y3, (DI)
-	VMOVUPS    Y4, 32(DI)
-	VMOVUPS    Y5, 64(DI)
-	VMOVUPS    Y6, 96(DI)
-	VMOVUPS    Y7, 128(DI)
-	VMOVUPS    Y8, 160(DI)
-	VMOVUPS    Y9, 192(DI)
-	VMOVUPS    Y10, (DI)(SI*8)
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       168(AX), R9
+	ADDQ        (SP), R9
+	MOVQ        16(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        8(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  24(BX)(SI*8)
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       200(AX), R10
+	ADDQ        8(SP), R10
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        24(SP), R11
+	MOVQ        40(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       296(AX), BX
+	ADDQ        32(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  24(BX)(SI*8)
+	MOVQ        304(AX), R13
+	MOVL        (R13)(CX*4), R13
+	IMULQ       296(AX), R13
+	ADDQ        32(SP), R13
+	MOVQ        336(AX), R14
+	MOVL        (R14)(CX*4), R14
+	IMULQ       328(AX), R14
+	ADDQ        48(SP), R14
+	VMOVUPS     (R10), Y11
+	VXORPD      Y0, Y11, Y11
+	VSUBPD      (R11), Y11, Y11
+	VXORPD      Y0, Y11, Y11
+	VCMPPD      $0x11, Y1, Y11, Y11
+	VMOVUPS     (R12), Y12
+	VBLENDVPD   Y11, Y12, Y2, Y11
+	VADDPD      Y2, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMULPD      (R9), Y11, Y11
+	VMOVUPS     (R14), Y12
+	VADDPD      (R13), Y12, Y12
+	VCMPPD      $0x11, Y1, Y12, Y12
+	VMOVUPS     (R15), Y13
+	VBLENDVPD   Y12, Y13, Y2, Y12
+	VADDPD      Y2, Y13, Y13
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y3
+	VMOVUPS     32(R10), Y11
+	VXORPD      Y0, Y11, Y11
+	VSUBPD      32(R11), Y11, Y11
+	VXORPD      Y0, Y11, Y11
+	VCMPPD      $0x11, Y1, Y11, Y11
+	VMOVUPS     32(R12), Y12
+	VBLENDVPD   Y11, Y12, Y2, Y11
+	VADDPD      Y2, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMULPD      32(R9), Y11, Y11
+	VMOVUPS     32(R14), Y12
+	VADDPD      32(R13), Y12, Y12
+	VCMPPD      $0x11, Y1, Y12, Y12
+	VMOVUPS     32(R15), Y13
+	VBLENDVPD   Y12, Y13, Y2, Y12
+	VADDPD      Y2, Y13, Y13
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y4
+	VMOVUPS     64(R10), Y11
+	VXORPD      Y0, Y11, Y11
+	VSUBPD      64(R11), Y11, Y11
+	VXORPD      Y0, Y11, Y11
+	VCMPPD      $0x11, Y1, Y11, Y11
+	VMOVUPS     64(R12), Y12
+	VBLENDVPD   Y11, Y12, Y2, Y11
+	VADDPD      Y2, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMULPD      64(R9), Y11, Y11
+	VMOVUPS     64(R14), Y12
+	VADDPD      64(R13), Y12, Y12
+	VCMPPD      $0x11, Y1, Y12, Y12
+	VMOVUPS     64(R15), Y13
+	VBLENDVPD   Y12, Y13, Y2, Y12
+	VADDPD      Y2, Y13, Y13
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y5
+	VMOVUPS     96(R10), Y11
+	VXORPD      Y0, Y11, Y11
+	VSUBPD      96(R11), Y11, Y11
+	VXORPD      Y0, Y11, Y11
+	VCMPPD      $0x11, Y1, Y11, Y11
+	VMOVUPS     96(R12), Y12
+	VBLENDVPD   Y11, Y12, Y2, Y11
+	VADDPD      Y2, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMULPD      96(R9), Y11, Y11
+	VMOVUPS     96(R14), Y12
+	VADDPD      96(R13), Y12, Y12
+	VCMPPD      $0x11, Y1, Y12, Y12
+	VMOVUPS     96(R15), Y13
+	VBLENDVPD   Y12, Y13, Y2, Y12
+	VADDPD      Y2, Y13, Y13
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y6
+	VMOVUPS     128(R10), Y11
+	VXORPD      Y0, Y11, Y11
+	VSUBPD      128(R11), Y11, Y11
+	VXORPD      Y0, Y11, Y11
+	VCMPPD      $0x11, Y1, Y11, Y11
+	VMOVUPS     128(R12), Y12
+	VBLENDVPD   Y11, Y12, Y2, Y11
+	VADDPD      Y2, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMULPD      128(R9), Y11, Y11
+	VMOVUPS     128(R14), Y12
+	VADDPD      128(R13), Y12, Y12
+	VCMPPD      $0x11, Y1, Y12, Y12
+	VMOVUPS     128(R15), Y13
+	VBLENDVPD   Y12, Y13, Y2, Y12
+	VADDPD      Y2, Y13, Y13
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y7
+	VMOVUPS     160(R10), Y11
+	VXORPD      Y0, Y11, Y11
+	VSUBPD      160(R11), Y11, Y11
+	VXORPD      Y0, Y11, Y11
+	VCMPPD      $0x11, Y1, Y11, Y11
+	VMOVUPS     160(R12), Y12
+	VBLENDVPD   Y11, Y12, Y2, Y11
+	VADDPD      Y2, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMULPD      160(R9), Y11, Y11
+	VMOVUPS     160(R14), Y12
+	VADDPD      160(R13), Y12, Y12
+	VCMPPD      $0x11, Y1, Y12, Y12
+	VMOVUPS     160(R15), Y13
+	VBLENDVPD   Y12, Y13, Y2, Y12
+	VADDPD      Y2, Y13, Y13
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y8
+	VMOVUPS     192(R10), Y11
+	VXORPD      Y0, Y11, Y11
+	VSUBPD      192(R11), Y11, Y11
+	VXORPD      Y0, Y11, Y11
+	VCMPPD      $0x11, Y1, Y11, Y11
+	VMOVUPS     192(R12), Y12
+	VBLENDVPD   Y11, Y12, Y2, Y11
+	VADDPD      Y2, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMULPD      192(R9), Y11, Y11
+	VMOVUPS     192(R14), Y12
+	VADDPD      192(R13), Y12, Y12
+	VCMPPD      $0x11, Y1, Y12, Y12
+	VMOVUPS     192(R15), Y13
+	VBLENDVPD   Y12, Y13, Y2, Y12
+	VADDPD      Y2, Y13, Y13
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y9
+	VMOVUPS     (R10)(SI*8), Y11
+	VXORPD      Y0, Y11, Y11
+	VSUBPD      (R11)(SI*8), Y11, Y11
+	VXORPD      Y0, Y11, Y11
+	VCMPPD      $0x11, Y1, Y11, Y11
+	VMOVUPS     (R12)(SI*8), Y12
+	VBLENDVPD   Y11, Y12, Y2, Y11
+	VADDPD      Y2, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMULPD      (R9)(SI*8), Y11, Y11
+	VMOVUPS     (R14)(SI*8), Y12
+	VADDPD      (R13)(SI*8), Y12, Y12
+	VCMPPD      $0x11, Y1, Y12, Y12
+	VMOVUPS     (R15)(SI*8), Y13
+	VBLENDVPD   Y12, Y13, Y2, Y12
+	VADDPD      Y2, Y13, Y13
+	VDIVPD      Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y10
+	ADDQ        264(AX), R12
+	ADDQ        360(AX), R15
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x4
+	TESTB       $0x02, 64(AX)
+	JNE         average_8x4
+
+store_8x4:
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, 32(R8)
+	VMOVUPS Y5, 64(R8)
+	VMOVUPS Y6, 96(R8)
+	VMOVUPS Y7, 128(R8)
+	VMOVUPS Y8, 160(R8)
+	VMOVUPS Y9, 192(R8)
+	VMOVUPS Y10, (R8)(SI*8)
 
 next_8x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_8x4
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 56(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
-bypass_8x4:
-	VMOVNTPS Y3, (DI)
-	VMOVNTPS Y4, 32(DI)
-	VMOVNTPS Y5, 64(DI)
-	VMOVNTPS Y6, 96(DI)
-	VMOVNTPS Y7, 128(DI)
-	VMOVNTPS Y8, 160(DI)
-	VMOVNTPS Y9, 192(DI)
-	VMOVNTPS Y10, (DI)(SI*8)
-	JMP      next_8x4
+empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
+	VBROADCASTSD 72(AX), Y3
+	VMOVAPS      Y3, Y4
+	VMOVAPS      Y3, Y5
+	VMOVAPS      Y3, Y6
+	VMOVAPS      Y3, Y7
+	VMOVAPS      Y3, Y8
+	VMOVAPS      Y3, Y9
+	VMOVAPS      Y3, Y10
+	JMP          store_8x4
+
+modes_8x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X3, X3, X3
+	VCVTSI2SDQ   BX, X3, X3
+	VBROADCASTSD X3, Y3
+	VMOVUPS      Y3, 64(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x4
+	VMOVUPS      (R8), Y3
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      64(R8), Y5
+	VMOVUPS      96(R8), Y6
+	VMOVUPS      128(R8), Y7
+	VMOVUPS      160(R8), Y8
+	VMOVUPS      192(R8), Y9
+	VMOVUPS      (R8)(SI*8), Y10
+	JMP          edge_8x4
+
+average_8x4:
+	VDIVPD 64(SP), Y3, Y3
+	VDIVPD 64(SP), Y4, Y4
+	VDIVPD 64(SP), Y5, Y5
+	VDIVPD 64(SP), Y6, Y6
+	VDIVPD 64(SP), Y7, Y7
+	VDIVPD 64(SP), Y8, Y8
+	VDIVPD 64(SP), Y9, Y9
+	VDIVPD 64(SP), Y10, Y10
+	JMP    store_8x4
 
 tile1:
 	// Width 4 to 8.
@@ -33129,94 +36165,130 @@ tile1:
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
+row_2x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y3
+	VMOVAPS Y3, Y4
+
 edge_2x4:
-	MOVQ       176(AX), R8
-	MOVL       (R8)(CX*4), R8
-	IMULQ      R15, R8
-	ADDQ       (SP), R8
-	MOVQ       16(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 24(BX)(SI*8)
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      200(AX), R9
-	ADDQ       8(SP), R9
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       24(SP), R10
-	MOVQ       40(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      296(AX), BX
-	ADDQ       32(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 24(BX)(SI*8)
-	MOVQ       304(AX), R12
-	MOVL       (R12)(CX*4), R12
-	IMULQ      296(AX), R12
-	ADDQ       32(SP), R12
-	MOVQ       336(AX), R13
-	MOVL       (R13)(CX*4), R13
-	IMULQ      328(AX), R13
-	ADDQ       48(SP), R13
-	VMOVUPS    (R9), Y5
-	VXORPD     Y0, Y5, Y5
-	VSUBPD     (R10), Y5, Y5
-	VXORPD     Y0, Y5, Y5
-	VCMPPD     $0x11, Y1, Y5, Y5
-	VMOVUPS    (R11), Y6
-	VBLENDVPD  Y5, Y6, Y2, Y5
-	VADDPD     Y2, Y6, Y6
-	VDIVPD     Y6, Y5, Y5
-	VMULPD     (R8), Y5, Y5
-	VMOVUPS    (R13), Y6
-	VADDPD     (R12), Y6, Y6
-	VCMPPD     $0x11, Y1, Y6, Y6
-	VMOVUPS    (R14), Y7
-	VBLENDVPD  Y6, Y7, Y2, Y6
-	VADDPD     Y2, Y7, Y7
-	VDIVPD     Y7, Y6, Y6
-	VMULPD     Y6, Y5, Y3
-	VMOVUPS    (R9)(SI*8), Y5
-	VXORPD     Y0, Y5, Y5
-	VSUBPD     (R10)(SI*8), Y5, Y5
-	VXORPD     Y0, Y5, Y5
-	VCMPPD     $0x11, Y1, Y5, Y5
-	VMOVUPS    (R11)(SI*8), Y6
-	VBLENDVPD  Y5, Y6, Y2, Y5
-	VADDPD     Y2, Y6, Y6
-	VDIVPD     Y6, Y5, Y5
-	VMULPD     (R8)(SI*8), Y5, Y5
-	VMOVUPS    (R13)(SI*8), Y6
-	VADDPD     (R12)(SI*8), Y6, Y6
-	VCMPPD     $0x11, Y1, Y6, Y6
-	VMOVUPS    (R14)(SI*8), Y7
-	VBLENDVPD  Y6, Y7, Y2, Y6
-	VADDPD     Y2, Y7, Y7
-	VDIVPD     Y7, Y6, Y6
-	VMULPD     Y6, Y5, Y4
-	ADDQ       264(AX), R11
-	ADDQ       360(AX), R14
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_2x4
-	VMOVUPS    Y3, (DI)
-	VMOVUPS    Y4, (DI)(SI*8)
+	MOVQ        176(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       168(AX), R9
+	ADDQ        (SP), R9
+	MOVQ        16(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       200(AX), BX
+	ADDQ        8(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  24(BX)(SI*8)
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       200(AX), R10
+	ADDQ        8(SP), R10
+	MOVQ        240(AX), R11
+	MOVL        (R11)(CX*4), R11
+	IMULQ       232(AX), R11
+	ADDQ        24(SP), R11
+	MOVQ        40(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       296(AX), BX
+	ADDQ        32(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  24(BX)(SI*8)
+	MOVQ        304(AX), R13
+	MOVL        (R13)(CX*4), R13
+	IMULQ       296(AX), R13
+	ADDQ        32(SP), R13
+	MOVQ        336(AX), R14
+	MOVL        (R14)(CX*4), R14
+	IMULQ       328(AX), R14
+	ADDQ        48(SP), R14
+	VMOVUPS     (R10), Y5
+	VXORPD      Y0, Y5, Y5
+	VSUBPD      (R11), Y5, Y5
+	VXORPD      Y0, Y5, Y5
+	VCMPPD      $0x11, Y1, Y5, Y5
+	VMOVUPS     (R12), Y6
+	VBLENDVPD   Y5, Y6, Y2, Y5
+	VADDPD      Y2, Y6, Y6
+	VDIVPD      Y6, Y5, Y5
+	VMULPD      (R9), Y5, Y5
+	VMOVUPS     (R14), Y6
+	VADDPD      (R13), Y6, Y6
+	VCMPPD      $0x11, Y1, Y6, Y6
+	VMOVUPS     (R15), Y7
+	VBLENDVPD   Y6, Y7, Y2, Y6
+	VADDPD      Y2, Y7, Y7
+	VDIVPD      Y7, Y6, Y6
+	VFMADD231PD Y6, Y5, Y3
+	VMOVUPS     (R10)(SI*8), Y5
+	VXORPD      Y0, Y5, Y5
+	VSUBPD      (R11)(SI*8), Y5, Y5
+	VXORPD      Y0, Y5, Y5
+	VCMPPD      $0x11, Y1, Y5, Y5
+	VMOVUPS     (R12)(SI*8), Y6
+	VBLENDVPD   Y5, Y6, Y2, Y5
+	VADDPD      Y2, Y6, Y6
+	VDIVPD      Y6, Y5, Y5
+	VMULPD      (R9)(SI*8), Y5, Y5
+	VMOVUPS     (R14)(SI*8), Y6
+	VADDPD      (R13)(SI*8), Y6, Y6
+	VCMPPD      $0x11, Y1, Y6, Y6
+	VMOVUPS     (R15)(SI*8), Y7
+	VBLENDVPD   Y6, Y7, Y2, Y6
+	VADDPD      Y2, Y7, Y7
+	VDIVPD      Y7, Y6, Y6
+	VFMADD231PD Y6, Y5, Y4
+	ADDQ        264(AX), R12
+	ADDQ        360(AX), R15
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_2x4
+	TESTB       $0x02, 64(AX)
+	JNE         average_2x4
+
+store_2x4:
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, (R8)(SI*8)
 
 next_2x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x4
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 56(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
-bypass_2x4:
-	VMOVNTPS Y3, (DI)
-	VMOVNTPS Y4, (DI)(SI*8)
-	JMP      next_2x4
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSD 72(AX), Y3
+	VMOVAPS      Y3, Y4
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X3, X3, X3
+	VCVTSI2SDQ   BX, X3, X3
+	VBROADCASTSD X3, Y3
+	VMOVUPS      Y3, 64(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), Y3
+	VMOVUPS      (R8)(SI*8), Y4
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPD 64(SP), Y3, Y3
+	VDIVPD 64(SP), Y4, Y4
+	JMP    store_2x4
 
 tile2:
 	// Width 1.
@@ -33224,67 +36296,108 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y2
 
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y3
+
 edge_1x1:
-	MOVQ         176(AX), R8
-	MOVL         (R8)(CX*4), R8
-	IMULQ        R15, R8
-	ADDQ         (SP), R8
+	MOVQ         176(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        168(AX), R9
+	ADDQ         (SP), R9
 	MOVQ         16(SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        200(AX), BX
 	ADDQ         8(SP), BX
 	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         240(AX), R10
+	MOVQ         208(AX), R10
 	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         24(SP), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
 	MOVQ         40(SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        296(AX), BX
 	ADDQ         32(SP), BX
 	PREFETCHT0   (BX)
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         32(SP), R12
-	MOVQ         336(AX), R13
+	MOVQ         304(AX), R13
 	MOVL         (R13)(CX*4), R13
-	IMULQ        328(AX), R13
-	ADDQ         48(SP), R13
-	VBROADCASTSD (R8), Y4
-	VBROADCASTSD (R9), Y5
+	IMULQ        296(AX), R13
+	ADDQ         32(SP), R13
+	MOVQ         336(AX), R14
+	MOVL         (R14)(CX*4), R14
+	IMULQ        328(AX), R14
+	ADDQ         48(SP), R14
+	VBROADCASTSD (R9), Y4
+	VBROADCASTSD (R10), Y5
 	VXORPD       Y0, Y5, Y5
-	VBROADCASTSD (R10), Y6
+	VBROADCASTSD (R11), Y6
 	VSUBPD       Y6, Y5, Y5
 	VXORPD       Y0, Y5, Y5
 	VCMPPD       $0x11, Y1, Y5, Y5
-	VBROADCASTSD (R11), Y6
+	VBROADCASTSD (R12), Y6
 	VBLENDVPD    Y5, Y6, Y2, Y5
 	VADDPD       Y2, Y6, Y6
 	VDIVPD       Y6, Y5, Y5
 	VMULPD       Y5, Y4, Y4
-	VBROADCASTSD (R12), Y5
-	VBROADCASTSD (R13), Y6
+	VBROADCASTSD (R13), Y5
+	VBROADCASTSD (R14), Y6
 	VADDPD       Y6, Y5, Y5
 	VCMPPD       $0x11, Y1, Y5, Y5
-	VBROADCASTSD (R14), Y6
+	VBROADCASTSD (R15), Y6
 	VBLENDVPD    Y5, Y6, Y2, Y5
 	VADDPD       Y2, Y6, Y6
 	VDIVPD       Y6, Y5, Y5
-	VMULPD       Y5, Y4, Y3
-	ADDQ         264(AX), R11
-	ADDQ         360(AX), R14
-	VMOVSD       X3, (DI)
-	ADDQ         104(AX), DI
+	VFMADD231PD  Y5, Y4, Y3
+	ADDQ         264(AX), R12
+	ADDQ         360(AX), R15
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSD X3, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 56(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSD 72(AX), Y3
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X3, X3, X3
+	VCVTSI2SDQ   BX, X3, X3
+	VBROADCASTSD X3, Y3
+	VMOVUPS      Y3, 64(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSD (R8), Y3
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPD 64(SP), Y3, Y3
+	JMP    store_1x1
 
 // func map_schnet_out1_gogogo_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
@@ -37262,9 +40375,9 @@ average_1x1:
 	VDIVPD 24(SP), Y6, Y6
 	JMP    store_1x1
 
-// func map_schnet_grad6_s_f32_avx2(args *abi.Args)
+// func map_schnet_grad5_s_f32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3
-TEXT ·map_schnet_grad6_s_f32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad5_s_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = exp(neg(abs(a[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -37598,9 +40711,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad6_s_f64_avx2(args *abi.Args)
+// func map_schnet_grad5_s_f64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3
-TEXT ·map_schnet_grad6_s_f64_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad5_s_f64_avx2(SB), NOSPLIT, $0-8
 	// out[i] = exp(neg(abs(a[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -38000,9 +41113,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad7_ssgsso_f32_int32_avx2(args *abi.Args)
+// func map_schnet_grad6_ssgsso_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_schnet_grad7_ssgsso_f32_int32_avx2(SB), NOSPLIT, $88-8
+TEXT ·map_schnet_grad6_ssgsso_f32_int32_avx2(SB), NOSPLIT, $88-8
 	// out = sum(select(exceeds(a, b), c[i] * (max(d[i], 0) + smalllog1p(e[i])) * f[i], 0)), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -38447,9 +41560,9 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad7_ssgsso_f64_int32_avx2(args *abi.Args)
+// func map_schnet_grad6_ssgsso_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_schnet_grad7_ssgsso_f64_int32_avx2(SB), NOSPLIT, $88-8
+TEXT ·map_schnet_grad6_ssgsso_f64_int32_avx2(SB), NOSPLIT, $88-8
 	// out = sum(select(exceeds(a, b), c[i] * (max(d[i], 0) + smalllog1p(e[i])) * f[i], 0)), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -38734,428 +41847,9 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad8_sss_f32_avx2(args *abi.Args)
-// Requires: AVX, AVX2, FMA3
-TEXT ·map_schnet_grad8_sss_f32_avx2(SB), NOSPLIT, $360-8
-	// out[i] = neg(a[i] / 2 * sin(b[i] / c * 3.141592653589793)) * 3.141592653589793 / c / (b[i] + b[i]), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R11
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  CX, BX
-	IMULQ R11, BX
-	ADDQ  BX, R8
-	MOVQ  200(AX), R12
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  CX, BX
-	IMULQ R12, BX
-	ADDQ  BX, R9
-	MOVQ  232(AX), R13
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  CX, BX
-	IMULQ R13, BX
-	ADDQ  BX, R10
-	MOVQ  104(AX), R14
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ R14, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-
-	// Width 1.
-	VMOVUPS all_4000000040000000<>+0(SB), Y0
-	VMOVUPS all_40490fdb40490fdb<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	VMOVUPS all_4b4000004b400000<>+0(SB), Y3
-	VMOVUPS all_3f22f9833f22f983<>+0(SB), Y4
-
-edge_1x1:
-	VBROADCASTSS (R10), Y6
-	VBROADCASTSS (R8), Y7
-	VDIVPS       Y0, Y7, Y7
-	VBROADCASTSS (R9), Y8
-	VDIVPS       Y6, Y8, Y9
-	VMULPS       Y1, Y9, Y9
-	VCMPPS       $0x00, Y2, Y9, Y10
-	VMOVUPS      Y3, Y12
-	VFMADD231PS  Y4, Y9, Y12
-	VSUBPS       Y3, Y12, Y13
-	VMOVAPS      Y9, Y11
-	VFNMADD231PS all_3fc90fdb3fc90fdb<>+0(SB), Y13, Y11
-	VFNMADD231PS all_b33bbd2eb33bbd2e<>+0(SB), Y13, Y11
-	VFNMADD231PS all_a6f72ceda6f72ced<>+0(SB), Y13, Y11
-	VANDPS       all_7fffffff7fffffff<>+0(SB), Y9, Y13
-	VCMPPS       $0x16, all_4980000049800000<>+0(SB), Y13, Y13
-	VTESTPS      Y13, Y13
-	JNE          large_angle_1x1
-
-reduced_1x1:
-	VMULPS      Y11, Y11, Y13
-	VMOVUPS     all_3638ef1d3638ef1d<>+0(SB), Y14
-	VFMADD213PS all_b9500d01b9500d01<>+0(SB), Y13, Y14
-	VFMADD213PS all_3c0888893c088889<>+0(SB), Y13, Y14
-	VFMADD213PS all_be2aaaabbe2aaaab<>+0(SB), Y13, Y14
-	VMULPS      Y13, Y11, Y15
-	VFMADD231PS Y14, Y15, Y11
-	VMOVUPS     all_b493f27eb493f27e<>+0(SB), Y14
-	VFMADD213PS all_37d00d0137d00d01<>+0(SB), Y13, Y14
-	VFMADD213PS all_bab60b61bab60b61<>+0(SB), Y13, Y14
-	VFMADD213PS all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y14
-	VFMADD213PS all_bf000000bf000000<>+0(SB), Y13, Y14
-	VFMADD213PS all_3f8000003f800000<>+0(SB), Y13, Y14
-	VANDPS      all_0000000100000001<>+0(SB), Y12, Y13
-	VPCMPEQD    all_0000000100000001<>+0(SB), Y13, Y13
-	VBLENDVPS   Y13, Y14, Y11, Y11
-	VPSRLD      $0x01, Y12, Y12
-	VPSLLD      $0x1f, Y12, Y12
-	VXORPS      Y12, Y11, Y15
-	VBLENDVPS   Y10, Y9, Y15, Y9
-	VMULPS      Y9, Y7, Y7
-	VXORPS      all_8000000080000000<>+0(SB), Y7, Y7
-	VMULPS      Y1, Y7, Y7
-	VDIVPS      Y6, Y7, Y7
-	VADDPS      Y8, Y8, Y8
-	VDIVPS      Y8, Y7, Y5
-	ADDQ        R11, R8
-	ADDQ        R12, R9
-	ADDQ        R13, R10
-	VMOVSS      X5, (DI)
-	ADDQ        R14, DI
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x1
-	VZEROUPPER
-	RET
-
-payne_hanek_1x1:
-	MOVQ    BX, 96(SP)
-	VMOVUPS Y0, 104(SP)
-	VMOVUPS Y1, 136(SP)
-	VMOVUPS Y2, 168(SP)
-	VMOVUPS Y3, 200(SP)
-	VMOVUPS Y4, 232(SP)
-	VMOVUPS Y5, 264(SP)
-	VMOVUPS Y6, 296(SP)
-	VMOVUPS Y7, 328(SP)
-	VMOVUPS (SP), Y0
-	VANDPS  all_7fffffff7fffffff<>+0(SB), Y0, Y0
-	VCMPPS  $0x11, all_7f8000007f800000<>+0(SB), Y0, Y6
-	VANDPS  Y6, Y0, Y0
-	VCMPPS  $0x16, all_4980000049800000<>+0(SB), Y0, Y6
-	VANDPS  Y6, Y0, Y0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	LEAQ    turns_per_radian_f32<>+0(SB), BX
-
-chunk_1x1:
-	VBROADCASTSS (BX), Y6
-	VMULPS       Y6, Y0, Y4
-	VXORPS       all_8000000080000000<>+0(SB), Y4, Y5
-	VFMADD231PS  Y6, Y0, Y5
-	VADDPS       all_3e8000003e800000<>+0(SB), Y4, Y6
-	VROUNDPS     $0x09, Y6, Y6
-	VSUBPS       Y6, Y4, Y4
-	VADDPS       Y4, Y1, Y6
-	VSUBPS       Y1, Y6, Y7
-	VSUBPS       Y7, Y4, Y4
-	VSUBPS       Y7, Y6, Y7
-	VSUBPS       Y7, Y1, Y7
-	VADDPS       Y7, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y2, Y6, Y1
-	VSUBPS       Y6, Y1, Y7
-	VSUBPS       Y7, Y2, Y2
-	VMOVUPS      all_4b4000004b400000<>+0(SB), Y6
-	VFMADD231PS  all_4080000040800000<>+0(SB), Y1, Y6
-	VSUBPS       all_4b4000004b400000<>+0(SB), Y6, Y6
-	VCMPPS       $0x16, all_0000000000000000<>+0(SB), Y0, Y7
-	VANDPS       Y7, Y6, Y6
-	VFNMADD231PS all_3e8000003e800000<>+0(SB), Y6, Y1
-	VADDPS       Y6, Y3, Y3
-	VADDPS       all_3e8000003e800000<>+0(SB), Y5, Y6
-	VROUNDPS     $0x09, Y6, Y6
-	VSUBPS       Y6, Y5, Y5
-	VADDPS       Y5, Y1, Y6
-	VSUBPS       Y1, Y6, Y7
-	VSUBPS       Y7, Y5, Y5
-	VSUBPS       Y7, Y6, Y7
-	VSUBPS       Y7, Y1, Y7
-	VADDPS       Y7, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VADDPS       Y2, Y6, Y1
-	VSUBPS       Y6, Y1, Y7
-	VSUBPS       Y7, Y2, Y2
-	ADDQ         $0x04, BX
-	VMULPS       all_3480000034800000<>+0(SB), Y0, Y0
-	VCMPPS       $0x16, all_2300000023000000<>+0(SB), Y0, Y6
-	VANDPS       Y6, Y0, Y0
-	VTESTPS      Y6, Y6
-	JNE          chunk_1x1
-	VMULPS       all_40c90fdb40c90fdb<>+0(SB), Y2, Y2
-	VFMADD231PS  all_b43bbd2eb43bbd2e<>+0(SB), Y1, Y2
-	VFMADD231PS  all_40c90fdb40c90fdb<>+0(SB), Y1, Y2
-	VMOVUPS      (SP), Y4
-	VANDPS       all_8000000080000000<>+0(SB), Y4, Y4
-	VXORPS       Y4, Y2, Y2
-	VXORPS       Y4, Y3, Y3
-	VADDPS       all_4b4000004b400000<>+0(SB), Y3, Y3
-	VMOVUPS      (SP), Y0
-	VANDPS       all_7fffffff7fffffff<>+0(SB), Y0, Y0
-	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y0, Y6
-	VANDPS       Y6, Y0, Y0
-	VCMPPS       $0x16, all_4980000049800000<>+0(SB), Y0, Y6
-	VANDPS       Y6, Y0, Y0
-	VCMPPS       $0x16, all_0000000000000000<>+0(SB), Y0, Y0
-	VMOVUPS      32(SP), Y6
-	VBLENDVPS    Y0, Y2, Y6, Y6
-	VMOVUPS      Y6, 32(SP)
-	VMOVUPS      64(SP), Y6
-	VBLENDVPS    Y0, Y3, Y6, Y6
-	VMOVUPS      Y6, 64(SP)
-	VMOVUPS      104(SP), Y0
-	VMOVUPS      136(SP), Y1
-	VMOVUPS      168(SP), Y2
-	VMOVUPS      200(SP), Y3
-	VMOVUPS      232(SP), Y4
-	VMOVUPS      264(SP), Y5
-	VMOVUPS      296(SP), Y6
-	VMOVUPS      328(SP), Y7
-	JMP          large_angle_done_1x1
-
-large_angle_1x1:
-	VMOVUPS Y9, (SP)
-	VMOVUPS Y11, 32(SP)
-	VMOVUPS Y12, 64(SP)
-	MOVQ    $0x00000000, BX
-	JMP     payne_hanek_1x1
-
-large_angle_done_1x1:
-	VMOVUPS 32(SP), Y11
-	VMOVUPS 64(SP), Y12
-	JMP     reduced_1x1
-
-// func map_schnet_grad8_sss_f64_avx2(args *abi.Args)
-// Requires: AVX, AVX2, FMA3
-TEXT ·map_schnet_grad8_sss_f64_avx2(SB), NOSPLIT, $360-8
-	// out[i] = neg(a[i] / 2 * sin(b[i] / c * 3.141592653589793)) * 3.141592653589793 / c / (b[i] + b[i]), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  168(AX), R11
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  CX, BX
-	IMULQ R11, BX
-	ADDQ  BX, R8
-	MOVQ  200(AX), R12
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  CX, BX
-	IMULQ R12, BX
-	ADDQ  BX, R9
-	MOVQ  232(AX), R13
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  CX, BX
-	IMULQ R13, BX
-	ADDQ  BX, R10
-	MOVQ  104(AX), R14
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ R14, BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-
-	// Width 1.
-	VMOVUPS all_4000000000000000<>+0(SB), Y0
-	VMOVUPS all_400921fb54442d18<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	VMOVUPS all_4338000000000000<>+0(SB), Y3
-	VMOVUPS all_3fe45f306dc9c883<>+0(SB), Y4
-
-edge_1x1:
-	VBROADCASTSD (R10), Y6
-	VBROADCASTSD (R8), Y7
-	VDIVPD       Y0, Y7, Y7
-	VBROADCASTSD (R9), Y8
-	VDIVPD       Y6, Y8, Y9
-	VMULPD       Y1, Y9, Y9
-	VCMPPD       $0x00, Y2, Y9, Y10
-	VMOVUPS      Y3, Y12
-	VFMADD231PD  Y4, Y9, Y12
-	VSUBPD       Y3, Y12, Y13
-	VMOVAPS      Y9, Y11
-	VFNMADD231PD all_3ff921fb54442d18<>+0(SB), Y13, Y11
-	VFNMADD231PD all_3c91a62633145c07<>+0(SB), Y13, Y11
-	VFNMADD231PD all_b91f1976b7ed8fbc<>+0(SB), Y13, Y11
-	VANDPD       all_7fffffffffffffff<>+0(SB), Y9, Y13
-	VCMPPD       $0x16, all_42c0000000000000<>+0(SB), Y13, Y13
-	VTESTPS      Y13, Y13
-	JNE          large_angle_1x1
-
-reduced_1x1:
-	VMULPD      Y11, Y11, Y13
-	VMOVUPS     all_3ce952c77030ad4a<>+0(SB), Y14
-	VFMADD213PD all_bd6ae7f3e733b81f<>+0(SB), Y13, Y14
-	VFMADD213PD all_3de6124613a86d09<>+0(SB), Y13, Y14
-	VFMADD213PD all_be5ae64567f544e4<>+0(SB), Y13, Y14
-	VFMADD213PD all_3ec71de3a556c734<>+0(SB), Y13, Y14
-	VFMADD213PD all_bf2a01a01a01a01a<>+0(SB), Y13, Y14
-	VFMADD213PD all_3f81111111111111<>+0(SB), Y13, Y14
-	VFMADD213PD all_bfc5555555555555<>+0(SB), Y13, Y14
-	VMULPD      Y13, Y11, Y15
-	VFMADD231PD Y14, Y15, Y11
-	VMOVUPS     all_3d2ae7f3e733b81f<>+0(SB), Y14
-	VFMADD213PD all_bda93974a8c07c9d<>+0(SB), Y13, Y14
-	VFMADD213PD all_3e21eed8eff8d898<>+0(SB), Y13, Y14
-	VFMADD213PD all_be927e4fb7789f5c<>+0(SB), Y13, Y14
-	VFMADD213PD all_3efa01a01a01a01a<>+0(SB), Y13, Y14
-	VFMADD213PD all_bf56c16c16c16c17<>+0(SB), Y13, Y14
-	VFMADD213PD all_3fa5555555555555<>+0(SB), Y13, Y14
-	VFMADD213PD all_bfe0000000000000<>+0(SB), Y13, Y14
-	VFMADD213PD all_3ff0000000000000<>+0(SB), Y13, Y14
-	VANDPD      all_0000000000000001<>+0(SB), Y12, Y13
-	VPCMPEQQ    all_0000000000000001<>+0(SB), Y13, Y13
-	VBLENDVPD   Y13, Y14, Y11, Y11
-	VPSRLQ      $0x01, Y12, Y12
-	VPSLLQ      $0x3f, Y12, Y12
-	VXORPD      Y12, Y11, Y15
-	VBLENDVPD   Y10, Y9, Y15, Y9
-	VMULPD      Y9, Y7, Y7
-	VXORPD      all_8000000000000000<>+0(SB), Y7, Y7
-	VMULPD      Y1, Y7, Y7
-	VDIVPD      Y6, Y7, Y7
-	VADDPD      Y8, Y8, Y8
-	VDIVPD      Y8, Y7, Y5
-	ADDQ        R11, R8
-	ADDQ        R12, R9
-	ADDQ        R13, R10
-	VMOVSD      X5, (DI)
-	ADDQ        R14, DI
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x1
-	VZEROUPPER
-	RET
-
-payne_hanek_1x1:
-	MOVQ    BX, 96(SP)
-	VMOVUPS Y0, 104(SP)
-	VMOVUPS Y1, 136(SP)
-	VMOVUPS Y2, 168(SP)
-	VMOVUPS Y3, 200(SP)
-	VMOVUPS Y4, 232(SP)
-	VMOVUPS Y5, 264(SP)
-	VMOVUPS Y6, 296(SP)
-	VMOVUPS Y7, 328(SP)
-	VMOVUPS (SP), Y0
-	VANDPD  all_7fffffffffffffff<>+0(SB), Y0, Y0
-	VCMPPD  $0x11, all_7ff0000000000000<>+0(SB), Y0, Y6
-	VANDPD  Y6, Y0, Y0
-	VCMPPD  $0x16, all_42c0000000000000<>+0(SB), Y0, Y6
-	VANDPD  Y6, Y0, Y0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	LEAQ    turns_per_radian_f64<>+0(SB), BX
-
-chunk_1x1:
-	VBROADCASTSD (BX), Y6
-	VMULPD       Y6, Y0, Y4
-	VXORPD       all_8000000000000000<>+0(SB), Y4, Y5
-	VFMADD231PD  Y6, Y0, Y5
-	VADDPD       all_3fd0000000000000<>+0(SB), Y4, Y6
-	VROUNDPD     $0x09, Y6, Y6
-	VSUBPD       Y6, Y4, Y4
-	VADDPD       Y4, Y1, Y6
-	VSUBPD       Y1, Y6, Y7
-	VSUBPD       Y7, Y4, Y4
-	VSUBPD       Y7, Y6, Y7
-	VSUBPD       Y7, Y1, Y7
-	VADDPD       Y7, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	VADDPD       Y2, Y6, Y1
-	VSUBPD       Y6, Y1, Y7
-	VSUBPD       Y7, Y2, Y2
-	VMOVUPS      all_4338000000000000<>+0(SB), Y6
-	VFMADD231PD  all_4010000000000000<>+0(SB), Y1, Y6
-	VSUBPD       all_4338000000000000<>+0(SB), Y6, Y6
-	VCMPPD       $0x16, all_0000000000000000<>+0(SB), Y0, Y7
-	VANDPD       Y7, Y6, Y6
-	VFNMADD231PD all_3fd0000000000000<>+0(SB), Y6, Y1
-	VADDPD       Y6, Y3, Y3
-	VADDPD       all_3fd0000000000000<>+0(SB), Y5, Y6
-	VROUNDPD     $0x09, Y6, Y6
-	VSUBPD       Y6, Y5, Y5
-	VADDPD       Y5, Y1, Y6
-	VSUBPD       Y1, Y6, Y7
-	VSUBPD       Y7, Y5, Y5
-	VSUBPD       Y7, Y6, Y7
-	VSUBPD       Y7, Y1, Y7
-	VADDPD       Y7, Y5, Y5
-	VADDPD       Y5, Y2, Y2
-	VADDPD       Y2, Y6, Y1
-	VSUBPD       Y6, Y1, Y7
-	VSUBPD       Y7, Y2, Y2
-	ADDQ         $0x08, BX
-	VMULPD       all_3cc0000000000000<>+0(SB), Y0, Y0
-	VCMPPD       $0x16, all_3890000000000000<>+0(SB), Y0, Y6
-	VANDPD       Y6, Y0, Y0
-	VTESTPS      Y6, Y6
-	JNE          chunk_1x1
-	VMULPD       all_401921fb54442d18<>+0(SB), Y2, Y2
-	VFMADD231PD  all_3cb1a62633145c07<>+0(SB), Y1, Y2
-	VFMADD231PD  all_401921fb54442d18<>+0(SB), Y1, Y2
-	VMOVUPS      (SP), Y4
-	VANDPD       all_8000000000000000<>+0(SB), Y4, Y4
-	VXORPD       Y4, Y2, Y2
-	VXORPD       Y4, Y3, Y3
-	VADDPD       all_4338000000000000<>+0(SB), Y3, Y3
-	VMOVUPS      (SP), Y0
-	VANDPD       all_7fffffffffffffff<>+0(SB), Y0, Y0
-	VCMPPD       $0x11, all_7ff0000000000000<>+0(SB), Y0, Y6
-	VANDPD       Y6, Y0, Y0
-	VCMPPD       $0x16, all_42c0000000000000<>+0(SB), Y0, Y6
-	VANDPD       Y6, Y0, Y0
-	VCMPPD       $0x16, all_0000000000000000<>+0(SB), Y0, Y0
-	VMOVUPS      32(SP), Y6
-	VBLENDVPD    Y0, Y2, Y6, Y6
-	VMOVUPS      Y6, 32(SP)
-	VMOVUPS      64(SP), Y6
-	VBLENDVPD    Y0, Y3, Y6, Y6
-	VMOVUPS      Y6, 64(SP)
-	VMOVUPS      104(SP), Y0
-	VMOVUPS      136(SP), Y1
-	VMOVUPS      168(SP), Y2
-	VMOVUPS      200(SP), Y3
-	VMOVUPS      232(SP), Y4
-	VMOVUPS      264(SP), Y5
-	VMOVUPS      296(SP), Y6
-	VMOVUPS      328(SP), Y7
-	JMP          large_angle_done_1x1
-
-large_angle_1x1:
-	VMOVUPS Y9, (SP)
-	VMOVUPS Y11, 32(SP)
-	VMOVUPS Y12, 64(SP)
-	MOVQ    $0x00000000, BX
-	JMP     payne_hanek_1x1
-
-large_angle_done_1x1:
-	VMOVUPS 32(SP), Y11
-	VMOVUPS 64(SP), Y12
-	JMP     reduced_1x1
-
-// func map_schnet_grad9_ssgosss_f32_int32_avx2(args *abi.Args)
+// func map_schnet_grad7_ssgosss_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·map_schnet_grad9_ssgosss_f32_int32_avx2(SB), NOSPLIT, $24-8
+TEXT ·map_schnet_grad7_ssgosss_f32_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = select(exceeds(a, b), c[i] * (d[i] * e) * (select(f[i] < 0, g[i], 1) / (g[i] + 1)), 0), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -39467,9 +42161,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad9_ssgosss_f64_int32_avx2(args *abi.Args)
+// func map_schnet_grad7_ssgosss_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·map_schnet_grad9_ssgosss_f64_int32_avx2(SB), NOSPLIT, $24-8
+TEXT ·map_schnet_grad7_ssgosss_f64_int32_avx2(SB), NOSPLIT, $24-8
 	// out[i] = select(exceeds(a, b), c[i] * (d[i] * e) * (select(f[i] < 0, g[i], 1) / (g[i] + 1)), 0), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -39781,9 +42475,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad10_s_f32_avx2(args *abi.Args)
+// func map_schnet_grad8_s_f32_avx2(args *abi.Args)
 // Requires: AVX, AVX2
-TEXT ·map_schnet_grad10_s_f32_avx2(SB), NOSPLIT, $64-8
+TEXT ·map_schnet_grad8_s_f32_avx2(SB), NOSPLIT, $64-8
 	// out = sum(abs(a[i])), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -39933,9 +42627,9 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad10_s_f64_avx2(args *abi.Args)
+// func map_schnet_grad8_s_f64_avx2(args *abi.Args)
 // Requires: AVX, AVX2
-TEXT ·map_schnet_grad10_s_f64_avx2(SB), NOSPLIT, $64-8
+TEXT ·map_schnet_grad8_s_f64_avx2(SB), NOSPLIT, $64-8
 	// out = sum(abs(a[i])), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -40105,9 +42799,9 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad11_sssss_f32_avx2(args *abi.Args)
+// func map_schnet_grad9_sssss_f32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_schnet_grad11_sssss_f32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad9_sssss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = (a - b[i]) * (c[i] * select(d == 0, 0, e[i])) * -10 + (a - b[i]) * -10 * (c[i] * select(d == 0, 0, e[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -40343,9 +43037,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad11_sssss_f64_avx2(args *abi.Args)
+// func map_schnet_grad9_sssss_f64_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_schnet_grad11_sssss_f64_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad9_sssss_f64_avx2(SB), NOSPLIT, $0-8
 	// out[i] = (a - b[i]) * (c[i] * select(d == 0, 0, e[i])) * -10 + (a - b[i]) * -10 * (c[i] * select(d == 0, 0, e[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -40581,9 +43275,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad12_sss_f32_avx2(args *abi.Args)
+// func map_schnet_grad10_sss_f32_avx2(args *abi.Args)
 // Requires: AVX, AVX2
-TEXT ·map_schnet_grad12_sss_f32_avx2(SB), NOSPLIT, $64-8
+TEXT ·map_schnet_grad10_sss_f32_avx2(SB), NOSPLIT, $64-8
 	// out = sum(select(select(a == 0, 0, b[i]) == 0, 0, c[i])), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -40768,9 +43462,9 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad12_sss_f64_avx2(args *abi.Args)
+// func map_schnet_grad10_sss_f64_avx2(args *abi.Args)
 // Requires: AVX, AVX2
-TEXT ·map_schnet_grad12_sss_f64_avx2(SB), NOSPLIT, $64-8
+TEXT ·map_schnet_grad10_sss_f64_avx2(SB), NOSPLIT, $64-8
 	// out = sum(select(select(a == 0, 0, b[i]) == 0, 0, c[i])), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -40983,9 +43677,442 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad13_go_f32_int32_avx2(args *abi.Args)
+// func map_schnet_grad11_ssss_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_schnet_grad11_ssss_f32_avx2(SB), NOSPLIT, $360-8
+	// out[i] = a[i] + select(b[i] == 0, 0, neg(b[i] / 2 * sin(c[i] / d * 3.141592653589793)) * 3.141592653589793 / d), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R12
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R13
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R9
+	MOVQ  232(AX), R14
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, R10
+	MOVQ  264(AX), R15
+	MOVQ  248(AX), R11
+	ADDQ  256(AX), R11
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R11
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_4000000040000000<>+0(SB), Y1
+	VMOVUPS all_40490fdb40490fdb<>+0(SB), Y2
+	VMOVUPS all_4b4000004b400000<>+0(SB), Y3
+
+edge_1x1:
+	VBROADCASTSS (R11), Y5
+	VBROADCASTSS (R8), Y6
+	VBROADCASTSS (R9), Y7
+	VCMPPS       $0x00, Y0, Y7, Y8
+	VDIVPS       Y1, Y7, Y7
+	VBROADCASTSS (R10), Y9
+	VDIVPS       Y5, Y9, Y9
+	VMULPS       Y2, Y9, Y9
+	VCMPPS       $0x00, Y0, Y9, Y10
+	VMOVUPS      Y3, Y12
+	VFMADD231PS  all_3f22f9833f22f983<>+0(SB), Y9, Y12
+	VSUBPS       Y3, Y12, Y13
+	VMOVAPS      Y9, Y11
+	VFNMADD231PS all_3fc90fdb3fc90fdb<>+0(SB), Y13, Y11
+	VFNMADD231PS all_b33bbd2eb33bbd2e<>+0(SB), Y13, Y11
+	VFNMADD231PS all_a6f72ceda6f72ced<>+0(SB), Y13, Y11
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y9, Y13
+	VCMPPS       $0x16, all_4980000049800000<>+0(SB), Y13, Y13
+	VTESTPS      Y13, Y13
+	JNE          large_angle_1x1
+
+reduced_1x1:
+	VMULPS      Y11, Y11, Y13
+	VMOVUPS     all_3638ef1d3638ef1d<>+0(SB), Y14
+	VFMADD213PS all_b9500d01b9500d01<>+0(SB), Y13, Y14
+	VFMADD213PS all_3c0888893c088889<>+0(SB), Y13, Y14
+	VFMADD213PS all_be2aaaabbe2aaaab<>+0(SB), Y13, Y14
+	VMULPS      Y13, Y11, Y15
+	VFMADD231PS Y14, Y15, Y11
+	VMOVUPS     all_b493f27eb493f27e<>+0(SB), Y14
+	VFMADD213PS all_37d00d0137d00d01<>+0(SB), Y13, Y14
+	VFMADD213PS all_bab60b61bab60b61<>+0(SB), Y13, Y14
+	VFMADD213PS all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y14
+	VFMADD213PS all_bf000000bf000000<>+0(SB), Y13, Y14
+	VFMADD213PS all_3f8000003f800000<>+0(SB), Y13, Y14
+	VANDPS      all_0000000100000001<>+0(SB), Y12, Y13
+	VPCMPEQD    all_0000000100000001<>+0(SB), Y13, Y13
+	VBLENDVPS   Y13, Y14, Y11, Y11
+	VPSRLD      $0x01, Y12, Y12
+	VPSLLD      $0x1f, Y12, Y12
+	VXORPS      Y12, Y11, Y15
+	VBLENDVPS   Y10, Y9, Y15, Y9
+	VMULPS      Y9, Y7, Y7
+	VXORPS      all_8000000080000000<>+0(SB), Y7, Y7
+	VMULPS      Y2, Y7, Y7
+	VDIVPS      Y5, Y7, Y7
+	VANDNPS     Y7, Y8, Y7
+	VADDPS      Y7, Y6, Y4
+	ADDQ        R12, R8
+	ADDQ        R13, R9
+	ADDQ        R14, R10
+	ADDQ        R15, R11
+	VMOVSS      X4, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_1x1
+	VZEROUPPER
+	RET
+
+payne_hanek_1x1:
+	MOVQ    BX, 96(SP)
+	VMOVUPS Y0, 104(SP)
+	VMOVUPS Y1, 136(SP)
+	VMOVUPS Y2, 168(SP)
+	VMOVUPS Y3, 200(SP)
+	VMOVUPS Y4, 232(SP)
+	VMOVUPS Y5, 264(SP)
+	VMOVUPS Y6, 296(SP)
+	VMOVUPS Y7, 328(SP)
+	VMOVUPS (SP), Y0
+	VANDPS  all_7fffffff7fffffff<>+0(SB), Y0, Y0
+	VCMPPS  $0x11, all_7f8000007f800000<>+0(SB), Y0, Y6
+	VANDPS  Y6, Y0, Y0
+	VCMPPS  $0x16, all_4980000049800000<>+0(SB), Y0, Y6
+	VANDPS  Y6, Y0, Y0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	LEAQ    turns_per_radian_f32<>+0(SB), BX
+
+chunk_1x1:
+	VBROADCASTSS (BX), Y6
+	VMULPS       Y6, Y0, Y4
+	VXORPS       all_8000000080000000<>+0(SB), Y4, Y5
+	VFMADD231PS  Y6, Y0, Y5
+	VADDPS       all_3e8000003e800000<>+0(SB), Y4, Y6
+	VROUNDPS     $0x09, Y6, Y6
+	VSUBPS       Y6, Y4, Y4
+	VADDPS       Y4, Y1, Y6
+	VSUBPS       Y1, Y6, Y7
+	VSUBPS       Y7, Y4, Y4
+	VSUBPS       Y7, Y6, Y7
+	VSUBPS       Y7, Y1, Y7
+	VADDPS       Y7, Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y2, Y6, Y1
+	VSUBPS       Y6, Y1, Y7
+	VSUBPS       Y7, Y2, Y2
+	VMOVUPS      all_4b4000004b400000<>+0(SB), Y6
+	VFMADD231PS  all_4080000040800000<>+0(SB), Y1, Y6
+	VSUBPS       all_4b4000004b400000<>+0(SB), Y6, Y6
+	VCMPPS       $0x16, all_0000000000000000<>+0(SB), Y0, Y7
+	VANDPS       Y7, Y6, Y6
+	VFNMADD231PS all_3e8000003e800000<>+0(SB), Y6, Y1
+	VADDPS       Y6, Y3, Y3
+	VADDPS       all_3e8000003e800000<>+0(SB), Y5, Y6
+	VROUNDPS     $0x09, Y6, Y6
+	VSUBPS       Y6, Y5, Y5
+	VADDPS       Y5, Y1, Y6
+	VSUBPS       Y1, Y6, Y7
+	VSUBPS       Y7, Y5, Y5
+	VSUBPS       Y7, Y6, Y7
+	VSUBPS       Y7, Y1, Y7
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y2, Y6, Y1
+	VSUBPS       Y6, Y1, Y7
+	VSUBPS       Y7, Y2, Y2
+	ADDQ         $0x04, BX
+	VMULPS       all_3480000034800000<>+0(SB), Y0, Y0
+	VCMPPS       $0x16, all_2300000023000000<>+0(SB), Y0, Y6
+	VANDPS       Y6, Y0, Y0
+	VTESTPS      Y6, Y6
+	JNE          chunk_1x1
+	VMULPS       all_40c90fdb40c90fdb<>+0(SB), Y2, Y2
+	VFMADD231PS  all_b43bbd2eb43bbd2e<>+0(SB), Y1, Y2
+	VFMADD231PS  all_40c90fdb40c90fdb<>+0(SB), Y1, Y2
+	VMOVUPS      (SP), Y4
+	VANDPS       all_8000000080000000<>+0(SB), Y4, Y4
+	VXORPS       Y4, Y2, Y2
+	VXORPS       Y4, Y3, Y3
+	VADDPS       all_4b4000004b400000<>+0(SB), Y3, Y3
+	VMOVUPS      (SP), Y0
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y0, Y0
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y0, Y6
+	VANDPS       Y6, Y0, Y0
+	VCMPPS       $0x16, all_4980000049800000<>+0(SB), Y0, Y6
+	VANDPS       Y6, Y0, Y0
+	VCMPPS       $0x16, all_0000000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      32(SP), Y6
+	VBLENDVPS    Y0, Y2, Y6, Y6
+	VMOVUPS      Y6, 32(SP)
+	VMOVUPS      64(SP), Y6
+	VBLENDVPS    Y0, Y3, Y6, Y6
+	VMOVUPS      Y6, 64(SP)
+	VMOVUPS      104(SP), Y0
+	VMOVUPS      136(SP), Y1
+	VMOVUPS      168(SP), Y2
+	VMOVUPS      200(SP), Y3
+	VMOVUPS      232(SP), Y4
+	VMOVUPS      264(SP), Y5
+	VMOVUPS      296(SP), Y6
+	VMOVUPS      328(SP), Y7
+	JMP          large_angle_done_1x1
+
+large_angle_1x1:
+	VMOVUPS Y9, (SP)
+	VMOVUPS Y11, 32(SP)
+	VMOVUPS Y12, 64(SP)
+	MOVQ    $0x00000000, BX
+	JMP     payne_hanek_1x1
+
+large_angle_done_1x1:
+	VMOVUPS 32(SP), Y11
+	VMOVUPS 64(SP), Y12
+	JMP     reduced_1x1
+
+// func map_schnet_grad11_ssss_f64_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_schnet_grad11_ssss_f64_avx2(SB), NOSPLIT, $360-8
+	// out[i] = a[i] + select(b[i] == 0, 0, neg(b[i] / 2 * sin(c[i] / d * 3.141592653589793)) * 3.141592653589793 / d), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R12
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R13
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R9
+	MOVQ  232(AX), R14
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, R10
+	MOVQ  264(AX), R15
+	MOVQ  248(AX), R11
+	ADDQ  256(AX), R11
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R11
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_4000000000000000<>+0(SB), Y1
+	VMOVUPS all_400921fb54442d18<>+0(SB), Y2
+	VMOVUPS all_4338000000000000<>+0(SB), Y3
+
+edge_1x1:
+	VBROADCASTSD (R11), Y5
+	VBROADCASTSD (R8), Y6
+	VBROADCASTSD (R9), Y7
+	VCMPPD       $0x00, Y0, Y7, Y8
+	VDIVPD       Y1, Y7, Y7
+	VBROADCASTSD (R10), Y9
+	VDIVPD       Y5, Y9, Y9
+	VMULPD       Y2, Y9, Y9
+	VCMPPD       $0x00, Y0, Y9, Y10
+	VMOVUPS      Y3, Y12
+	VFMADD231PD  all_3fe45f306dc9c883<>+0(SB), Y9, Y12
+	VSUBPD       Y3, Y12, Y13
+	VMOVAPS      Y9, Y11
+	VFNMADD231PD all_3ff921fb54442d18<>+0(SB), Y13, Y11
+	VFNMADD231PD all_3c91a62633145c07<>+0(SB), Y13, Y11
+	VFNMADD231PD all_b91f1976b7ed8fbc<>+0(SB), Y13, Y11
+	VANDPD       all_7fffffffffffffff<>+0(SB), Y9, Y13
+	VCMPPD       $0x16, all_42c0000000000000<>+0(SB), Y13, Y13
+	VTESTPS      Y13, Y13
+	JNE          large_angle_1x1
+
+reduced_1x1:
+	VMULPD      Y11, Y11, Y13
+	VMOVUPS     all_3ce952c77030ad4a<>+0(SB), Y14
+	VFMADD213PD all_bd6ae7f3e733b81f<>+0(SB), Y13, Y14
+	VFMADD213PD all_3de6124613a86d09<>+0(SB), Y13, Y14
+	VFMADD213PD all_be5ae64567f544e4<>+0(SB), Y13, Y14
+	VFMADD213PD all_3ec71de3a556c734<>+0(SB), Y13, Y14
+	VFMADD213PD all_bf2a01a01a01a01a<>+0(SB), Y13, Y14
+	VFMADD213PD all_3f81111111111111<>+0(SB), Y13, Y14
+	VFMADD213PD all_bfc5555555555555<>+0(SB), Y13, Y14
+	VMULPD      Y13, Y11, Y15
+	VFMADD231PD Y14, Y15, Y11
+	VMOVUPS     all_3d2ae7f3e733b81f<>+0(SB), Y14
+	VFMADD213PD all_bda93974a8c07c9d<>+0(SB), Y13, Y14
+	VFMADD213PD all_3e21eed8eff8d898<>+0(SB), Y13, Y14
+	VFMADD213PD all_be927e4fb7789f5c<>+0(SB), Y13, Y14
+	VFMADD213PD all_3efa01a01a01a01a<>+0(SB), Y13, Y14
+	VFMADD213PD all_bf56c16c16c16c17<>+0(SB), Y13, Y14
+	VFMADD213PD all_3fa5555555555555<>+0(SB), Y13, Y14
+	VFMADD213PD all_bfe0000000000000<>+0(SB), Y13, Y14
+	VFMADD213PD all_3ff0000000000000<>+0(SB), Y13, Y14
+	VANDPD      all_0000000000000001<>+0(SB), Y12, Y13
+	VPCMPEQQ    all_0000000000000001<>+0(SB), Y13, Y13
+	VBLENDVPD   Y13, Y14, Y11, Y11
+	VPSRLQ      $0x01, Y12, Y12
+	VPSLLQ      $0x3f, Y12, Y12
+	VXORPD      Y12, Y11, Y15
+	VBLENDVPD   Y10, Y9, Y15, Y9
+	VMULPD      Y9, Y7, Y7
+	VXORPD      all_8000000000000000<>+0(SB), Y7, Y7
+	VMULPD      Y2, Y7, Y7
+	VDIVPD      Y5, Y7, Y7
+	VANDNPD     Y7, Y8, Y7
+	VADDPD      Y7, Y6, Y4
+	ADDQ        R12, R8
+	ADDQ        R13, R9
+	ADDQ        R14, R10
+	ADDQ        R15, R11
+	VMOVSD      X4, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_1x1
+	VZEROUPPER
+	RET
+
+payne_hanek_1x1:
+	MOVQ    BX, 96(SP)
+	VMOVUPS Y0, 104(SP)
+	VMOVUPS Y1, 136(SP)
+	VMOVUPS Y2, 168(SP)
+	VMOVUPS Y3, 200(SP)
+	VMOVUPS Y4, 232(SP)
+	VMOVUPS Y5, 264(SP)
+	VMOVUPS Y6, 296(SP)
+	VMOVUPS Y7, 328(SP)
+	VMOVUPS (SP), Y0
+	VANDPD  all_7fffffffffffffff<>+0(SB), Y0, Y0
+	VCMPPD  $0x11, all_7ff0000000000000<>+0(SB), Y0, Y6
+	VANDPD  Y6, Y0, Y0
+	VCMPPD  $0x16, all_42c0000000000000<>+0(SB), Y0, Y6
+	VANDPD  Y6, Y0, Y0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	LEAQ    turns_per_radian_f64<>+0(SB), BX
+
+chunk_1x1:
+	VBROADCASTSD (BX), Y6
+	VMULPD       Y6, Y0, Y4
+	VXORPD       all_8000000000000000<>+0(SB), Y4, Y5
+	VFMADD231PD  Y6, Y0, Y5
+	VADDPD       all_3fd0000000000000<>+0(SB), Y4, Y6
+	VROUNDPD     $0x09, Y6, Y6
+	VSUBPD       Y6, Y4, Y4
+	VADDPD       Y4, Y1, Y6
+	VSUBPD       Y1, Y6, Y7
+	VSUBPD       Y7, Y4, Y4
+	VSUBPD       Y7, Y6, Y7
+	VSUBPD       Y7, Y1, Y7
+	VADDPD       Y7, Y4, Y4
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y2, Y6, Y1
+	VSUBPD       Y6, Y1, Y7
+	VSUBPD       Y7, Y2, Y2
+	VMOVUPS      all_4338000000000000<>+0(SB), Y6
+	VFMADD231PD  all_4010000000000000<>+0(SB), Y1, Y6
+	VSUBPD       all_4338000000000000<>+0(SB), Y6, Y6
+	VCMPPD       $0x16, all_0000000000000000<>+0(SB), Y0, Y7
+	VANDPD       Y7, Y6, Y6
+	VFNMADD231PD all_3fd0000000000000<>+0(SB), Y6, Y1
+	VADDPD       Y6, Y3, Y3
+	VADDPD       all_3fd0000000000000<>+0(SB), Y5, Y6
+	VROUNDPD     $0x09, Y6, Y6
+	VSUBPD       Y6, Y5, Y5
+	VADDPD       Y5, Y1, Y6
+	VSUBPD       Y1, Y6, Y7
+	VSUBPD       Y7, Y5, Y5
+	VSUBPD       Y7, Y6, Y7
+	VSUBPD       Y7, Y1, Y7
+	VADDPD       Y7, Y5, Y5
+	VADDPD       Y5, Y2, Y2
+	VADDPD       Y2, Y6, Y1
+	VSUBPD       Y6, Y1, Y7
+	VSUBPD       Y7, Y2, Y2
+	ADDQ         $0x08, BX
+	VMULPD       all_3cc0000000000000<>+0(SB), Y0, Y0
+	VCMPPD       $0x16, all_3890000000000000<>+0(SB), Y0, Y6
+	VANDPD       Y6, Y0, Y0
+	VTESTPS      Y6, Y6
+	JNE          chunk_1x1
+	VMULPD       all_401921fb54442d18<>+0(SB), Y2, Y2
+	VFMADD231PD  all_3cb1a62633145c07<>+0(SB), Y1, Y2
+	VFMADD231PD  all_401921fb54442d18<>+0(SB), Y1, Y2
+	VMOVUPS      (SP), Y4
+	VANDPD       all_8000000000000000<>+0(SB), Y4, Y4
+	VXORPD       Y4, Y2, Y2
+	VXORPD       Y4, Y3, Y3
+	VADDPD       all_4338000000000000<>+0(SB), Y3, Y3
+	VMOVUPS      (SP), Y0
+	VANDPD       all_7fffffffffffffff<>+0(SB), Y0, Y0
+	VCMPPD       $0x11, all_7ff0000000000000<>+0(SB), Y0, Y6
+	VANDPD       Y6, Y0, Y0
+	VCMPPD       $0x16, all_42c0000000000000<>+0(SB), Y0, Y6
+	VANDPD       Y6, Y0, Y0
+	VCMPPD       $0x16, all_0000000000000000<>+0(SB), Y0, Y0
+	VMOVUPS      32(SP), Y6
+	VBLENDVPD    Y0, Y2, Y6, Y6
+	VMOVUPS      Y6, 32(SP)
+	VMOVUPS      64(SP), Y6
+	VBLENDVPD    Y0, Y3, Y6, Y6
+	VMOVUPS      Y6, 64(SP)
+	VMOVUPS      104(SP), Y0
+	VMOVUPS      136(SP), Y1
+	VMOVUPS      168(SP), Y2
+	VMOVUPS      200(SP), Y3
+	VMOVUPS      232(SP), Y4
+	VMOVUPS      264(SP), Y5
+	VMOVUPS      296(SP), Y6
+	VMOVUPS      328(SP), Y7
+	JMP          large_angle_done_1x1
+
+large_angle_1x1:
+	VMOVUPS Y9, (SP)
+	VMOVUPS Y11, 32(SP)
+	VMOVUPS Y12, 64(SP)
+	MOVQ    $0x00000000, BX
+	JMP     payne_hanek_1x1
+
+large_angle_done_1x1:
+	VMOVUPS 32(SP), Y11
+	VMOVUPS 64(SP), Y12
+	JMP     reduced_1x1
+
+// func map_schnet_grad12_go_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·map_schnet_grad13_go_f32_int32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad12_go_f32_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] - b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -41072,9 +44199,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad13_go_f64_int32_avx2(args *abi.Args)
+// func map_schnet_grad12_go_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·map_schnet_grad13_go_f64_int32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad12_go_f64_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] - b[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -41161,9 +44288,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad14_sss_f32_avx2(args *abi.Args)
+// func map_schnet_grad13_sss_f32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_schnet_grad14_sss_f32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad13_sss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] * (b[i] / (c[i] + c[i])) + a[i] * (b[i] / (c[i] + c[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -41312,9 +44439,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad14_sss_f64_avx2(args *abi.Args)
+// func map_schnet_grad13_sss_f64_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_schnet_grad14_sss_f64_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad13_sss_f64_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] * (b[i] / (c[i] + c[i])) + a[i] * (b[i] / (c[i] + c[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -41463,114 +44590,115 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad15_ssgosss_f32_int32_avx2(args *abi.Args)
-// Requires: AVX, MMX+
-TEXT ·map_schnet_grad15_ssgosss_f32_int32_avx2(SB), NOSPLIT, $24-8
-	// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, (c[i] - d[i]) * e[i] + (c[i] - d[i]) * e[i])) + select(b[i] == 0, 0, select(f[i] == 0, 0, g[i])), for each edge
+// func map_schnet_grad14_sss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_schnet_grad14_sss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, c[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R15
+	MOVQ  168(AX), R11
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
 	MOVQ  CX, BX
-	IMULQ R15, BX
+	IMULQ R11, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R12
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
 	MOVQ  CX, BX
-	IMULQ 200(AX), BX
+	IMULQ R12, BX
 	ADDQ  BX, R9
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  24(AX), BX
-	MOVQ  240(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  248(AX), BX
-	ADDQ  256(AX), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  280(AX), R12
-	ADDQ  288(AX), R12
+	MOVQ  232(AX), R13
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
 	MOVQ  CX, BX
-	IMULQ 296(AX), BX
-	ADDQ  BX, R12
-	MOVQ  312(AX), R13
-	ADDQ  320(AX), R13
-	MOVQ  CX, BX
-	IMULQ 328(AX), BX
-	ADDQ  BX, R13
-	MOVQ  344(AX), R14
-	ADDQ  352(AX), R14
-	MOVQ  CX, BX
-	IMULQ 360(AX), BX
-	ADDQ  BX, R14
+	IMULQ R13, BX
+	ADDQ  BX, R10
+	MOVQ  104(AX), R14
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
 	MOVQ  CX, BX
-	IMULQ 104(AX), BX
+	IMULQ R14, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x01
 	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
 
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VCMPPS  $0x00, (R8), Y0, Y5
+	VCMPPS  $0x00, (R9), Y0, Y6
+	VANDNPS (R10), Y6, Y6
+	VANDNPS Y6, Y5, Y1
+	VCMPPS  $0x00, 32(R8), Y0, Y5
+	VCMPPS  $0x00, 32(R9), Y0, Y6
+	VANDNPS 32(R10), Y6, Y6
+	VANDNPS Y6, Y5, Y2
+	VCMPPS  $0x00, 64(R8), Y0, Y5
+	VCMPPS  $0x00, 64(R9), Y0, Y6
+	VANDNPS 64(R10), Y6, Y6
+	VANDNPS Y6, Y5, Y3
+	VCMPPS  $0x00, (R8)(SI*4), Y0, Y5
+	VCMPPS  $0x00, (R9)(SI*4), Y0, Y6
+	VANDNPS (R10)(SI*4), Y6, Y6
+	VANDNPS Y6, Y5, Y4
+	ADDQ    R11, R8
+	ADDQ    R12, R9
+	ADDQ    R13, R10
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, 32(DI)
+	VMOVUPS Y3, 64(DI)
+	VMOVUPS Y4, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
 	// Width 8 to 16.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
 edge_2x8:
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       (SP), R10
-	MOVQ       272(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      264(AX), R11
-	ADDQ       16(SP), R11
-	VCMPPS     $0x00, (R8), Y0, Y3
-	VCMPPS     $0x00, (R9), Y0, Y4
-	VMOVUPS    (R10), Y5
-	VSUBPS     (R11), Y5, Y5
-	VMULPS     (R12), Y5, Y5
-	VADDPS     Y5, Y5, Y5
-	VANDNPS    Y5, Y4, Y5
-	VANDNPS    Y5, Y3, Y3
-	VCMPPS     $0x00, (R13), Y0, Y5
-	VANDNPS    (R14), Y5, Y5
-	VANDNPS    Y5, Y4, Y4
-	VADDPS     Y4, Y3, Y1
-	VCMPPS     $0x00, (R8)(SI*4), Y0, Y3
-	VCMPPS     $0x00, (R9)(SI*4), Y0, Y4
-	VMOVUPS    (R10)(SI*4), Y5
-	VSUBPS     (R11)(SI*4), Y5, Y5
-	VMULPS     (R12)(SI*4), Y5, Y5
-	VADDPS     Y5, Y5, Y5
-	VANDNPS    Y5, Y4, Y5
-	VANDNPS    Y5, Y3, Y3
-	VCMPPS     $0x00, (R13)(SI*4), Y0, Y5
-	VANDNPS    (R14)(SI*4), Y5, Y5
-	VANDNPS    Y5, Y4, Y4
-	VADDPS     Y4, Y3, Y2
-	ADDQ       R15, R8
-	ADDQ       200(AX), R9
-	ADDQ       296(AX), R12
-	ADDQ       328(AX), R13
-	ADDQ       360(AX), R14
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_2x8
-	VMOVUPS    Y1, (DI)
-	VMOVUPS    Y2, (DI)(SI*4)
+	VCMPPS  $0x00, (R8), Y0, Y3
+	VCMPPS  $0x00, (R9), Y0, Y4
+	VANDNPS (R10), Y4, Y4
+	VANDNPS Y4, Y3, Y1
+	VCMPPS  $0x00, (R8)(SI*4), Y0, Y3
+	VCMPPS  $0x00, (R9)(SI*4), Y0, Y4
+	VANDNPS (R10)(SI*4), Y4, Y4
+	VANDNPS Y4, Y3, Y2
+	ADDQ    R11, R8
+	ADDQ    R12, R9
+	ADDQ    R13, R10
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, (DI)(SI*4)
 
 next_2x8:
-	ADDQ 104(AX), DI
+	ADDQ R14, DI
 	INCQ CX
 	CMPQ CX, DX
 	JLT  edge_2x8
@@ -41582,163 +44710,138 @@ bypass_2x8:
 	VMOVNTPS Y2, (DI)(SI*4)
 	JMP      next_2x8
 
-tile1:
+tile2:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
 edge_1x1:
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         16(SP), R11
 	VBROADCASTSS (R8), Y2
 	VCMPPS       $0x00, Y0, Y2, Y2
 	VBROADCASTSS (R9), Y3
 	VCMPPS       $0x00, Y0, Y3, Y3
 	VBROADCASTSS (R10), Y4
-	VBROADCASTSS (R11), Y5
-	VSUBPS       Y5, Y4, Y4
-	VBROADCASTSS (R12), Y5
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y4, Y4, Y4
-	VANDNPS      Y4, Y3, Y4
-	VANDNPS      Y4, Y2, Y2
-	VBROADCASTSS (R13), Y4
-	VCMPPS       $0x00, Y0, Y4, Y4
-	VBROADCASTSS (R14), Y5
-	VANDNPS      Y5, Y4, Y4
 	VANDNPS      Y4, Y3, Y3
-	VADDPS       Y3, Y2, Y1
-	ADDQ         R15, R8
-	ADDQ         200(AX), R9
-	ADDQ         296(AX), R12
-	ADDQ         328(AX), R13
-	ADDQ         360(AX), R14
+	VANDNPS      Y3, Y2, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
 	VMOVSS       X1, (DI)
-	ADDQ         104(AX), DI
+	ADDQ         R14, DI
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad15_ssgosss_f64_int32_avx2(args *abi.Args)
-// Requires: AVX, MMX+
-TEXT ·map_schnet_grad15_ssgosss_f64_int32_avx2(SB), NOSPLIT, $24-8
-	// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, (c[i] - d[i]) * e[i] + (c[i] - d[i]) * e[i])) + select(b[i] == 0, 0, select(f[i] == 0, 0, g[i])), for each edge
+// func map_schnet_grad14_sss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_schnet_grad14_sss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, c[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R15
+	MOVQ  168(AX), R11
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
 	MOVQ  CX, BX
-	IMULQ R15, BX
+	IMULQ R11, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R12
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
 	MOVQ  CX, BX
-	IMULQ 200(AX), BX
+	IMULQ R12, BX
 	ADDQ  BX, R9
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  24(AX), BX
-	MOVQ  240(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  248(AX), BX
-	ADDQ  256(AX), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  280(AX), R12
-	ADDQ  288(AX), R12
+	MOVQ  232(AX), R13
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
 	MOVQ  CX, BX
-	IMULQ 296(AX), BX
-	ADDQ  BX, R12
-	MOVQ  312(AX), R13
-	ADDQ  320(AX), R13
-	MOVQ  CX, BX
-	IMULQ 328(AX), BX
-	ADDQ  BX, R13
-	MOVQ  344(AX), R14
-	ADDQ  352(AX), R14
-	MOVQ  CX, BX
-	IMULQ 360(AX), BX
-	ADDQ  BX, R14
+	IMULQ R13, BX
+	ADDQ  BX, R10
+	MOVQ  104(AX), R14
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
 	MOVQ  CX, BX
-	IMULQ 104(AX), BX
+	IMULQ R14, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x01
 	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
 
+	// Width 12 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_4x4:
+	VCMPPD  $0x00, (R8), Y0, Y5
+	VCMPPD  $0x00, (R9), Y0, Y6
+	VANDNPD (R10), Y6, Y6
+	VANDNPD Y6, Y5, Y1
+	VCMPPD  $0x00, 32(R8), Y0, Y5
+	VCMPPD  $0x00, 32(R9), Y0, Y6
+	VANDNPD 32(R10), Y6, Y6
+	VANDNPD Y6, Y5, Y2
+	VCMPPD  $0x00, 64(R8), Y0, Y5
+	VCMPPD  $0x00, 64(R9), Y0, Y6
+	VANDNPD 64(R10), Y6, Y6
+	VANDNPD Y6, Y5, Y3
+	VCMPPD  $0x00, (R8)(SI*8), Y0, Y5
+	VCMPPD  $0x00, (R9)(SI*8), Y0, Y6
+	VANDNPD (R10)(SI*8), Y6, Y6
+	VANDNPD Y6, Y5, Y4
+	ADDQ    R11, R8
+	ADDQ    R12, R9
+	ADDQ    R13, R10
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, 32(DI)
+	VMOVUPS Y3, 64(DI)
+	VMOVUPS Y4, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
 edge_2x4:
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 24(BX)(SI*8)
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       (SP), R10
-	MOVQ       272(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      264(AX), R11
-	ADDQ       16(SP), R11
-	VCMPPD     $0x00, (R8), Y0, Y3
-	VCMPPD     $0x00, (R9), Y0, Y4
-	VMOVUPS    (R10), Y5
-	VSUBPD     (R11), Y5, Y5
-	VMULPD     (R12), Y5, Y5
-	VADDPD     Y5, Y5, Y5
-	VANDNPD    Y5, Y4, Y5
-	VANDNPD    Y5, Y3, Y3
-	VCMPPD     $0x00, (R13), Y0, Y5
-	VANDNPD    (R14), Y5, Y5
-	VANDNPD    Y5, Y4, Y4
-	VADDPD     Y4, Y3, Y1
-	VCMPPD     $0x00, (R8)(SI*8), Y0, Y3
-	VCMPPD     $0x00, (R9)(SI*8), Y0, Y4
-	VMOVUPS    (R10)(SI*8), Y5
-	VSUBPD     (R11)(SI*8), Y5, Y5
-	VMULPD     (R12)(SI*8), Y5, Y5
-	VADDPD     Y5, Y5, Y5
-	VANDNPD    Y5, Y4, Y5
-	VANDNPD    Y5, Y3, Y3
-	VCMPPD     $0x00, (R13)(SI*8), Y0, Y5
-	VANDNPD    (R14)(SI*8), Y5, Y5
-	VANDNPD    Y5, Y4, Y4
-	VADDPD     Y4, Y3, Y2
-	ADDQ       R15, R8
-	ADDQ       200(AX), R9
-	ADDQ       296(AX), R12
-	ADDQ       328(AX), R13
-	ADDQ       360(AX), R14
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_2x4
-	VMOVUPS    Y1, (DI)
-	VMOVUPS    Y2, (DI)(SI*8)
+	VCMPPD  $0x00, (R8), Y0, Y3
+	VCMPPD  $0x00, (R9), Y0, Y4
+	VANDNPD (R10), Y4, Y4
+	VANDNPD Y4, Y3, Y1
+	VCMPPD  $0x00, (R8)(SI*8), Y0, Y3
+	VCMPPD  $0x00, (R9)(SI*8), Y0, Y4
+	VANDNPD (R10)(SI*8), Y4, Y4
+	VANDNPD Y4, Y3, Y2
+	ADDQ    R11, R8
+	ADDQ    R12, R9
+	ADDQ    R13, R10
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, (DI)(SI*8)
 
 next_2x4:
-	ADDQ 104(AX), DI
+	ADDQ R14, DI
 	INCQ CX
 	CMPQ CX, DX
 	JLT  edge_2x4
@@ -41750,107 +44853,123 @@ bypass_2x4:
 	VMOVNTPS Y2, (DI)(SI*8)
 	JMP      next_2x4
 
-tile1:
+tile2:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
 edge_1x1:
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         16(SP), R11
 	VBROADCASTSD (R8), Y2
 	VCMPPD       $0x00, Y0, Y2, Y2
 	VBROADCASTSD (R9), Y3
 	VCMPPD       $0x00, Y0, Y3, Y3
 	VBROADCASTSD (R10), Y4
-	VBROADCASTSD (R11), Y5
-	VSUBPD       Y5, Y4, Y4
-	VBROADCASTSD (R12), Y5
-	VMULPD       Y5, Y4, Y4
-	VADDPD       Y4, Y4, Y4
-	VANDNPD      Y4, Y3, Y4
-	VANDNPD      Y4, Y2, Y2
-	VBROADCASTSD (R13), Y4
-	VCMPPD       $0x00, Y0, Y4, Y4
-	VBROADCASTSD (R14), Y5
-	VANDNPD      Y5, Y4, Y4
 	VANDNPD      Y4, Y3, Y3
-	VADDPD       Y3, Y2, Y1
-	ADDQ         R15, R8
-	ADDQ         200(AX), R9
-	ADDQ         296(AX), R12
-	ADDQ         328(AX), R13
-	ADDQ         360(AX), R14
+	VANDNPD      Y3, Y2, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
 	VMOVSD       X1, (DI)
-	ADDQ         104(AX), DI
+	ADDQ         R14, DI
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad16_ssgosss_f32_int32_avx2(args *abi.Args)
-// Requires: AVX, MMX+
-TEXT ·map_schnet_grad16_ssgosss_f32_int32_avx2(SB), NOSPLIT, $24-8
-	// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg((c[i] - d[i]) * e[i] + (c[i] - d[i]) * e[i]))) + select(b[i] == 0, 0, select(f[i] == 0, 0, neg(g[i]))), for each edge
+// func map_schnet_grad15_sss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_schnet_grad15_sss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg(c[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R15
+	MOVQ  168(AX), R11
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
 	MOVQ  CX, BX
-	IMULQ R15, BX
+	IMULQ R11, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R12
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
 	MOVQ  CX, BX
-	IMULQ 200(AX), BX
+	IMULQ R12, BX
 	ADDQ  BX, R9
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  24(AX), BX
-	MOVQ  240(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  248(AX), BX
-	ADDQ  256(AX), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  280(AX), R12
-	ADDQ  288(AX), R12
+	MOVQ  232(AX), R13
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
 	MOVQ  CX, BX
-	IMULQ 296(AX), BX
-	ADDQ  BX, R12
-	MOVQ  312(AX), R13
-	ADDQ  320(AX), R13
-	MOVQ  CX, BX
-	IMULQ 328(AX), BX
-	ADDQ  BX, R13
-	MOVQ  344(AX), R14
-	ADDQ  352(AX), R14
-	MOVQ  CX, BX
-	IMULQ 360(AX), BX
-	ADDQ  BX, R14
+	IMULQ R13, BX
+	ADDQ  BX, R10
+	MOVQ  104(AX), R14
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
 	MOVQ  CX, BX
-	IMULQ 104(AX), BX
+	IMULQ R14, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x01
 	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
 
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VCMPPS  $0x00, (R8), Y0, Y6
+	VCMPPS  $0x00, (R9), Y0, Y7
+	VMOVUPS (R10), Y8
+	VXORPS  Y1, Y8, Y8
+	VANDNPS Y8, Y7, Y7
+	VANDNPS Y7, Y6, Y2
+	VCMPPS  $0x00, 32(R8), Y0, Y6
+	VCMPPS  $0x00, 32(R9), Y0, Y7
+	VMOVUPS 32(R10), Y8
+	VXORPS  Y1, Y8, Y8
+	VANDNPS Y8, Y7, Y7
+	VANDNPS Y7, Y6, Y3
+	VCMPPS  $0x00, 64(R8), Y0, Y6
+	VCMPPS  $0x00, 64(R9), Y0, Y7
+	VMOVUPS 64(R10), Y8
+	VXORPS  Y1, Y8, Y8
+	VANDNPS Y8, Y7, Y7
+	VANDNPS Y7, Y6, Y4
+	VCMPPS  $0x00, (R8)(SI*4), Y0, Y6
+	VCMPPS  $0x00, (R9)(SI*4), Y0, Y7
+	VMOVUPS (R10)(SI*4), Y8
+	VXORPS  Y1, Y8, Y8
+	VANDNPS Y8, Y7, Y7
+	VANDNPS Y7, Y6, Y5
+	ADDQ    R11, R8
+	ADDQ    R12, R9
+	ADDQ    R13, R10
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	VMOVUPS Y4, 64(DI)
+	VMOVUPS Y5, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
 	// Width 8 to 16.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
@@ -41858,62 +44977,28 @@ TEXT ·map_schnet_grad16_ssgosss_f32_int32_avx2(SB), NOSPLIT, $24-8
 	SUBQ    $0x08, SI
 
 edge_2x8:
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       (SP), R10
-	MOVQ       272(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      264(AX), R11
-	ADDQ       16(SP), R11
-	VCMPPS     $0x00, (R8), Y0, Y4
-	VCMPPS     $0x00, (R9), Y0, Y5
-	VMOVUPS    (R10), Y6
-	VSUBPS     (R11), Y6, Y6
-	VMULPS     (R12), Y6, Y6
-	VADDPS     Y6, Y6, Y6
-	VXORPS     Y1, Y6, Y6
-	VANDNPS    Y6, Y5, Y6
-	VANDNPS    Y6, Y4, Y4
-	VCMPPS     $0x00, (R13), Y0, Y6
-	VMOVUPS    (R14), Y7
-	VXORPS     Y1, Y7, Y7
-	VANDNPS    Y7, Y6, Y6
-	VANDNPS    Y6, Y5, Y5
-	VADDPS     Y5, Y4, Y2
-	VCMPPS     $0x00, (R8)(SI*4), Y0, Y4
-	VCMPPS     $0x00, (R9)(SI*4), Y0, Y5
-	VMOVUPS    (R10)(SI*4), Y6
-	VSUBPS     (R11)(SI*4), Y6, Y6
-	VMULPS     (R12)(SI*4), Y6, Y6
-	VADDPS     Y6, Y6, Y6
-	VXORPS     Y1, Y6, Y6
-	VANDNPS    Y6, Y5, Y6
-	VANDNPS    Y6, Y4, Y4
-	VCMPPS     $0x00, (R13)(SI*4), Y0, Y6
-	VMOVUPS    (R14)(SI*4), Y7
-	VXORPS     Y1, Y7, Y7
-	VANDNPS    Y7, Y6, Y6
-	VANDNPS    Y6, Y5, Y5
-	VADDPS     Y5, Y4, Y3
-	ADDQ       R15, R8
-	ADDQ       200(AX), R9
-	ADDQ       296(AX), R12
-	ADDQ       328(AX), R13
-	ADDQ       360(AX), R14
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_2x8
-	VMOVUPS    Y2, (DI)
-	VMOVUPS    Y3, (DI)(SI*4)
+	VCMPPS  $0x00, (R8), Y0, Y4
+	VCMPPS  $0x00, (R9), Y0, Y5
+	VMOVUPS (R10), Y6
+	VXORPS  Y1, Y6, Y6
+	VANDNPS Y6, Y5, Y5
+	VANDNPS Y5, Y4, Y2
+	VCMPPS  $0x00, (R8)(SI*4), Y0, Y4
+	VCMPPS  $0x00, (R9)(SI*4), Y0, Y5
+	VMOVUPS (R10)(SI*4), Y6
+	VXORPS  Y1, Y6, Y6
+	VANDNPS Y6, Y5, Y5
+	VANDNPS Y5, Y4, Y3
+	ADDQ    R11, R8
+	ADDQ    R12, R9
+	ADDQ    R13, R10
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, (DI)(SI*4)
 
 next_2x8:
-	ADDQ 104(AX), DI
+	ADDQ R14, DI
 	INCQ CX
 	CMPQ CX, DX
 	JLT  edge_2x8
@@ -41925,110 +45010,125 @@ bypass_2x8:
 	VMOVNTPS Y3, (DI)(SI*4)
 	JMP      next_2x8
 
-tile1:
+tile2:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
 
 edge_1x1:
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         16(SP), R11
 	VBROADCASTSS (R8), Y3
 	VCMPPS       $0x00, Y0, Y3, Y3
 	VBROADCASTSS (R9), Y4
 	VCMPPS       $0x00, Y0, Y4, Y4
 	VBROADCASTSS (R10), Y5
-	VBROADCASTSS (R11), Y6
-	VSUBPS       Y6, Y5, Y5
-	VBROADCASTSS (R12), Y6
-	VMULPS       Y6, Y5, Y5
-	VADDPS       Y5, Y5, Y5
 	VXORPS       Y1, Y5, Y5
-	VANDNPS      Y5, Y4, Y5
-	VANDNPS      Y5, Y3, Y3
-	VBROADCASTSS (R13), Y5
-	VCMPPS       $0x00, Y0, Y5, Y5
-	VBROADCASTSS (R14), Y6
-	VXORPS       Y1, Y6, Y6
-	VANDNPS      Y6, Y5, Y5
 	VANDNPS      Y5, Y4, Y4
-	VADDPS       Y4, Y3, Y2
-	ADDQ         R15, R8
-	ADDQ         200(AX), R9
-	ADDQ         296(AX), R12
-	ADDQ         328(AX), R13
-	ADDQ         360(AX), R14
+	VANDNPS      Y4, Y3, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
 	VMOVSS       X2, (DI)
-	ADDQ         104(AX), DI
+	ADDQ         R14, DI
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad16_ssgosss_f64_int32_avx2(args *abi.Args)
-// Requires: AVX, MMX+
-TEXT ·map_schnet_grad16_ssgosss_f64_int32_avx2(SB), NOSPLIT, $24-8
-	// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg((c[i] - d[i]) * e[i] + (c[i] - d[i]) * e[i]))) + select(b[i] == 0, 0, select(f[i] == 0, 0, neg(g[i]))), for each edge
+// func map_schnet_grad15_sss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_schnet_grad15_sss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(a[i] == 0, 0, select(b[i] == 0, 0, neg(c[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R15
+	MOVQ  168(AX), R11
 	MOVQ  152(AX), R8
 	ADDQ  160(AX), R8
 	MOVQ  CX, BX
-	IMULQ R15, BX
+	IMULQ R11, BX
 	ADDQ  BX, R8
+	MOVQ  200(AX), R12
 	MOVQ  184(AX), R9
 	ADDQ  192(AX), R9
 	MOVQ  CX, BX
-	IMULQ 200(AX), BX
+	IMULQ R12, BX
 	ADDQ  BX, R9
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  24(AX), BX
-	MOVQ  240(AX), R10
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  248(AX), BX
-	ADDQ  256(AX), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  280(AX), R12
-	ADDQ  288(AX), R12
+	MOVQ  232(AX), R13
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
 	MOVQ  CX, BX
-	IMULQ 296(AX), BX
-	ADDQ  BX, R12
-	MOVQ  312(AX), R13
-	ADDQ  320(AX), R13
-	MOVQ  CX, BX
-	IMULQ 328(AX), BX
-	ADDQ  BX, R13
-	MOVQ  344(AX), R14
-	ADDQ  352(AX), R14
-	MOVQ  CX, BX
-	IMULQ 360(AX), BX
-	ADDQ  BX, R14
+	IMULQ R13, BX
+	ADDQ  BX, R10
+	MOVQ  104(AX), R14
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
 	MOVQ  CX, BX
-	IMULQ 104(AX), BX
+	IMULQ R14, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
 	CMPQ  32(AX), $0x01
 	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
 
+	// Width 12 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_8000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_4x4:
+	VCMPPD  $0x00, (R8), Y0, Y6
+	VCMPPD  $0x00, (R9), Y0, Y7
+	VMOVUPS (R10), Y8
+	VXORPD  Y1, Y8, Y8
+	VANDNPD Y8, Y7, Y7
+	VANDNPD Y7, Y6, Y2
+	VCMPPD  $0x00, 32(R8), Y0, Y6
+	VCMPPD  $0x00, 32(R9), Y0, Y7
+	VMOVUPS 32(R10), Y8
+	VXORPD  Y1, Y8, Y8
+	VANDNPD Y8, Y7, Y7
+	VANDNPD Y7, Y6, Y3
+	VCMPPD  $0x00, 64(R8), Y0, Y6
+	VCMPPD  $0x00, 64(R9), Y0, Y7
+	VMOVUPS 64(R10), Y8
+	VXORPD  Y1, Y8, Y8
+	VANDNPD Y8, Y7, Y7
+	VANDNPD Y7, Y6, Y4
+	VCMPPD  $0x00, (R8)(SI*8), Y0, Y6
+	VCMPPD  $0x00, (R9)(SI*8), Y0, Y7
+	VMOVUPS (R10)(SI*8), Y8
+	VXORPD  Y1, Y8, Y8
+	VANDNPD Y8, Y7, Y7
+	VANDNPD Y7, Y6, Y5
+	ADDQ    R11, R8
+	ADDQ    R12, R9
+	ADDQ    R13, R10
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	VMOVUPS Y4, 64(DI)
+	VMOVUPS Y5, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_8000000000000000<>+0(SB), Y1
@@ -42036,62 +45136,28 @@ TEXT ·map_schnet_grad16_ssgosss_f64_int32_avx2(SB), NOSPLIT, $24-8
 	SUBQ    $0x04, SI
 
 edge_2x4:
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 24(BX)(SI*8)
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       (SP), R10
-	MOVQ       272(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      264(AX), R11
-	ADDQ       16(SP), R11
-	VCMPPD     $0x00, (R8), Y0, Y4
-	VCMPPD     $0x00, (R9), Y0, Y5
-	VMOVUPS    (R10), Y6
-	VSUBPD     (R11), Y6, Y6
-	VMULPD     (R12), Y6, Y6
-	VADDPD     Y6, Y6, Y6
-	VXORPD     Y1, Y6, Y6
-	VANDNPD    Y6, Y5, Y6
-	VANDNPD    Y6, Y4, Y4
-	VCMPPD     $0x00, (R13), Y0, Y6
-	VMOVUPS    (R14), Y7
-	VXORPD     Y1, Y7, Y7
-	VANDNPD    Y7, Y6, Y6
-	VANDNPD    Y6, Y5, Y5
-	VADDPD     Y5, Y4, Y2
-	VCMPPD     $0x00, (R8)(SI*8), Y0, Y4
-	VCMPPD     $0x00, (R9)(SI*8), Y0, Y5
-	VMOVUPS    (R10)(SI*8), Y6
-	VSUBPD     (R11)(SI*8), Y6, Y6
-	VMULPD     (R12)(SI*8), Y6, Y6
-	VADDPD     Y6, Y6, Y6
-	VXORPD     Y1, Y6, Y6
-	VANDNPD    Y6, Y5, Y6
-	VANDNPD    Y6, Y4, Y4
-	VCMPPD     $0x00, (R13)(SI*8), Y0, Y6
-	VMOVUPS    (R14)(SI*8), Y7
-	VXORPD     Y1, Y7, Y7
-	VANDNPD    Y7, Y6, Y6
-	VANDNPD    Y6, Y5, Y5
-	VADDPD     Y5, Y4, Y3
-	ADDQ       R15, R8
-	ADDQ       200(AX), R9
-	ADDQ       296(AX), R12
-	ADDQ       328(AX), R13
-	ADDQ       360(AX), R14
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_2x4
-	VMOVUPS    Y2, (DI)
-	VMOVUPS    Y3, (DI)(SI*8)
+	VCMPPD  $0x00, (R8), Y0, Y4
+	VCMPPD  $0x00, (R9), Y0, Y5
+	VMOVUPS (R10), Y6
+	VXORPD  Y1, Y6, Y6
+	VANDNPD Y6, Y5, Y5
+	VANDNPD Y5, Y4, Y2
+	VCMPPD  $0x00, (R8)(SI*8), Y0, Y4
+	VCMPPD  $0x00, (R9)(SI*8), Y0, Y5
+	VMOVUPS (R10)(SI*8), Y6
+	VXORPD  Y1, Y6, Y6
+	VANDNPD Y6, Y5, Y5
+	VANDNPD Y5, Y4, Y3
+	ADDQ    R11, R8
+	ADDQ    R12, R9
+	ADDQ    R13, R10
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, (DI)(SI*8)
 
 next_2x4:
-	ADDQ 104(AX), DI
+	ADDQ R14, DI
 	INCQ CX
 	CMPQ CX, DX
 	JLT  edge_2x4
@@ -42103,61 +45169,34 @@ bypass_2x4:
 	VMOVNTPS Y3, (DI)(SI*8)
 	JMP      next_2x4
 
-tile1:
+tile2:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_8000000000000000<>+0(SB), Y1
 
 edge_1x1:
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         16(SP), R11
 	VBROADCASTSD (R8), Y3
 	VCMPPD       $0x00, Y0, Y3, Y3
 	VBROADCASTSD (R9), Y4
 	VCMPPD       $0x00, Y0, Y4, Y4
 	VBROADCASTSD (R10), Y5
-	VBROADCASTSD (R11), Y6
-	VSUBPD       Y6, Y5, Y5
-	VBROADCASTSD (R12), Y6
-	VMULPD       Y6, Y5, Y5
-	VADDPD       Y5, Y5, Y5
 	VXORPD       Y1, Y5, Y5
-	VANDNPD      Y5, Y4, Y5
-	VANDNPD      Y5, Y3, Y3
-	VBROADCASTSD (R13), Y5
-	VCMPPD       $0x00, Y0, Y5, Y5
-	VBROADCASTSD (R14), Y6
-	VXORPD       Y1, Y6, Y6
-	VANDNPD      Y6, Y5, Y5
 	VANDNPD      Y5, Y4, Y4
-	VADDPD       Y4, Y3, Y2
-	ADDQ         R15, R8
-	ADDQ         200(AX), R9
-	ADDQ         296(AX), R12
-	ADDQ         328(AX), R13
-	ADDQ         360(AX), R14
+	VANDNPD      Y4, Y3, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
 	VMOVSD       X2, (DI)
-	ADDQ         104(AX), DI
+	ADDQ         R14, DI
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
 	VZEROUPPER
 	RET
 
-// func sum_schnet_grad17_ssss_f32_int32_avx2(args *abi.Args)
+// func sum_schnet_grad16_ssss_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2
-TEXT ·sum_schnet_grad17_ssss_f32_int32_avx2(SB), NOSPLIT, $40-8
+TEXT ·sum_schnet_grad16_ssss_f32_int32_avx2(SB), NOSPLIT, $40-8
 	// out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -42450,9 +45489,9 @@ average_1x1:
 	VDIVPS 8(SP), Y4, Y4
 	JMP    store_1x1
 
-// func sum_schnet_grad17_ssss_f64_int32_avx2(args *abi.Args)
+// func sum_schnet_grad16_ssss_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2
-TEXT ·sum_schnet_grad17_ssss_f64_int32_avx2(SB), NOSPLIT, $40-8
+TEXT ·sum_schnet_grad16_ssss_f64_int32_avx2(SB), NOSPLIT, $40-8
 	// out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -42745,9 +45784,9 @@ average_1x1:
 	VDIVPD 8(SP), Y4, Y4
 	JMP    store_1x1
 
-// func map_schnet_grad18_ssss_f32_avx2(args *abi.Args)
+// func map_schnet_grad17_ssss_f32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_schnet_grad18_ssss_f32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad17_ssss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] + select(select(b == 0, 0, c[i]) == 0, 0, neg(d[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -42950,9 +45989,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad18_ssss_f64_avx2(args *abi.Args)
+// func map_schnet_grad17_ssss_f64_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_schnet_grad18_ssss_f64_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad17_ssss_f64_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i] + select(select(b == 0, 0, c[i]) == 0, 0, neg(d[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -43155,9 +46194,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad19_ss_f32_avx2(args *abi.Args)
+// func map_schnet_grad18_ss_f32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_schnet_grad19_ss_f32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad18_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = select(a == 0, 0, b[i]), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -43284,9 +46323,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad19_ss_f64_avx2(args *abi.Args)
+// func map_schnet_grad18_ss_f64_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_schnet_grad19_ss_f64_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_schnet_grad18_ss_f64_avx2(SB), NOSPLIT, $0-8
 	// out[i] = select(a == 0, 0, b[i]), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -43413,9 +46452,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad20_gs_f32_int32_avx2(args *abi.Args)
+// func map_schnet_grad19_gs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_schnet_grad20_gs_f32_int32_avx2(SB), NOSPLIT, $256-8
+TEXT ·map_schnet_grad19_gs_f32_int32_avx2(SB), NOSPLIT, $256-8
 	// out[i] = exp((a - b[i]) * -10 * (a - b[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -43873,9 +46912,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_schnet_grad20_gs_f64_int32_avx2(args *abi.Args)
+// func map_schnet_grad19_gs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_schnet_grad20_gs_f64_int32_avx2(SB), NOSPLIT, $256-8
+TEXT ·map_schnet_grad19_gs_f64_int32_avx2(SB), NOSPLIT, $256-8
 	// out[i] = exp((a - b[i]) * -10 * (a - b[i])), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -44399,9 +47438,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_schnet_grad21_sgggs_f32_int32_avx2(args *abi.Args)
+// func sum_schnet_grad20_sgggs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·sum_schnet_grad21_sgggs_f32_int32_avx2(SB), NOSPLIT, $152-8
+TEXT ·sum_schnet_grad20_sgggs_f32_int32_avx2(SB), NOSPLIT, $152-8
 	// out[i] = sum of select(exceeds(a, b), c[i] * d * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i]))))), 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -44752,9 +47791,9 @@ average_1x1:
 	VDIVPS 56(SP), Y6, Y6
 	JMP    store_1x1
 
-// func sum_schnet_grad21_sgggs_f64_int32_avx2(args *abi.Args)
+// func sum_schnet_grad20_sgggs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·sum_schnet_grad21_sgggs_f64_int32_avx2(SB), NOSPLIT, $152-8
+TEXT ·sum_schnet_grad20_sgggs_f64_int32_avx2(SB), NOSPLIT, $152-8
 	// out[i] = sum of select(exceeds(a, b), c[i] * d * (max(e[i], 0) + smalllog1p(exp(neg(abs(e[i]))))), 0), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -45150,9 +48189,9 @@ average_1x1:
 	VDIVPD 56(SP), Y6, Y6
 	JMP    store_1x1
 
-// func sum_schnet_grad22_sggg_f32_int32_avx2(args *abi.Args)
+// func sum_schnet_grad21_sggg_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_schnet_grad22_sggg_f32_int32_avx2(SB), NOSPLIT, $80-8
+TEXT ·sum_schnet_grad21_sggg_f32_int32_avx2(SB), NOSPLIT, $80-8
 	// out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -45521,9 +48560,9 @@ average_1x1:
 	VDIVPS 48(SP), Y4, Y4
 	JMP    store_1x1
 
-// func sum_schnet_grad22_sggg_f64_int32_avx2(args *abi.Args)
+// func sum_schnet_grad21_sggg_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_schnet_grad22_sggg_f64_int32_avx2(SB), NOSPLIT, $80-8
+TEXT ·sum_schnet_grad21_sggg_f64_int32_avx2(SB), NOSPLIT, $80-8
 	// out[i] = sum of select(a[i] == 0, b, 0) + (select(a[i] == 1, c, 0) + select(a[i] == 2, d, 0)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -46686,6 +49725,333 @@ edge_1x1:
 	VMULPD       Y1, Y2, Y0
 	VMOVSD       X0, (DI)
 	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_rgcn_grad6_s_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_rgcn_grad6_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_8x8:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS (R8)(SI*4), Y7
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	VMOVUPS Y6, 192(DI)
+	VMOVUPS Y7, (DI)(SI*4)
+
+next_8x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 8.
+edge_1x8:
+	VMOVUPS (R8), Y0
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y0, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X0
+	VMOVUPS (R8)(SI*4), X1
+	ADDQ    R9, R8
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*4)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVSD (R8), X0
+	VMOVSD (R8)(SI*4), X1
+	ADDQ   R9, R8
+	VMOVSD X0, (DI)
+	VMOVSD X1, (DI)(SI*4)
+	ADDQ   R10, DI
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VMOVUPS (R8), Y0
+	VMOVUPS (R8)(SI*4), Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y0
+	ADDQ         R9, R8
+	VMOVSS       X0, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_rgcn_grad6_s_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_rgcn_grad6_s_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+	CMPQ  32(AX), $0x03
+	JEQ   tile3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+
+	// Width 4.
+edge_1x4:
+	VMOVUPS (R8), Y0
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
+	VMOVUPS Y0, (DI)
+
+next_1x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile1:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVUPS (R8), X0
+	VMOVUPS (R8)(SI*8), X1
+	ADDQ    R9, R8
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*8)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x2
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 28 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_8x4:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS (R8)(SI*8), Y7
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	VMOVUPS Y6, 192(DI)
+	VMOVUPS Y7, (DI)(SI*8)
+
+next_8x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
+	VZEROUPPER
+	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), Y0
+	VMOVUPS (R8)(SI*8), Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R8), Y0
+	ADDQ         R9, R8
+	VMOVSD       X0, (DI)
+	ADDQ         R10, DI
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -65632,9 +68998,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_poincare_grad8_ss_f32_avx2(args *abi.Args)
+// func map_poincare_grad7_ss_f32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_poincare_grad8_ss_f32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_poincare_grad7_ss_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] + 1 == 1, 0, b[i] * 2), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -65768,9 +69134,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_poincare_grad8_ss_f64_avx2(args *abi.Args)
+// func map_poincare_grad7_ss_f64_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_poincare_grad8_ss_f64_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_poincare_grad7_ss_f64_avx2(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] + 1 == 1, 0, b[i] * 2), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -65904,9 +69270,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_poincare_grad9_sgs_f32_int32_avx2(args *abi.Args)
+// func map_poincare_grad8_sgs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·map_poincare_grad9_sgs_f32_int32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_poincare_grad8_sgs_f32_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * neg(c[i] * a[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -66169,9 +69535,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_poincare_grad9_sgs_f64_int32_avx2(args *abi.Args)
+// func map_poincare_grad8_sgs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·map_poincare_grad9_sgs_f64_int32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_poincare_grad8_sgs_f64_int32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] + 1 == 1, 0, neg((1 - b[i]) * neg(c[i] * a[i]))), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -66383,9 +69749,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_poincare_grad10_sosg_f32_int32_avx2(args *abi.Args)
+// func sum_poincare_grad9_sosg_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_poincare_grad10_sosg_f32_int32_avx2(SB), NOSPLIT, $56-8
+TEXT ·sum_poincare_grad9_sosg_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of select(a == 0, 0, b[i] * a + b[i] * a) + select(c == 0, 0, neg((d[i] - b[i]) * c + (d[i] - b[i]) * c)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -66828,9 +70194,9 @@ average_1x1:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_1x1
 
-// func sum_poincare_grad10_sosg_f64_int32_avx2(args *abi.Args)
+// func sum_poincare_grad9_sosg_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_poincare_grad10_sosg_f64_int32_avx2(SB), NOSPLIT, $56-8
+TEXT ·sum_poincare_grad9_sosg_f64_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of select(a == 0, 0, b[i] * a + b[i] * a) + select(c == 0, 0, neg((d[i] - b[i]) * c + (d[i] - b[i]) * c)), over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -67273,9 +70639,9 @@ average_1x1:
 	VDIVPD 24(SP), Y2, Y2
 	JMP    store_1x1
 
-// func sum_poincare_grad11_gogg_f32_int32_avx2(args *abi.Args)
+// func sum_poincare_grad10_gogg_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_poincare_grad11_gogg_f32_int32_avx2(SB), NOSPLIT, $88-8
+TEXT ·sum_poincare_grad10_gogg_f32_int32_avx2(SB), NOSPLIT, $88-8
 	// out[i] = sum of select(a == 0, 0, (b[i] - c[i]) * a + (b[i] - c[i]) * a) + select(d == 0, 0, b[i] * d + b[i] * d), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -67746,9 +71112,9 @@ average_1x1:
 	VDIVPS 56(SP), Y2, Y2
 	JMP    store_1x1
 
-// func sum_poincare_grad11_gogg_f64_int32_avx2(args *abi.Args)
+// func sum_poincare_grad10_gogg_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_poincare_grad11_gogg_f64_int32_avx2(SB), NOSPLIT, $88-8
+TEXT ·sum_poincare_grad10_gogg_f64_int32_avx2(SB), NOSPLIT, $88-8
 	// out[i] = sum of select(a == 0, 0, (b[i] - c[i]) * a + (b[i] - c[i]) * a) + select(d == 0, 0, b[i] * d + b[i] * d), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -78004,6 +81370,543 @@ edge_1x1:
 	ADDQ         264(AX), R11
 	VMOVSD       X0, (DI)
 	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_pna_grad5_go_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, MMX+
+TEXT ·map_pna_grad5_go_f32_int32_avx2(SB), NOSPLIT, $16-8
+	// out[i] = a[i] + b[i], for each edge
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 168(AX), R10
+	MOVQ 152(AX), R11
+	ADDQ 160(AX), R11
+	MOVQ 176(AX), R12
+	MOVQ 24(AX), R13
+	LEAQ (R12)(R13*4), R13
+	MOVQ 200(AX), R14
+	MOVQ 184(AX), R15
+	ADDQ 192(AX), R15
+	MOVQ 88(AX), BX
+	ADDQ 96(AX), BX
+	MOVQ BX, (SP)
+	MOVQ 24(AX), BX
+	MOVQ 112(AX), DI
+	LEAQ (DI)(BX*4), BX
+	MOVQ BX, 8(SP)
+	MOVQ 8(AX), DX
+	ADDQ CX, DX
+	CMPQ 32(AX), $0x03
+	JLT  below3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	JMP  tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_8x8:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      104(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      104(AX), DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVUPS    (R9), Y8
+	VADDPS     (R8), Y8, Y0
+	VMOVUPS    32(R9), Y8
+	VADDPS     32(R8), Y8, Y1
+	VMOVUPS    64(R9), Y8
+	VADDPS     64(R8), Y8, Y2
+	VMOVUPS    96(R9), Y8
+	VADDPS     96(R8), Y8, Y3
+	VMOVUPS    128(R9), Y8
+	VADDPS     128(R8), Y8, Y4
+	VMOVUPS    160(R9), Y8
+	VADDPS     160(R8), Y8, Y5
+	VMOVUPS    192(R9), Y8
+	VADDPS     192(R8), Y8, Y6
+	VMOVUPS    (R9)(SI*4), Y8
+	VADDPS     (R8)(SI*4), Y8, Y7
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    Y2, 64(DI)
+	VMOVUPS    Y3, 96(DI)
+	VMOVUPS    Y4, 128(DI)
+	VMOVUPS    Y5, 160(DI)
+	VMOVUPS    Y6, 192(DI)
+	VMOVUPS    Y7, (DI)(SI*4)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8
+	VZEROUPPER
+	RET
+
+tile1:
+	// Width 8.
+edge_1x8:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      104(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      104(AX), DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVUPS    (R9), Y1
+	VADDPS     (R8), Y1, Y0
+	VMOVUPS    Y0, (DI)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_1x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      104(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      104(AX), DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVUPS    (R8), X2
+	VMOVUPS    (R9), X3
+	VADDPS     Y3, Y2, Y0
+	VMOVUPS    (R8)(SI*4), X2
+	VMOVUPS    (R9)(SI*4), X3
+	VADDPS     Y3, Y2, Y1
+	VMOVUPS    X0, (DI)
+	VMOVUPS    X1, (DI)(SI*4)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      104(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      104(AX), DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVSD     (R8), X2
+	VMOVSD     (R9), X3
+	VADDPS     Y3, Y2, Y0
+	VMOVSD     (R8)(SI*4), X2
+	VMOVSD     (R9)(SI*4), X3
+	VADDPS     Y3, Y2, Y1
+	VMOVSD     X0, (DI)
+	VMOVSD     X1, (DI)(SI*4)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      104(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      104(AX), DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVUPS    (R9), Y2
+	VADDPS     (R8), Y2, Y0
+	VMOVUPS    (R9)(SI*4), Y2
+	VADDPS     (R8)(SI*4), Y2, Y1
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, (DI)(SI*4)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x8
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        104(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         112(AX), DI
+	MOVL         (DI)(CX*4), DI
+	IMULQ        104(AX), DI
+	ADDQ         (SP), DI
+	MOVL         (R13)(CX*4), BX
+	IMULQ        R10, BX
+	ADDQ         R11, BX
+	PREFETCHT0   (BX)
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VADDPS       Y2, Y1, Y0
+	VMOVSS       X0, (DI)
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_pna_grad5_go_f64_int32_avx2(args *abi.Args)
+// Requires: AVX, MMX+
+TEXT ·map_pna_grad5_go_f64_int32_avx2(SB), NOSPLIT, $16-8
+	// out[i] = a[i] + b[i], for each edge
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 168(AX), R10
+	MOVQ 152(AX), R11
+	ADDQ 160(AX), R11
+	MOVQ 176(AX), R12
+	MOVQ 24(AX), R13
+	LEAQ (R12)(R13*4), R13
+	MOVQ 200(AX), R14
+	MOVQ 184(AX), R15
+	ADDQ 192(AX), R15
+	MOVQ 88(AX), BX
+	ADDQ 96(AX), BX
+	MOVQ BX, (SP)
+	MOVQ 24(AX), BX
+	MOVQ 112(AX), DI
+	LEAQ (DI)(BX*4), BX
+	MOVQ BX, 8(SP)
+	MOVQ 8(AX), DX
+	ADDQ CX, DX
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+	CMPQ 32(AX), $0x03
+	JEQ  tile3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+
+	// Width 4.
+edge_1x4:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      104(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      104(AX), DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVUPS    (R9), Y1
+	VADDPD     (R8), Y1, Y0
+	VMOVUPS    Y0, (DI)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_1x4
+	VZEROUPPER
+	RET
+
+tile1:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      104(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 8(BX)(SI*8)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      104(AX), DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 8(BX)(SI*8)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVUPS    (R8), X2
+	VMOVUPS    (R9), X3
+	VADDPD     Y3, Y2, Y0
+	VMOVUPS    (R8)(SI*8), X2
+	VMOVUPS    (R9)(SI*8), X3
+	VADDPD     Y3, Y2, Y1
+	VMOVUPS    X0, (DI)
+	VMOVUPS    X1, (DI)(SI*8)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x2
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 28 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_8x4:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      104(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 24(BX)(SI*8)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      104(AX), DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 24(BX)(SI*8)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVUPS    (R9), Y8
+	VADDPD     (R8), Y8, Y0
+	VMOVUPS    32(R9), Y8
+	VADDPD     32(R8), Y8, Y1
+	VMOVUPS    64(R9), Y8
+	VADDPD     64(R8), Y8, Y2
+	VMOVUPS    96(R9), Y8
+	VADDPD     96(R8), Y8, Y3
+	VMOVUPS    128(R9), Y8
+	VADDPD     128(R8), Y8, Y4
+	VMOVUPS    160(R9), Y8
+	VADDPD     160(R8), Y8, Y5
+	VMOVUPS    192(R9), Y8
+	VADDPD     192(R8), Y8, Y6
+	VMOVUPS    (R9)(SI*8), Y8
+	VADDPD     (R8)(SI*8), Y8, Y7
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    Y2, 64(DI)
+	VMOVUPS    Y3, 96(DI)
+	VMOVUPS    Y4, 128(DI)
+	VMOVUPS    Y5, 160(DI)
+	VMOVUPS    Y6, 192(DI)
+	VMOVUPS    Y7, (DI)(SI*8)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      104(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 24(BX)(SI*8)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      104(AX), DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 24(BX)(SI*8)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R14, R9
+	ADDQ       R15, R9
+	VMOVUPS    (R9), Y2
+	VADDPD     (R8), Y2, Y0
+	VMOVUPS    (R9)(SI*8), Y2
+	VADDPD     (R8)(SI*8), Y2, Y1
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, (DI)(SI*8)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        104(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         112(AX), DI
+	MOVL         (DI)(CX*4), DI
+	IMULQ        104(AX), DI
+	ADDQ         (SP), DI
+	MOVL         (R13)(CX*4), BX
+	IMULQ        R10, BX
+	ADDQ         R11, BX
+	PREFETCHT0   (BX)
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R14, R9
+	ADDQ         R15, R9
+	VBROADCASTSD (R8), Y1
+	VBROADCASTSD (R9), Y2
+	VADDPD       Y2, Y1, Y0
+	VMOVSD       X0, (DI)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
