@@ -57,7 +57,7 @@ func (a *author) operand(name, goType, axes string, kinds int) {
 	}
 	a.directive += " " + []string{"src", "dst", "edge", "param", "lookup"}[kind] + "=" + name
 	a.parameters = a.parameters + name + " " + goType + ", "
-	a.spec = a.spec + " " + "uvesl"[kind:kind+1] + axes
+	a.spec += " " + "uvesl"[kind:kind+1] + axes
 }
 
 // loop adds a term to the target for each column, or raises or lowers it.
@@ -112,7 +112,7 @@ func (a *author) function(number int, large bool) (source, entry string) {
 	a.scalars = []string{"p"}
 	if !isScalar {
 		a.parameters = "out []float64, "
-		a.spec = a.spec + " oa"
+		a.spec += " oa"
 	}
 	for i := range operands {
 		switch name, form := fmt.Sprint("x", i), a.IntN(6); {
@@ -146,7 +146,7 @@ func (a *author) function(number int, large bool) (source, entry string) {
 		a.body.WriteString("var total float64\n")
 		a.loop("total", "%s += %s", locals)
 		results = append(results, "sigmoid(total) + "+a.expression(a.scalars, 2))
-		a.spec = a.spec + " r"
+		a.spec += " r"
 	} else {
 		a.loop("out[i]", "%s += %s", locals)
 	}

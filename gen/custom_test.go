@@ -23,8 +23,8 @@ func TestConstructsAndRandomFunctions(t *testing.T) {
 	const count = 36
 	for number := range count {
 		function, entry := (&author{Rand: rand.New(rand.NewPCG(uint64(number), 0))}).function(number, number >= count-1)
-		source = source + function
-		entries = entries + entry
+		source += function
+		entries += entry
 	}
 	write(t, ".", map[string]string{"random.go": source, "random_test.go": entries + ")\n}\n"})
 	for _, feature := range []string{

@@ -306,8 +306,8 @@ func TestTwoKernelsAreShortEnoughToReview(t *testing.T) {
 		lines, assembly := 0, 0
 		for _, path := range expect.Must(filepath.Glob("kernels/*")) {
 			text := string(expect.Must(os.ReadFile(path)))
-			lines = lines + strings.Count(text, "\n")
-			assembly = assembly + strings.Count(text, "\nTEXT ")
+			lines += strings.Count(text, "\n")
+			assembly += strings.Count(text, "\nTEXT ")
 			if head := text[:300]; !strings.Contains(head, "// Version: ") ||
 				!strings.Contains(head, flags+" copy_u_max u_mul_e_sum\n") {
 				t.Errorf("%s does not start with its version and command:\n%s", path, head)

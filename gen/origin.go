@@ -16,7 +16,7 @@ func (r *request) withOrigin(content []byte) []byte {
 	return bytes.Replace(content, []byte(header), []byte(origin), 1)
 }
 
-// version is that of Edgewise's module, which is "(devel)" for a checkout.
+// version returns the version of Edgewise's module, which is "(devel)" for a checkout.
 func version() string {
 	if build, known := debug.ReadBuildInfo(); known {
 		for _, m := range append(build.Deps, &build.Main) {

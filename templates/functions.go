@@ -16,7 +16,7 @@ const autodiffPath = module + "/autodiff"
 // signature has a function's names for its arguments, made to differ from those that the generated code uses.
 type signature struct {
 	results, seeds, operands, gradients, parameters, widths []string
-	// indices holds that of each operand that is a table, and otherwise "".
+	// indices names the index of each operand that is a table, and otherwise "".
 	indices []string
 }
 

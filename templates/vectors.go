@@ -22,7 +22,7 @@ type Build struct {
 	Constraint string
 }
 
-// Builds returns those that have some of the sets, and last the one that has none.
+// Builds returns the builds that have some of the sets, and last the build that has none.
 func Builds(sets ...abi.ISA) (builds []Build) {
 	var others []string
 	for _, name := range slices.Sorted(maps.Keys(space.Architectures)) {

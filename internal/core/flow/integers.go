@@ -9,7 +9,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/dtype"
 )
 
-// Function is one of integers. Truth values are 0 and 1.
+// Function is a function of two integers, or the way in which a fold combines rows. Truth values are 0 and 1.
 type Function uint8
 
 // Those up to Max also reduce. Quotient rounds down, and Remainder has the divisor's sign.

@@ -49,7 +49,7 @@ func (r *Runner) ownList(v *Value, rows int) list {
 	return *l
 }
 
-// generationOf is that of listOf. It spares a given graph the list of an end, which the graph may not have.
+// generationOf returns the generation of a value's list. A given graph need not build the list of an end for that.
 func (r *Runner) generationOf(v *Value, rows int) int {
 	if given := r.endOf(v, rows); given.givenGraph != nil {
 		return given.generation

@@ -303,7 +303,7 @@ func whole[T Element](r *Runner, array int) []T {
 	return unsafe.Slice((*T)(r.arrays[array].base), r.arrays[array].count)
 }
 
-// elements returns those of a contiguous view.
+// elements returns the elements of a contiguous view.
 func elements[T Element](r *Runner, v *View) []T {
 	count := r.viewCount(v)
 	if count == 0 {

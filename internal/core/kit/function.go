@@ -52,7 +52,7 @@ type Layout struct {
 	Type   dtype.Type
 	Heads  int
 	Widths [mostWidths]int
-	// Rows counts those of each target. The heads of one that IsHeadless all read the same numbers.
+	// Rows counts the rows of each target. The heads of a target that IsHeadless all read the same numbers.
 	Rows       [mostTargets]int
 	IsHeadless [mostTargets]bool
 	// Fill holds the bits of a float64, if it is set.

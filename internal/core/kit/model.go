@@ -112,7 +112,7 @@ func (m *Model) setWeight(i int, t *tensorfile.Tensor) (err error) {
 	return err
 }
 
-// WithThreads returns one that shares everything else.
+// WithThreads returns a model for n threads, which shares everything else.
 func (m *Model) WithThreads(n int) *Model {
 	changed := *m
 	changed.threads = n

@@ -43,7 +43,7 @@ type call[From ndarray.Element, To kit.Element] struct {
 	heads   int
 	options [3]kit.Option
 	// arrays holds the floats and then the indices.
-	// read counts those that have been, and output is the place of the results.
+	// read counts the arrays that are held already, and output is the place of the results.
 	arrays               []*ndarray.Array
 	floats, read, output int
 	slices               [][]To

@@ -173,6 +173,9 @@ func (b *bundler) reach(own []*declaration) []*declaration {
 	for _, name := range public {
 		mentioned[name] = true
 	}
+	// The standard library calls these methods of an error.
+	mentioned[".Error"] = true
+	mentioned[".Unwrap"] = true
 	for _, forTests := range []bool{false, true} {
 		for _, d := range own {
 			if (d.home == b.TestHome) == forTests {

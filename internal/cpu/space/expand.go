@@ -128,7 +128,7 @@ func (t Types) TagsWithout() (tags []string) {
 	return tags
 }
 
-// BodiesOf returns those that the pair was the first to ask for. So no tag takes a body from another type.
+// BodiesOf returns the bodies that the pair was the first to ask for. So no tag takes a body from another type.
 func (l *Library) BodiesOf(t Types) []*Body {
 	return slices.DeleteFunc(slices.Clone(l.Bodies), func(b *Body) bool { return t != Types{b.Data, b.Index} })
 }

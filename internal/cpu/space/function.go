@@ -110,7 +110,7 @@ func (s *Subset) programs() (all []*Program) {
 	return all
 }
 
-// ProductTypes returns those for which the package needs MatMul's inner loop.
+// ProductTypes returns the types for which the package needs MatMul's inner loop.
 func (s *Subset) ProductTypes() (types []dtype.Type) {
 	multiplies := slices.ContainsFunc(StageOps(s.programs()...), program.Op.IsProduct)
 	for _, t := range s.Types {

@@ -36,7 +36,7 @@ type Variant struct {
 	Of *Family
 }
 
-// Helpers is abi.Helpers likewise.
+// Helpers is an abi.Helpers whose families are still to be emitted.
 type Helpers [abi.NumHelpers][]Variant
 
 func newKernels(types, indices []dtype.Type, has func(*Body, abi.ISA) bool) *Kernels {

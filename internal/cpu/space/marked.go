@@ -23,11 +23,11 @@ type Marked struct {
 
 	Forward, Gradient, Overwriting Programs
 
-	// widths has one for each of the axes.
+	// widths has the width of each axis.
 	widths []*einsum.Width
 }
 
-// Programs is a kit.Programs likewise. Both types may have the same program.
+// Programs has a program for arithmetic in f32, and one for f64. Both types may have the same program.
 type Programs [2]*Program
 
 // AddMarked adds a user's message. source is the name of the function that it came from.

@@ -76,7 +76,7 @@ func (s *Subset) AddBuiltIn(name kernelname.Name) error {
 	return s.addMessages(&Function{Name: exported(name.String()), Doc: doc}, name.String(), messages)
 }
 
-// axes returns those of an array in a function of one width.
+// axes returns the axes of an array in a function of one width.
 func axes(isScalar bool) []int {
 	if isScalar {
 		return nil
@@ -187,15 +187,15 @@ func (m Message) candidate(name string, value *expr.Expr, fold abi.Fold, out kit
 		}
 	}
 	for role, target := range targets {
-		c.meet(role, target, by)
+		c.noteAccess(role, target, by)
 	}
 	c.access[abi.Rank] = abi.Sequential
 	return c
 }
 
-// meet notes how a sweep reads an argument.
+// noteAccess notes how a sweep reads an argument.
 // On a graph that is sorted by destination, edges and destinations come in order.
-func (c *candidate) meet(role abi.Role, target, by abi.Target) {
+func (c *candidate) noteAccess(role abi.Role, target, by abi.Target) {
 	inOrder := [abi.NumTargets]abi.Access{abi.Src: abi.Ordered, abi.Dst: abi.Ordered, abi.Edge: abi.Sequential}
 	if target == by {
 		c.access[role] = inOrder[target]

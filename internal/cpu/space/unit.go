@@ -28,7 +28,7 @@ var Architectures = map[string][]abi.ISA{"amd64": {abi.AVX2, abi.AVX512}, "arm64
 // VectorBytes returns the size of a set's registers.
 func VectorBytes(isa abi.ISA) int { return [...]int{abi.AVX2: 32, abi.AVX512: 64, abi.NEON: 16}[isa] }
 
-// registers counts those that the loops may take. NEON needs two more to load operands into.
+// registers counts the registers that the loops may take. NEON needs two more to load operands into.
 func (u *Unit) registers() int { return [...]int{abi.AVX2: 16, abi.AVX512: 32, abi.NEON: 30}[u.ISA] }
 
 func (u *Unit) lanes() int { return VectorBytes(u.ISA) / u.Wide().Size() }

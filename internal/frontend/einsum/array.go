@@ -12,7 +12,7 @@ import (
 
 // A Width is the length of an axis.
 type Width struct {
-	// Fixed is that of a Go array, and otherwise 0. Least covers the constant indices.
+	// Fixed is the length of a Go array, and otherwise 0. Least covers the constant indices.
 	Fixed, Least int
 	same         *Width
 }

@@ -130,7 +130,7 @@ func (in *interpreter) indexed(e *ast.IndexExpr, st *state) (view, error) {
 	return v.with(i.index), nil
 }
 
-// literal takes one of an array, or of a slice of floats or arrays.
+// literal evaluates the literal of an array, or of a slice of floats or arrays.
 func (in *interpreter) literal(e *ast.CompositeLit, st *state) (value, error) {
 	f, ok := floatsOf(in.TypesInfo.TypeOf(e))
 	if ok && f.widths[0].Fixed == 0 {

@@ -34,7 +34,7 @@ type column struct {
 	width *einsum.Width
 }
 
-// length is that of an axis.
+// length is the length of an axis.
 type length struct{ width *einsum.Width }
 
 func (number) describe() string { return "a number" }

@@ -20,7 +20,7 @@ type Graph struct {
 	Heads tensor.Size
 }
 
-// Edges returns their number.
+// Edges returns the number of edges.
 func (g Graph) Edges() tensor.Size { return g.Dst.Length() }
 
 // IsScalar reports whether a node has at most one number for each row and head.
@@ -41,7 +41,7 @@ func rewrite(outputs []*tensor.Node, rule func(*tensor.Node) *tensor.Node) []*te
 	return tensor.Each(outputs, func(n *tensor.Node) *tensor.Node { return made[n] })
 }
 
-// operands returns those that a node of floats takes its value from. No pass here changes integers.
+// operands returns the nodes that a node of floats takes its value from. No pass here changes integers.
 func operands(n *tensor.Node) []*tensor.Node {
 	if n.IsInteger() {
 		return nil
@@ -89,7 +89,7 @@ func (in inliner) formula(n *tensor.Node) *expr.Expr {
 	return in.formulas[n]
 }
 
-// nodes returns those that the variables of a formula stand for.
+// nodes returns the nodes that the variables of a formula stand for.
 func (in inliner) nodes(e *expr.Expr) (all []*tensor.Node) {
 	for _, v := range e.Find(expr.OpVar) {
 		all = append(all, in.leaves[v.Name])

@@ -154,8 +154,8 @@ func (k *kernel) takesOneStage(s *sweep, n *tensor.Node) bool {
 		base := n.Args[0].View.Base
 		return !s.isPrivate(base, inOrder) || k.takesOneStage(s, base)
 	case tensor.OpMap: // In scratch, a vector holds the scalars of several edges.
-		const dearestScalar = 3
-		return !k.IsScalar(n) || n.Formula.Cost() <= dearestScalar
+		const mostInstructions = 3
+		return !k.IsScalar(n) || n.Formula.Cost() <= mostInstructions
 	case tensor.OpReduce:
 		return !accumulates(n)
 	default:

@@ -22,7 +22,8 @@ type Operation struct {
 	terms func(seed *tensor.Node, saved []*tensor.Node) (terms, gradient *tensor.Node)
 }
 
-// Gradient returns that of each leaf, given that of the result. It takes Saved, or inputs with the same values.
+// Gradient returns the gradient of each leaf, given a seed for the result.
+// It takes Saved, or inputs with the same values.
 func (o Operation) Gradient(seed *tensor.Node, saved, leaves []*tensor.Node) []*tensor.Node {
 	from := o.Result
 	if o.terms != nil {

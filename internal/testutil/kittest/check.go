@@ -200,7 +200,8 @@ func (r *run[T]) checkGradient(t *testing.T, gradient Call[T]) {
 	}
 }
 
-// slope is that of seed·result by one element. There is none at a kink, or where the result is not finite.
+// slope is the slope of seed·result in one element.
+// There is none at a kink, or where the result is not finite.
 func (r *run[T]) slope(element *float64, middle, seed []float64) (slope float64, smooth bool) {
 	const step = 1e-6
 	var sides [2]float64

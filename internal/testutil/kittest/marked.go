@@ -46,7 +46,7 @@ func ReduceEach(message Message, reducers ...abi.Reducer) Reference {
 	}
 }
 
-// SoftmaxSum is that for a message that is weighted by the softmax of its score.
+// SoftmaxSum is the reference for a message that is weighted by the softmax of its score.
 func SoftmaxSum(message, score Message) Reference {
 	return func(p *Problem, result kit.Array, operands []kit.Array, in [][]float64) []float64 {
 		out := make([]float64, p.size(result))

@@ -14,7 +14,7 @@ import (
 // Samples makes random inputs for a model.
 type Samples struct {
 	program *flow.Program
-	// lengths holds that of each symbol.
+	// lengths holds the length of each symbol.
 	lengths map[int]int
 	random  *rand.Rand
 }
@@ -24,7 +24,7 @@ func NewSamples(p *flow.Program, lengths map[int]int) *Samples {
 	return &Samples{p, lengths, rand.New(rand.NewPCG(1, 0))}
 }
 
-// Shape returns that of an input.
+// Shape returns the shape of an input.
 func (s *Samples) Shape(input int) []int {
 	dims := slices.Clone(s.program.Inputs[input].Dims)
 	for axis, n := range dims {
