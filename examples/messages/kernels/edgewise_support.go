@@ -4566,7 +4566,9 @@ func (r *flowRunner) bind(b *flow_boundSweep, step *flowStep) {
 		r.lendSchedule(b.graph)
 	}
 	b.floats = step.Type.Wide()
-	b.canRebind = !r.host.Tunes && s.hasFixedStages()
+	keepsChanging := b.isSmall && b.state != nil
+	b.tunes = r.host.Tunes && step.DependsOn.IsEachRun() && !keepsChanging
+	b.canRebind = !b.tunes && s.hasFixedStages()
 	b.arrays = programSignature{Result: &programValue{Type: step.Type}}
 
 	r.bindValues(b, s, rows)
@@ -4580,8 +4582,20 @@ func (r *flowRunner) bind(b *flow_boundSweep, step *flowStep) {
 	}
 	host := r.host
 	host.Multiply = r.products[b.floats]
-	host.Tunes = host.Tunes && step.DependsOn.IsEachRun()
+	host.Tunes = b.tunes
 	b.plan = execNew(b.graph, b, host)
+}
+
+// isSmall reports whether each of a sweep's values has so few elements that no strategy can gain much.
+func (r *flowRunner) isSmall(s *flowSweep) bool {
+	const flow_elements = 1 << 21
+	rows := r.length(s.Rows)
+	for i := range s.Values {
+		if v := &s.Values[i]; v.Place != flowShared && rows > flow_elements/max(r.length(v.Width), 1) {
+			return false
+		}
+	}
+	return true
 }
 
 func (r *flowRunner) bindValues(b *flow_boundSweep, s *flowSweep, rows int) {
@@ -4609,7 +4623,7 @@ func (r *flowRunner) bindStages(b *flow_boundSweep, s *flowSweep, by abiTarget) 
 		}
 		stage.By = by
 		stage.IsPlain = s.IsPlain
-		if stage.Op == programScatter && !r.leavesRanksToPlan(s) {
+		if stage.Op == programScatter && !r.leavesRanksToPlan(b, s) {
 			stage.Op = programFold
 		}
 		b.stages = append(b.stages, stage)
@@ -4636,7 +4650,7 @@ func (r *flowRunner) describe(b *flow_boundSweep, s *flowSweep, v *flowValue, ro
 	if v.HoldsRanks {
 		described.Type = b.floats.Rank()
 	}
-	if v.Place == flowRanked && r.leavesRanksToPlan(s) {
+	if v.Place == flowRanked && r.leavesRanksToPlan(b, s) {
 		described.Kind = programRank
 	}
 	isLike := func(end *flowValue) bool {
@@ -4722,6 +4736,7 @@ type flow_stepError struct {
 }
 
 func (e flow_stepError) Error() string { return e.where + ": " + e.err.Error() }
+func (e flow_stepError) Unwrap() error { return e.err }
 
 // flow_formatShape writes an asterisk for each negative length.
 func flow_formatShape(dims []int) string {
@@ -5381,7 +5396,7 @@ func (r *flowRunner) ownList(v *flowValue, rows int) flow_list {
 	return *l
 }
 
-// generationOf is that of listOf.
+// generationOf returns the generation of a value's list.
 func (r *flowRunner) generationOf(v *flowValue, rows int) int {
 	if flow_given := r.endOf(v, rows); flow_given.flow_givenGraph != nil {
 		return flow_given.generation
@@ -5658,8 +5673,8 @@ type flow_ranks struct {
 	generation   int
 }
 
-func (r *flowRunner) leavesRanksToPlan(s *flowSweep) bool {
-	return r.isKernel || r.host.Tunes && s.Stages[0].Op == programScatter
+func (r *flowRunner) leavesRanksToPlan(b *flow_boundSweep, s *flowSweep) bool {
+	return r.isKernel || b.tunes && s.Stages[0].Op == programScatter
 }
 
 // ranksOf returns the elements of a Ranked value, in the order of its index.
@@ -5685,7 +5700,8 @@ func (r *flowRunner) ranksOf(known *flow_ranks, v *flowValue, t dtypeType, rows 
 
 // rebind fits a sweep's plan to other rows and indices without allocating, or reports that it needs a new one.
 func (r *flowRunner) rebind(b *flow_boundSweep, s *flowSweep) bool {
-	if !b.canRebind || len(b.stages) == 0 || b.state[0] != r.host.Threads {
+	wantsTuning := r.host.Tunes && !b.isSmall
+	if !b.canRebind || wantsTuning || len(b.stages) == 0 || b.state[0] != r.host.Threads {
 		return false
 	}
 	rows := r.length(s.Rows)
@@ -5976,7 +5992,7 @@ func flow_whole[T flowElement](r *flowRunner, flow_array int) []T {
 	return unsafe.Slice((*T)(r.arrays[flow_array].base), r.arrays[flow_array].count)
 }
 
-// flow_elements returns those of a contiguous view.
+// flow_elements returns the elements of a contiguous view.
 func flow_elements[T flowElement](r *flowRunner, v *flowView) []T {
 	flow_count := r.viewCount(v)
 	if flow_count == 0 {
@@ -6086,15 +6102,16 @@ func (r *flowRunner) product(b *flow_boundSweep, s *flowStage, stage *programSta
 type flow_boundSweep struct {
 	plan *execPlan
 	flow_sweepGraph
-	latest      flow_sweepGraph
-	floats      dtypeType
-	adds        bool
-	arrays      programSignature
-	stages      programSweep
-	values      []flow_boundValue
-	state, next []int
-	canRebind   bool
-	layer       flow_boundLayer
+	latest         flow_sweepGraph
+	floats         dtypeType
+	adds           bool
+	arrays         programSignature
+	stages         programSweep
+	values         []flow_boundValue
+	state, next    []int
+	canRebind      bool
+	isSmall, tunes bool
+	layer          flow_boundLayer
 }
 
 type flow_boundValue struct {
@@ -6122,7 +6139,7 @@ func (r *flowRunner) exec_sweep(ctx context.Context, number int, s *flowStep) {
 	}
 	b.release()
 	r.dropPending()
-	if r.err != nil || !s.DependsOn.IsEachRun() {
+	if r.err != nil || !s.DependsOn.IsEachRun() && !b.isSmall {
 		r.sweeps[number] = nil
 	}
 }
@@ -6135,6 +6152,7 @@ func (r *flowRunner) ready(number int, s *flowStep) *flow_boundSweep {
 	b := r.sweeps[number]
 	b.next = r.stateOf(b, s.Sweep, b.next[:0])
 	if r.err == nil && !slices.Equal(b.state, b.next) {
+		b.isSmall = r.isSmall(s.Sweep)
 		if !r.rebind(b, s.Sweep) {
 			r.bind(b, s)
 		}

@@ -431,7 +431,7 @@ func (r *kittest_run[T]) checkGradient(t *testing.T, gradient kittestCall[T]) {
 	}
 }
 
-// slope is that of seed·result by one element.
+// slope is the slope of seed·result in one element.
 func (r *kittest_run[T]) slope(element *float64, middle, seed []float64) (slope float64, smooth bool) {
 	const step = 1e-6
 	var sides [2]float64

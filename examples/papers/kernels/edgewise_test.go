@@ -647,7 +647,7 @@ func (r *kittest_run[T]) checkGradient(t *testing.T, gradient kittestCall[T]) {
 	}
 }
 
-// slope is that of seed·result by one element.
+// slope is the slope of seed·result in one element.
 func (r *kittest_run[T]) slope(element *float64, middle, seed []float64) (slope float64, smooth bool) {
 	const step = 1e-6
 	var sides [2]float64
@@ -700,7 +700,7 @@ func kittestReduceEach(message kittestMessage, reducers ...abiReducer) kittestRe
 	}
 }
 
-// kittestSoftmaxSum is that for a message that is weighted by the softmax of its score.
+// kittestSoftmaxSum is the reference for a message that is weighted by the softmax of its score.
 func kittestSoftmaxSum(message, score kittestMessage) kittestReference {
 	return func(p *kittestProblem, result kitArray, operands []kitArray, in [][]float64) []float64 {
 		out := make([]float64, p.size(result))
