@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"slices"
 	"testing"
 
 	gonum "gonum.org/v1/gonum/floats"
@@ -184,7 +185,9 @@ func gradientsOf(t *testing.T, s *autodiff.Session, x []array, seeds ...array) [
 
 func expectNear(t *testing.T, what string, got, want []float64, tolerance float64) {
 	t.Helper()
-	if len(got) != len(want) || !(gonum.Distance(got, want, math.Inf(1)) <= tolerance*max(1, gonum.Norm(want, math.Inf(1)))) {
+	allowed := tolerance * max(1, gonum.Norm(want, math.Inf(1)))
+	isNear := func(a, b float64) bool { return a == b || math.Abs(a-b) <= allowed || math.IsNaN(a) && math.IsNaN(b) }
+	if !slices.EqualFunc(got, want, isNear) {
 		t.Fatalf("%s:\n got %v\nwant %v", what, got, want)
 	}
 }

@@ -36,6 +36,16 @@ func TestAListOfAnyLengthWithinItsBoundsIsSummed(t *testing.T) {
 	}
 }
 
+func TestTheMeanOfNoRowsAddsNothingToAGradient(t *testing.T) {
+	bias := of(must(ndarray.From([]float64{3})))
+	bounds := args{autodiff.BoundedArray(ndarray.F64, shape.UpTo(10)), bias}
+	s := newSession(t, func(s scope) value { return s.Arg(0).Add(s.Arg(1)).Mean(0) }, autodiff.Reverse, bounds)
+	for rows, want := range []float64{0, 1, 1} {
+		must(s.Gradient(t.Context(), of(must(ndarray.Ones(ndarray.F64, rows))), bias))
+		expectNear(t, fmt.Sprint("the gradient with ", rows, " rows"), floats(s.Shadow(1)), []float64{want}, 0)
+	}
+}
+
 // twice puts two copies of a vector side by side.
 var twice = autodiff.Op{
 	Name: "twice",

@@ -89,15 +89,24 @@ func (n *Node) Reduce(f flow.Function, axes ...int) *Node {
 	return n
 }
 
+// timesCount is the sum of so many copies. That of none is 0, even of NaN or infinity.
+func (n *Node) timesCount(count Size) *Node {
+	if n.IsInteger() || One.AtMost(count) {
+		return n.Times(n.Length(count))
+	}
+	zero := expr.Const(0)
+	return Map(expr.Select(expr.Equal(Arg(1), zero), zero, expr.Mul(Arg(0), Arg(1))), n, n.Length(count))
+}
+
 func (n *Node) reduce(f flow.Function, axis int) *Node {
 	length, dims := n.Dims[axis], n.With(axis, One)
 	switch {
 	case length.IsOne():
 		return n
 	case length == nil && f == flow.Add:
-		return n.Filled(0, dims...) // What the axis would repeat may be NaN.
+		return n.Filled(0, dims...)
 	case n.Repeats(axis) && f == flow.Add:
-		return n.Slice(axis, nil, One).Times(n.Length(length))
+		return n.Slice(axis, nil, One).timesCount(length)
 	case n.Op == OpBroadcast && !n.Repeats(axis):
 		return n.Args[0].reduce(f, axis).Broadcast(dims...)
 	case n.IsInteger():
