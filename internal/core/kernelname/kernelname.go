@@ -37,14 +37,19 @@ func All(ops []*abi.Op) []Name {
 	var names []Name
 	seen := map[string]bool{}
 	for key := range abi.Keys(len(ops), 0, 0) {
-		if name := Of(key, ops[key.Op]); key.NDim == abi.NoBroadcast && key.Pass == abi.Forward && !seen[name.String()] {
-			names, seen[name.String()] = append(names, name), true
+		if key.NDim != abi.NoBroadcast || key.Pass != abi.Forward {
+			continue
+		}
+		if name := Of(key, ops[key.Op]); !seen[name.String()] {
+			seen[name.String()] = true
+			names = append(names, name)
 		}
 	}
 	return names
 }
 
-// Parse finds a name among those of the ops. Its error suggests the nearest of them, or of the other words that the caller takes.
+// Parse finds a name among those of the ops.
+// Its error suggests the nearest of them, or of the other words that the caller takes.
 func Parse(text string, ops []*abi.Op, others ...string) (Name, error) {
 	for _, name := range All(ops) {
 		if name.String() == text {
@@ -60,7 +65,15 @@ func Parse(text string, ops []*abi.Op, others ...string) (Name, error) {
 	return Name{}, fmt.Errorf("unknown kernel %q, want a name like copy_u_max, u_mul_e_sum or u_dot_v", text)
 }
 
-var synonyms = strings.NewReplacer("average", "mean", "avg", "mean", "src", "u", "dst", "v", "copy_edge", "copy_e", "_edge", "_e", "-", "_")
+var synonyms = strings.NewReplacer(
+	"average", "mean",
+	"avg", "mean",
+	"src", "u",
+	"dst", "v",
+	"copy_edge", "copy_e",
+	"_edge", "_e",
+	"-", "_",
+)
 
 // distance counts the insertions, deletions, changes and swaps that turn a into b.
 func distance(a, b string) int {

@@ -53,22 +53,30 @@ type trial struct {
 
 // Check runs a case on a small graph, and on one whose hubs are cut into pieces.
 func (p Package[Graph, Option]) Check(t *testing.T, c Case) {
-	for i, size := range []struct {
+	sizes := []struct {
 		edges, heads int
 		widths       [3]int
-	}{{30, 1, [3]int{1, 1, 1}}, {40, 3, [3]int{16, 7, 2}}, {30, 1, [3]int{67, 19, 5}}, {14_000, 2, [3]int{5, 3, 2}}} {
+	}{
+		{30, 1, [3]int{1, 1, 1}},
+		{40, 3, [3]int{16, 7, 2}},
+		{30, 1, [3]int{67, 19, 5}},
+		{14_000, 2, [3]int{5, 3, 2}},
+	}
+	for i, size := range sizes {
 		words := strings.Fields(c.Spec)
 		if size.edges > 100 && strings.Contains(words[0], "prod") {
 			continue
 		}
 		r := &trial{Case: c, T: t, random: rand.New(rand.NewPCG(uint64(i), 0)), heads: size.heads, widths: size.widths}
-		r.reducers, r.words = strings.Split(words[0], ","), words[1:]
+		r.reducers = strings.Split(words[0], ",")
+		r.words = words[1:]
 		r.draw(size.edges)
 		g, err := p.NewBipartite(r.counts['u'], r.counts['v'], r.rows['u'], r.rows['v'])
 		if err != nil {
 			t.Fatal(err)
 		}
-		r.graph, r.options = reflect.ValueOf(g), func(threads int) []reflect.Value {
+		r.graph = reflect.ValueOf(g)
+		r.options = func(threads int) []reflect.Value {
 			return []reflect.Value{reflect.ValueOf(p.Heads(r.heads)), reflect.ValueOf(p.Threads(threads))}
 		}
 		r.checkForward()
@@ -89,7 +97,9 @@ func (r *trial) draw(edges int) {
 	for _, word := range r.words {
 		switch word[0] {
 		case 'o', 'r':
-			if r.result, r.in = "v"+word[1:], append(r.in, nil); r.reducers[0] == "none" {
+			r.in = append(r.in, nil)
+			r.result = "v" + word[1:]
+			if r.reducers[0] == "none" {
 				r.result = "e" + word[1:]
 			}
 		case 'p':
@@ -103,7 +113,8 @@ func (r *trial) draw(edges int) {
 	}
 }
 
-// numbers returns an array of a word's size. At the usual scale, a head lies within the unit ball. float32 holds them exactly.
+// numbers returns an array of a word's size, which float32 holds exactly.
+// At the usual scale, a head lies within the unit ball.
 func (r *trial) numbers(word string, scale float64) []float64 {
 	all := make([]float64, r.counts[word[0]]*r.heads*r.length(word))
 	for i := range all {
@@ -214,7 +225,9 @@ func (r *trial) checkGradient() {
 	var grads [2][][]float64
 	for i, word := range r.words {
 		if strings.ContainsAny(word[:1], "uvesl") {
-			operands, grads[0], grads[1] = append(operands, i), append(grads[0], r.numbers(word, 1)), append(grads[1], r.numbers(word, 1))
+			operands = append(operands, i)
+			grads[0] = append(grads[0], r.numbers(word, 1))
+			grads[1] = append(grads[1], r.numbers(word, 1))
 		}
 	}
 	seeds := r.results()
@@ -227,9 +240,12 @@ func (r *trial) checkGradient() {
 	}
 	for i, operand := range operands {
 		const step = 1e-7
-		original, direction, got, size := r.in[operand], r.numbers(r.words[operand], 1), 0.0, 1.0
+		original := r.in[operand]
+		direction := r.numbers(r.words[operand], 1)
+		got, size := 0.0, 1.0
 		for j, x := range grads[0][i] {
-			got, size = got+x*direction[j], size+math.Abs(x*direction[j])
+			got += x * direction[j]
+			size += math.Abs(x * direction[j])
 		}
 		var sides [2][]float64
 		for side, distance := range []float64{-step, step} {

@@ -13,7 +13,8 @@ func (r *trial) message(edge, head int) (message []float64, score float64) {
 		numbers := r.in[i]
 		switch word := r.words[i]; word[0] {
 		case 'o':
-			numbers, out = make([]float64, r.length(word)), i
+			numbers = make([]float64, r.length(word))
+			out = i
 		case 'p':
 		default:
 			numbers = r.at(numbers, word, edge, head)
@@ -64,7 +65,8 @@ func (r *trial) reduced() (all []float64) {
 			message, score := r.message(edge, head)
 			for column, x := range message {
 				at := (row*r.heads+head)*len(message) + column
-				messages[at], scores[at] = append(messages[at], x), append(scores[at], score)
+				messages[at] = append(messages[at], x)
+				scores[at] = append(scores[at], score)
 			}
 		}
 	}
@@ -77,10 +79,13 @@ func (r *trial) reduced() (all []float64) {
 }
 
 func reduce(reducer string, messages, scores []float64) float64 {
-	sum, product, total, peak := 0.0, 1.0, 0.0, slices.Max(append(slices.Clip(scores), math.Inf(-1)))
+	peak := slices.Max(append(slices.Clip(scores), math.Inf(-1)))
+	sum, product, total := 0.0, 1.0, 0.0
 	for i, x := range messages {
 		weight := math.Exp(scores[i] - peak)
-		sum, product, total = sum+weight*x, product*x, total+weight
+		sum += weight * x
+		product *= x
+		total += weight
 	}
 	switch {
 	case reducer == "prod":

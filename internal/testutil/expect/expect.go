@@ -31,7 +31,8 @@ func NoError(t testing.TB, err error) {
 // Error wants an error that has each of the texts in it.
 func Error(t testing.TB, err error, texts ...string) {
 	t.Helper()
-	if err == nil || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(err.Error(), text) }) {
+	isMissing := func(text string) bool { return !strings.Contains(err.Error(), text) }
+	if err == nil || slices.ContainsFunc(texts, isMissing) {
 		t.Errorf("got error %v, want one with %q", err, texts)
 	}
 }
