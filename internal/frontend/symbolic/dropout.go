@@ -37,7 +37,7 @@ func (c *Context) mask(like *tensor.Node, rate float64, number uint64) *tensor.N
 	if c.IsWhole() {
 		return c.scope.whole.mask(like, rate, number)
 	}
-	draw := func(a *Arrays) error {
+	passes := Passes{Forward: func(a *Arrays) error {
 		// A large odd factor gives neighbouring steps unrelated masks.
 		seed := number + a.Seed*exec.SplitMixIncrement
 		if a.Out[0].Type() == dtype.F64 {
@@ -46,8 +46,8 @@ func (c *Context) mask(like *tensor.Node, rate float64, number uint64) *tensor.N
 			drawMask[float32](a.Out[0], rate, seed)
 		}
 		return nil
-	}
-	bind := func(*topology.Graph) (Passes, error) { return Passes{Forward: draw}, nil }
+	}}
+	bind := func(*topology.Graph) (Passes, error) { return passes, nil }
 	callee := &Callee{Of: &Opaque{Name: "DropoutMask", Bind: bind}, Results: []dtype.Type{like.Storage}}
 	return c.Call(c.scope.addCallee(callee, nil), 0, inIR(like.Storage), like.Dims)
 }

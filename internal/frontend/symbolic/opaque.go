@@ -40,6 +40,7 @@ const (
 	Tangent
 	// BackwardTangent takes the result's gradient and then the changes, and writes the change of each gradient.
 	BackwardTangent
+	// NumPasses counts the passes above.
 	NumPasses
 )
 

@@ -85,8 +85,9 @@ type RowGradient struct {
 type Role uint8
 
 const (
-	// LeafArray is the array of an argument or a parameter, and LeafShadow is its shadow.
+	// LeafArray is the array of an argument or a parameter.
 	LeafArray Role = iota
+	// LeafShadow is the shadow of such an array.
 	LeafShadow
 	// Seed is the gradient of the function's value.
 	Seed
