@@ -3,8 +3,8 @@ package autodiff_test
 import (
 	"fmt"
 	"math"
-	"strings"
 	"slices"
+	"strings"
 	"testing"
 
 	gonum "gonum.org/v1/gonum/floats"
