@@ -59,7 +59,11 @@ func (u *Unit) trim(widths []int, how use) {
 		u.keepSizes(all, 256, 128, 64)
 	}
 	if !u.IsHot {
-		const mostOperations = 512
+		mostOperations := 512
+		if u.ISA == abi.AVX512 {
+			// The only narrower tile is one masked register, which takes several times as long for a wide row.
+			mostOperations *= 2
+		}
 		u.Tiles = slices.DeleteFunc(u.Tiles, func(t abi.Tile) bool {
 			return t.Vectors > max(u.vectorsIn(64), 2) && t.Vectors*len(expr.Nodes(u.Value)) > mostOperations
 		})
