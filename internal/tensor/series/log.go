@@ -8,10 +8,43 @@ import (
 
 // splitNearOne returns a positive, finite x as m * 2^n, with m between √½ and √2.
 func (p precision) splitNearOne(x *expr.Expr) (m, n *expr.Expr) {
+	if p.isNormal(x) {
+		return expr.Mantissa(x), expr.Exponent(x)
+	}
 	const lift = 64
-	isSubnormal := expr.Less(x, expr.Const(math.Ldexp(1, -p.terms(126, 1022))))
+	isSubnormal := expr.Less(x, expr.Const(p.smallestNormal()))
 	normal := expr.Select(isSubnormal, expr.Mul(x, expr.Const(1<<lift)), x)
 	return expr.Mantissa(normal), expr.Sub(expr.Exponent(normal), expr.Select(isSubnormal, expr.Const(lift), zero))
+}
+
+func (p precision) smallestNormal() float64 { return math.Ldexp(1, -p.terms(126, 1022)) }
+
+// isNormal reports whether x can be neither negative, 0 nor subnormal, as with max(x, 0) + 1e-7.
+func (p precision) isNormal(x *expr.Expr) bool { return floorOf(x) >= p.smallestNormal() }
+
+// floorOf returns a number that is not negative and that x never falls below, or -Inf if it knows of none.
+// Negative numbers are left out, since they could cancel in a sum with other rounding than here.
+func floorOf(x *expr.Expr) float64 {
+	switch {
+	case x.Op == expr.OpConst && x.Value >= 0:
+		return x.Value
+	case x.Op == expr.OpAbs:
+		return 0
+	case x.Op == expr.OpMax:
+		return max(floorOf(x.Args[0]), floorOf(x.Args[1]))
+	case x.Op == expr.OpAdd:
+		return floorOfSum(floorOf(x.Args[0]), floorOf(x.Args[1]))
+	default:
+		return math.Inf(-1)
+	}
+}
+
+// floorOfSum takes the greater term, which rounding cannot undercut.
+func floorOfSum(a, b float64) float64 {
+	if min(a, b) < 0 {
+		return math.Inf(-1)
+	}
+	return max(a, b)
 }
 
 // splitLog returns the logarithm of x as rest + n*ln2, where n is an integer. The special cases are in rest.

@@ -8,6 +8,9 @@ import (
 
 // power is e^(y log |x|), with the special cases of math.Pow.
 func (p precision) power(x, y *expr.Expr) *expr.Expr {
+	if p.isNormal(x) {
+		return p.positivePower(x, y)
+	}
 	size := expr.Abs(x)
 	sign := expr.CopySign(one, expr.Select(isOdd(y), x, zero))
 	isNegative := expr.And(expr.Less(x, zero), expr.Less(size, infinity))
@@ -24,7 +27,9 @@ func isOdd(n *expr.Expr) *expr.Expr {
 func (p precision) positivePower(x, y *expr.Expr) *expr.Expr {
 	logarithm := p.preciseLog(x)
 	high := expr.Select(expr.Less(x, infinity), logarithm.high, x)
-	high = expr.Select(expr.Equal(x, zero), expr.Const(math.Inf(-1)), high)
+	if !p.isNormal(x) {
+		high = expr.Select(expr.Equal(x, zero), expr.Const(math.Inf(-1)), high)
+	}
 	// 1^y and x^0 are 1, even if the other argument is infinite or NaN.
 	y = expr.Select(expr.Equal(x, one), zero, y)
 	high = expr.Select(expr.Equal(y, zero), zero, high)

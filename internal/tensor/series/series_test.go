@@ -29,6 +29,12 @@ func TestExpansionsKeepTheValue(t *testing.T) {
 	for _, e := range []*expr.Expr{
 		expr.Exp(x), expr.Exp2(x), expr.FullExpm1(x), expr.Log(x), expr.Log2(x), expr.Log10(x), expr.Log1p(x),
 		expr.Erf(x), expr.Erfc(x), expr.Acosh(x), expr.Round(x), expr.Softplus(x), expr.Atan2(x, y), expr.Pow(x, y),
+		// The first two bases are known to be positive, and the others only look so.
+		expr.Pow(expr.Add(expr.Max(x, zero), expr.Const(1e-7)), y),
+		expr.Pow(expr.Add(one, expr.Abs(x)), y),
+		expr.Pow(expr.Add(x, one), y),
+		expr.Pow(expr.Max(x, zero), y),
+		expr.Pow(expr.Add(expr.Abs(x), expr.Const(-1)), y),
 	} {
 		expanded := ExpandElementary(Expand(e.Lower(), dtype.F64), dtype.F64)
 		if expanded.Contains(expr.Op.IsSeries) {
