@@ -21,6 +21,8 @@ type partialSums struct {
 	parts int
 	// current leads each worker to the copy of its group.
 	current Buffer
+	// groupOf has each worker's group, and uncarried the rows that each group has added since its last [carry].
+	groupOf, uncarried []int
 }
 
 // countGroups limits the sweep's groups to as many as its totals can afford copies for.
@@ -51,6 +53,8 @@ func (p *pass) addPartialSums() (_ *partialSums, err error) {
 	groups := p.owner.groups
 	a := &partialSums{pass: p, capacity: groups, parts: 1, current: *p.output}
 	a.current.copies = make([]unsafe.Pointer, p.numWorkers)
+	a.groupOf = make([]int, p.numWorkers)
+	a.uncarried = make([]int, groups)
 	if p.stage.Op == program.Total && p.stage.Out.Axis == abi.Shared {
 		a.parts = 2
 	}
@@ -97,7 +101,9 @@ func addCopies[T abi.Wide](a *partialSums, first, end int) {
 
 func (a *partialSums) useCopy(worker, group int, isFirst bool) {
 	a.current.copies[worker] = a.copies.row(nil, nil, group)
+	a.groupOf[worker] = group
 	if isFirst {
+		a.uncarried[group] = 0
 		clear(elements[byte](a.copies, nil, nil, group))
 	}
 }
@@ -110,6 +116,7 @@ func (a *partialSums) refitCopies() bool {
 	a.copies.height = a.owner.groups
 	for len(a.current.copies) < a.numWorkers {
 		a.current.copies = append(a.current.copies, nil)
+		a.groupOf = append(a.groupOf, 0)
 	}
 	return true
 }
@@ -141,10 +148,17 @@ func Total(p *pass) error {
 			add.into(w, &w.task, &sums.current)
 			return
 		}
-		for first := t.Begin; first < t.End; first += longestSum {
-			part := sched.Task{Begin: first, End: min(first+longestSum, t.End)}
+		// Wide rows come in short tasks, so the count goes on from one task to the next.
+		uncarried := &sums.uncarried[sums.groupOf[w.number]]
+		for first := t.Begin; first < t.End; {
+			part := sched.Task{Begin: first, End: min(first+longestSum-*uncarried, t.End)}
 			add.run(w, &w.task, &part, &sums.current, nil, 0, 0)
-			carryOver(sums.current.copies[w.number], sums.copies.width/2, out.Width)
+			first = part.End
+			*uncarried += part.End - part.Begin
+			if *uncarried == longestSum {
+				carryOver(sums.current.copies[w.number], sums.copies.width/2, out.Width)
+				*uncarried = 0
+			}
 		}
 	})
 	return nil
@@ -162,6 +176,10 @@ func carry[T abi.Wide](partial unsafe.Pointer, gap, width int) {
 		total := totals[i] + x
 		lost := x - (total - totals[i])
 		totals[i] = total
-		partials[i] = abi.Select(abi.Abs(lost) < abi.Abs(total), lost, 0)
+		// After an overflow, what was lost is infinite or NaN, and would turn an infinite total into NaN.
+		if lost*0 != 0 {
+			lost = 0
+		}
+		partials[i] = lost
 	}
 }
