@@ -4880,10 +4880,11 @@ func (s *exec_sweep) isDue(p *exec_pass, t *schedTask) bool {
 // exec_partialSums adds up the gradient of a shared value or a table.
 type exec_partialSums struct {
 	*exec_pass
-	copies   *execBuffer
-	capacity int
-	parts    int
-	current  execBuffer
+	copies             *execBuffer
+	capacity           int
+	parts              int
+	current            execBuffer
+	groupOf, uncarried []int
 }
 
 // countGroups limits the sweep's groups to as many as its totals can afford copies for.
@@ -4913,6 +4914,8 @@ func (p *exec_pass) addPartialSums() (_ *exec_partialSums, err error) {
 	groups := p.owner.groups
 	a := &exec_partialSums{exec_pass: p, capacity: groups, parts: 1, current: *p.output}
 	a.current.copies = make([]unsafe.Pointer, p.numWorkers)
+	a.groupOf = make([]int, p.numWorkers)
+	a.uncarried = make([]int, groups)
 	if p.stage.Op == programTotal && p.stage.Out.Axis == abiShared {
 		a.parts = 2
 	}
@@ -4957,7 +4960,9 @@ func exec_addCopies[T abiWide](a *exec_partialSums, first, end int) {
 
 func (a *exec_partialSums) useCopy(exec_worker, group int, isFirst bool) {
 	a.current.copies[exec_worker] = a.copies.row(nil, nil, group)
+	a.groupOf[exec_worker] = group
 	if isFirst {
+		a.uncarried[group] = 0
 		clear(exec_elements[byte](a.copies, nil, nil, group))
 	}
 }
@@ -4970,6 +4975,7 @@ func (a *exec_partialSums) refitCopies() bool {
 	a.copies.height = a.owner.groups
 	for len(a.current.copies) < a.numWorkers {
 		a.current.copies = append(a.current.copies, nil)
+		a.groupOf = append(a.groupOf, 0)
 	}
 	return true
 }
@@ -5001,10 +5007,16 @@ func execTotal(p *exec_pass) error {
 			add.into(w, &w.task, &sums.current)
 			return
 		}
-		for first := t.Begin; first < t.End; first += exec_longestSum {
-			part := schedTask{Begin: first, End: min(first+exec_longestSum, t.End)}
+		uncarried := &sums.uncarried[sums.groupOf[w.number]]
+		for first := t.Begin; first < t.End; {
+			part := schedTask{Begin: first, End: min(first+exec_longestSum-*uncarried, t.End)}
 			add.run(w, &w.task, &part, &sums.current, nil, 0, 0)
-			carryOver(sums.current.copies[w.number], sums.copies.width/2, out.Width)
+			first = part.End
+			*uncarried += part.End - part.Begin
+			if *uncarried == exec_longestSum {
+				carryOver(sums.current.copies[w.number], sums.copies.width/2, out.Width)
+				*uncarried = 0
+			}
 		}
 	})
 	return nil
@@ -5020,7 +5032,10 @@ func exec_carry[T abiWide](exec_partial unsafe.Pointer, gap, width int) {
 		total := totals[i] + x
 		lost := x - (total - totals[i])
 		totals[i] = total
-		partials[i] = abiSelect(abiAbs(lost) < abiAbs(total), lost, 0)
+		if lost*0 != 0 {
+			lost = 0
+		}
+		partials[i] = lost
 	}
 }
 
