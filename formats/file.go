@@ -42,9 +42,10 @@ func (f *File) setMembers(members archive) {
 	if t, hasTensors := members.(tensorFile); hasTensors {
 		tensors = t.File
 	}
-	f.contents = opened.NewContents(f.name, tensors, func(wanted columnar.Schema, each func(*columnar.Record) error) error {
+	readRecords := func(wanted columnar.Schema, each func(*columnar.Record) error) error {
 		return f.fail(f.readRecords(wanted, each))
-	})
+	}
+	f.contents = opened.NewContents(f.name, tensors, readRecords)
 }
 
 // Open opens a file and recognises its format. A pipe is read to its end first.

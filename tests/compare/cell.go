@@ -236,8 +236,16 @@ func (a *arena) preparePeer(ctx context.Context, c benchCase, nodes int, p peer,
 	if err != nil {
 		return err
 	}
-	answer, err := s.ask(exchange.Request{Action: "prepare", Group: c.script, Peer: p.name, Folder: folder, Kernel: c.Kernel, Nodes: nodes,
-		BFloat: c.DType == ndarray.BF16, Backward: c.Pass != abi.Forward})
+	answer, err := s.ask(exchange.Request{
+		Action:   "prepare",
+		Group:    c.script,
+		Peer:     p.name,
+		Folder:   folder,
+		Kernel:   c.Kernel,
+		Nodes:    nodes,
+		BFloat:   c.DType == ndarray.BF16,
+		Backward: c.Pass != abi.Forward,
+	})
 	if err != nil {
 		return err
 	}

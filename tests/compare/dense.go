@@ -42,5 +42,6 @@ func prepareDense(_ context.Context, a *arena, c benchCase, folder string) (call
 	if c.Kernel == matMul {
 		call = func() error { return ndarray.MatMul(out, x, y, threads) }
 	}
-	return call, 0, cmp.Or(call(), exchange.Save(folder, map[string]*ndarray.Array{"operand0": x, "operand1": y, "result0": out}))
+	files := map[string]*ndarray.Array{"operand0": x, "operand1": y, "result0": out}
+	return call, 0, cmp.Or(call(), exchange.Save(folder, files))
 }

@@ -48,8 +48,9 @@ func (g grouping) reduce(a *node, f flow.Function) *node {
 
 // productToSecondOrder returns a proxy for a product that has its first and second derivatives, and only sums.
 //
-// The factors that are not zero give a constant times e^(Σ log(a / constant)). The zero factors z give Σ z if there is
-// one, and ((Σ z)² - Σ z²) / 2 if there are two. With more zeros, both derivatives vanish.
+// The factors that are not zero give a constant times e^(Σ log(a / constant)).
+// The zero factors z give Σ z if there is one, and ((Σ z)² - Σ z²) / 2 if there are two.
+// With more zeros, both derivatives vanish.
 func (g grouping) productToSecondOrder(a, nonzero, isZero *node) *node {
 	logarithms := tensor.Map(expr.Log(expr.Div(x, y)), nonzero, nonzero.Detach())
 	growth := tensor.Map(expr.Exp(x), g.combine(logarithms, flow.Add))

@@ -20,27 +20,27 @@ func (p precision) splitNearOne(x *expr.Expr) (m, n *expr.Expr) {
 func (p precision) smallestNormal() float64 { return math.Ldexp(1, -p.terms(126, 1022)) }
 
 // isNormal reports whether x can be neither negative, 0 nor subnormal, as with max(x, 0) + 1e-7.
-func (p precision) isNormal(x *expr.Expr) bool { return floorOf(x) >= p.smallestNormal() }
+func (p precision) isNormal(x *expr.Expr) bool { return lowerBound(x) >= p.smallestNormal() }
 
-// floorOf returns a number that is not negative and that x never falls below, or -Inf if it knows of none.
+// lowerBound returns a number that is not negative and that x never falls below, or -Inf if it knows of none.
 // Negative numbers are left out, since they could cancel in a sum with other rounding than here.
-func floorOf(x *expr.Expr) float64 {
+func lowerBound(x *expr.Expr) float64 {
 	switch {
 	case x.Op == expr.OpConst && x.Value >= 0:
 		return x.Value
 	case x.Op == expr.OpAbs:
 		return 0
 	case x.Op == expr.OpMax:
-		return max(floorOf(x.Args[0]), floorOf(x.Args[1]))
+		return max(lowerBound(x.Args[0]), lowerBound(x.Args[1]))
 	case x.Op == expr.OpAdd:
-		return floorOfSum(floorOf(x.Args[0]), floorOf(x.Args[1]))
+		return lowerBoundOfSum(lowerBound(x.Args[0]), lowerBound(x.Args[1]))
 	default:
 		return math.Inf(-1)
 	}
 }
 
-// floorOfSum takes the greater term, which rounding cannot undercut.
-func floorOfSum(a, b float64) float64 {
+// lowerBoundOfSum takes the greater term, which rounding cannot undercut.
+func lowerBoundOfSum(a, b float64) float64 {
 	if min(a, b) < 0 {
 		return math.Inf(-1)
 	}
