@@ -17,7 +17,7 @@ type ProductArgs struct {
 	// B holds the panels one after another, each with Depth rows of PanelBytes.
 	B             unsafe.Pointer
 	Depth, Panels int
-	// The rows of C are contiguous.
+	// The rows of C are contiguous. Those of a single panel are stored in order, and so may overlap unless Add is set.
 	C    unsafe.Pointer
 	CRow int
 	// Add is 1 to add to C, and 0 to overwrite it.
@@ -41,9 +41,9 @@ func PortableProduct[T Wide](args *ProductArgs) {
 	const group = 4
 	size := int(unsafe.Sizeof(T(0)))
 	width := PanelBytes / size
-	for column := 0; column < args.Panels*width; column += group {
-		b := unsafe.Add(args.B, column/width*args.Depth*PanelBytes+column%width*size)
-		for i := range ProductRows {
+	for i := range ProductRows {
+		for column := 0; column < args.Panels*width; column += group {
+			b := unsafe.Add(args.B, column/width*args.Depth*PanelBytes+column%width*size)
 			var s0, s1, s2, s3 T
 			a, step := unsafe.Add(args.A, i*args.ARow), args.AStep
 			for k := range args.Depth {

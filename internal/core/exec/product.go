@@ -212,7 +212,7 @@ func (m *product) apply(w *worker, t *sched.Task, b batch) {
 	for first := b.first; first < b.end; first += abi.ProductRows {
 		rows := min(abi.ProductRows, b.end-first)
 		readsInPlace := rows == abi.ProductRows && m.order.Absent()
-		writesInPlace := readsInPlace && resultBytes == ownC.RowStride
+		writesInPlace := readsInPlace && m.mayOverrun(results, b.end-first-rows)
 		if readsInPlace {
 			args.A, args.ARow = vectors.At(first-t.Begin, 0), vectors.RowStride
 		} else {
@@ -232,6 +232,15 @@ func (m *product) apply(w *worker, t *sched.Task, b batch) {
 			copy(unsafe.Slice((*byte)(to), resultBytes), unsafe.Slice((*byte)(ownC.At(i, 0)), resultBytes))
 		}
 	}
+}
+
+// mayOverrun reports whether the inner loop can write a tile's rows in place, together with their padding.
+// The padding of a single panel may fall on later rows, since the loop stores the rows in order.
+func (m *product) mayOverrun(results packing.Matrix, laterRows int) bool {
+	resultBytes := m.columns * m.size
+	padding := m.panels*abi.PanelBytes - resultBytes
+	rowsFollow := results.RowStride == resultBytes
+	return padding == 0 || m.panels == 1 && rowsFollow && padding <= laterRows*resultBytes
 }
 
 // addOuter adds the batch's outer products, as one product whose depth is the edges. The padding gets rubbish.

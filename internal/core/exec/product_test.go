@@ -15,6 +15,8 @@ type productCase struct{ tableRows, heads, matrices, depth, columns int }
 
 var productCases = []productCase{
 	{1, 1, 1, 16, 32}, {1, 1, 1, 5, 7}, {1, 3, 3, 9, 17}, {1, 2, 1, 4, 16}, {6, 1, 1, 13, 35}, {40, 2, 2, 3, 8},
+	// The padding of so few columns covers several later rows.
+	{1, 1, 1, 3, 1}, {1, 1, 1, 3, 2}, {1, 2, 2, 3, 3},
 }
 
 // newMatrices returns a shared value or a table, and each edge's row in it.

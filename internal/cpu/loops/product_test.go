@@ -64,6 +64,29 @@ func TestProductMultipliesPanels(t *testing.T) {
 	}
 }
 
+func TestRowsOfOnePanelMayOverlap(t *testing.T) {
+	const depth, columns = 3, 2
+	draw := smallIntegers()
+	for _, target := range targets[:2] {
+		m := target.newMachine()
+		emitProduct(m, dtype.F64)
+		a := m.newMatrix(abi.ProductRows, depth, draw)
+		b := m.newMatrix(depth, panelWidth, draw)
+		c := m.newMatrix(abi.ProductRows+panelWidth/columns, columns, draw)
+		m.callProduct(a, b, c, 1, 0)
+
+		want := make([]float64, abi.ProductRows*columns)
+		for i := range want {
+			for k := range depth {
+				want[i] += a.elements[i/columns*depth+k] * b.elements[k*panelWidth+i%columns]
+			}
+		}
+		if got := m.contents(c)[:len(want)]; !slices.Equal(got, want) {
+			t.Errorf("%v:\n got %v\nwant %v", target.isa, got, want)
+		}
+	}
+}
+
 func TestTransposePacksOneVectorOfEachRow(t *testing.T) {
 	const depth = 3 * abi.TransposedDepth
 	for _, target := range []target{{abi.AVX2, 14, 16}, {abi.NEON, 20, 30}} {
