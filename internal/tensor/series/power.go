@@ -23,16 +23,42 @@ func isOdd(n *expr.Expr) *expr.Expr {
 	return expr.Equal(expr.Sub(halved, expr.Floor(halved)), half)
 }
 
+// shareLogarithm takes the logarithm in x^y * log(x), a power's slope by its exponent, from the power's own series.
+// It returns any other node as it is.
+func (p precision) shareLogarithm(e *expr.Expr) *expr.Expr {
+	if e.Op != expr.OpMul {
+		return e
+	}
+	power, logarithm := e.Args[0], e.Args[1]
+	if power.Op != expr.OpPow {
+		power, logarithm = logarithm, power
+	}
+	if power.Op != expr.OpPow || !logarithm.Same(expr.Log(power.Args[0])) {
+		return e
+	}
+	x := power.Args[0]
+	if p.isNormal(x) {
+		return expr.Mul(power, p.positiveLog(x).high)
+	}
+	return expr.Mul(power, expr.Select(expr.Less(x, zero), notANumber, p.positiveLog(expr.Abs(x)).high))
+}
+
+// positiveLog is preciseLog for any x that is not negative. The special cases are in the high part.
+func (p precision) positiveLog(x *expr.Expr) doubleFloat {
+	logarithm := p.preciseLog(x)
+	logarithm.high = expr.Select(expr.Less(x, infinity), logarithm.high, x)
+	if !p.isNormal(x) {
+		logarithm.high = expr.Select(expr.Equal(x, zero), expr.Const(math.Inf(-1)), logarithm.high)
+	}
+	return logarithm
+}
+
 // positivePower keeps y log x as a double-float, since its absolute error becomes the relative error of the result.
 func (p precision) positivePower(x, y *expr.Expr) *expr.Expr {
-	logarithm := p.preciseLog(x)
-	high := expr.Select(expr.Less(x, infinity), logarithm.high, x)
-	if !p.isNormal(x) {
-		high = expr.Select(expr.Equal(x, zero), expr.Const(math.Inf(-1)), high)
-	}
+	logarithm := p.positiveLog(x)
 	// 1^y and x^0 are 1, even if the other argument is infinite or NaN.
 	y = expr.Select(expr.Equal(x, one), zero, y)
-	high = expr.Select(expr.Equal(y, zero), zero, high)
+	high := expr.Select(expr.Equal(y, zero), zero, logarithm.high)
 
 	product := twoProduct(high, y)
 	low := expr.AddProduct(product.low, y, logarithm.low)

@@ -11,7 +11,7 @@ import (
 // Expand returns the expression with only arithmetic, exp, log, sin and cos, to the precision of a wide type.
 func Expand(e *expr.Expr, t dtype.Type) *expr.Expr {
 	p := precision(t == dtype.F64)
-	return e.Rewrite(func(n *expr.Expr) *expr.Expr {
+	return e.Rewrite(p.shareLogarithm).Rewrite(func(n *expr.Expr) *expr.Expr {
 		switch n.Op {
 		case expr.OpSin:
 			return keepingZero(n.Args[0], n)

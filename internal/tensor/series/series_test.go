@@ -26,15 +26,20 @@ func TestExpansionsKeepTheValue(t *testing.T) {
 		points = append(points, map[string]float64{"x": 3 * random.NormFloat64(), "y": 3 * random.NormFloat64()})
 	}
 
+	positive := expr.Add(expr.Max(x, zero), expr.Const(1e-7))
 	for _, e := range []*expr.Expr{
 		expr.Exp(x), expr.Exp2(x), expr.FullExpm1(x), expr.Log(x), expr.Log2(x), expr.Log10(x), expr.Log1p(x),
 		expr.Erf(x), expr.Erfc(x), expr.Acosh(x), expr.Round(x), expr.Softplus(x), expr.Atan2(x, y), expr.Pow(x, y),
 		// The first two bases are known to be positive, and the others only look so.
-		expr.Pow(expr.Add(expr.Max(x, zero), expr.Const(1e-7)), y),
+		expr.Pow(positive, y),
 		expr.Pow(expr.Add(one, expr.Abs(x)), y),
 		expr.Pow(expr.Add(x, one), y),
 		expr.Pow(expr.Max(x, zero), y),
 		expr.Pow(expr.Add(expr.Abs(x), expr.Const(-1)), y),
+		// These take their logarithms from the power's series, but for the last.
+		expr.Mul(expr.Pow(x, y), expr.Log(x)),
+		expr.Mul(expr.Log(positive), expr.Pow(positive, y)),
+		expr.Mul(expr.Pow(x, y), expr.Log(y)),
 	} {
 		expanded := ExpandElementary(Expand(e.Lower(), dtype.F64), dtype.F64)
 		if expanded.Contains(expr.Op.IsSeries) {
@@ -47,5 +52,16 @@ func TestExpansionsKeepTheValue(t *testing.T) {
 				t.Errorf("%v at %v is %v, want %v", e, at, got, want)
 			}
 		}
+	}
+}
+
+func TestTheSlopeOfAPowerNeedsNoSecondLogarithm(t *testing.T) {
+	x, y := expr.Var("x", false), expr.Var("y", false)
+	slope := Expand(expr.Mul(expr.Pow(x, y), expr.Log(x)), dtype.F32)
+	if logarithms := slope.Find(expr.OpLog); len(logarithms) > 0 {
+		t.Errorf("the expansion still has %v", logarithms)
+	}
+	if series := slope.Find(expr.OpMantissa); len(series) != 1 {
+		t.Errorf("the expansion splits its base %d times, want once", len(series))
 	}
 }
