@@ -20,6 +20,9 @@ var repertoire = sync.OnceValue(func() (loops []Loop) {
 			loops = append(loops, Loop{Formula: f, Fold: fold, Access: accesses})
 		}
 	}
+	addMap := func(formula *expr.Expr, accesses ...abi.Access) {
+		loops = append(loops, Loop{Formula: formula, Access: accesses})
+	}
 	scalar := func(i int) *expr.Expr { return expr.Var(tensor.Arg(i).Name, true) }
 	a, b, c, d := tensor.Arg(0), tensor.Arg(1), tensor.Arg(2), tensor.Arg(3)
 	forms := func(ops ...func(a, b *expr.Expr) *expr.Expr) (all []*expr.Expr) {
@@ -57,14 +60,23 @@ var repertoire = sync.OnceValue(func() (loops []Loop) {
 	for _, fold := range []abi.Fold{abi.FoldMax, abi.FoldMin, abi.FoldProd} {
 		add(fold, abi.Gathered, a)
 	}
+	// A message that ends with a product has its bias still to add.
+	loops = append(loops, Loop{
+		Formula: expr.Add(a, b),
+		Fold:    abi.FoldMax,
+		Access:  []abi.Access{abi.Gathered, abi.Sequential},
+	})
 
 	// A gate and GATv2's score are long, so they can do arithmetic while the next rows are on their way.
 	ends := expr.Add(a, b)
 	add(abi.FoldSum, abi.Gathered, expr.Mul(expr.Sigmoid(ends), c))
-	loops = append(loops, Loop{
-		Formula: expr.Sum(expr.Mul(expr.Leaky(ends, ends, scalar(2)), d)),
-		Access:  []abi.Access{abi.Gathered, abi.Gathered, abi.Sequential, abi.Sequential},
-	})
+	score := expr.Sum(expr.Mul(expr.Leaky(ends, ends, scalar(2)), d))
+	addMap(score, abi.Gathered, abi.Gathered, abi.Sequential, abi.Sequential)
+
+	// Guards add up the weighted squares of a row, or of the difference between an edge's ends.
+	apart := expr.Sub(a, b)
+	addMap(expr.Sum(expr.Mul(expr.Mul(a, b), a)), abi.Gathered, abi.Sequential)
+	addMap(expr.Sum(expr.Mul(expr.Mul(apart, c), apart)), abi.Gathered, abi.Gathered, abi.Sequential)
 
 	first := len(loops)
 	add(abi.FoldSum, abi.Gathered, a, expr.Mul(a, scalar(1)))

@@ -138,6 +138,16 @@ func (p *program) linear(x *tensor.Node, columns int) *tensor.Node {
 	return x.MatMul(matrix)
 }
 
+// activate adds a new bias, and rectifies the sum.
+func (p *program) activate(x *tensor.Node) *tensor.Node {
+	columns, _ := x.Dims[1].Constant()
+	bias := make([]float64, columns)
+	for i := range bias {
+		bias[i] = float64(p.random.Float32())
+	}
+	return apply(relu, x.Plus(p.input(bias, tensor.One, x.Dims[1])))
+}
+
 func (p *program) sum(messages, like *tensor.Node) *tensor.Node {
 	return messages.Fold(flow.Add, p.dst, like.Rows(), 0)
 }
@@ -155,10 +165,10 @@ var layers = map[string]func(p *program, x *tensor.Node) *tensor.Node{
 	},
 	"edge convolution": func(p *program, x *tensor.Node) *tensor.Node {
 		own := x.Take(p.dst)
-		return p.sum(apply(relu, p.linear(tensor.Concat(1, apply(expr.Tanh, own), x.Take(p.src).Minus(own)), 16)), x)
+		return p.sum(p.activate(p.linear(tensor.Concat(1, apply(expr.Tanh, own), x.Take(p.src).Minus(own)), 16)), x)
 	},
 	"both ends": func(p *program, x *tensor.Node) *tensor.Node {
-		return p.sum(apply(relu, p.linear(tensor.Concat(1, x.Take(p.dst), x.Take(p.src)), 16)), x)
+		return p.sum(p.activate(p.linear(tensor.Concat(1, x.Take(p.dst), x.Take(p.src)), 16)), x)
 	},
 	"product, then sum": func(p *program, x *tensor.Node) *tensor.Node {
 		return p.sum(p.linear(x, 24).Take(p.src).Times(p.scale), x)

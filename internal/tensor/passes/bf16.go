@@ -22,7 +22,7 @@ func foldBF16(r *rewriter, n *node) *node {
 	messages := r.private(n.Args[0])
 	take := messages
 	var weights *node
-	for _, pair := range factors(messages) {
+	for _, pair := range operandPairs(messages, multiplication) {
 		if n.Function == flow.Add && pair[1].Repeats(pair[1].Rank()-1) {
 			take = r.private(pair[0])
 			weights = r.of(pair[1])

@@ -25,7 +25,7 @@ func splitDifference(r *rewriter, n *node) *node {
 		terms = add(terms, termsOfProduct(end.Args[0], matrix).Take(end.Index()))
 	}
 	// Equal rows have equal products, whose difference is exact.
-	written := termsOfProduct(difference, matrix)
+	written := termsOfDifference(ends[0], ends[1], matrix)
 	terms = tensor.Map(zeroIfUnread, written, terms)
 	r.guards = append(r.guards, boundTerms(terms, written, width(difference)))
 	return r.linear(ends[0], matrix).Minus(r.linear(ends[1], matrix)).Reshape(n.Dims...)

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/tensor"
 )
 
@@ -68,6 +69,17 @@ func guardProducts(p *program) {
 
 // termsOfProduct adds up, for each row, the squares of all terms of its product with matrices [..., depth, columns].
 func termsOfProduct(vectors, matrices *node) *node {
+	return sumOfRows(vectors.Times(squaresOfRows(matrices)).Times(vectors))
+}
+
+// termsOfDifference is termsOfProduct for a - b. One formula computes it, so that the difference needs no scratch.
+func termsOfDifference(a, b, matrix *node) *node {
+	formula := expr.Mul(expr.Mul(subtraction, tensor.Arg(2)), subtraction)
+	return sumOfRows(tensor.Map(formula, a, b, squaresOfRows(matrix)))
+}
+
+// squaresOfRows adds up the squares along the last axis of matrices [..., depth, columns].
+func squaresOfRows(matrices *node) *node {
 	stored := matrices
 	columns := matrices.Rank() - 1
 	// Transposing a matrix would take as long as multiplying a small graph with it.
@@ -75,8 +87,7 @@ func termsOfProduct(vectors, matrices *node) *node {
 		stored = matrices.Move(columns-1, columns)
 		columns--
 	}
-	weights := stored.Times(stored).Sum(columns).Reshape(matrices.Dims[:matrices.Rank()-1]...)
-	return sumOfRows(vectors.Times(weights).Times(vectors))
+	return stored.Times(stored).Sum(columns).Reshape(matrices.Dims[:matrices.Rank()-1]...)
 }
 
 func sumOfSquares(n *node) *node { return sumOfRows(n.Times(n)) }

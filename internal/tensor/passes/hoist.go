@@ -9,7 +9,38 @@ import (
 //	relu(x[src] + bias)    becomes    relu(x + bias)[src]
 //
 // It comes after the gradient, in which a row that no edge reads could otherwise contribute 0 times a NaN.
-func hoistMaps(p *program) { p.rewrite(hoistMap) }
+func hoistMaps(p *program) {
+	p.rewrite(regroupBias)
+	p.rewrite(hoistMap)
+}
+
+// regroupBias adds a bias to one end of an edge first, so that it can be hoisted.
+//
+//	(h[dst] + rest) + bias    becomes    (h[dst] + bias) + rest    if h comes from a product
+//
+// The new sum is rounded at the size of h, whose own errors have that size already.
+func regroupBias(r *rewriter, n *node) *node {
+	for _, outer := range operandPairs(n, addition) {
+		sum, bias := outer[0], outer[1]
+		if !bias.Repeats(0) || r.private(sum) != sum {
+			continue
+		}
+		for _, inner := range operandPairs(sum, addition) {
+			end, rest := inner[0], inner[1]
+			if end.Op == tensor.OpTake && r.isHoistable(end) && r.uses[end.Args[0]] == 1 && r.isRounded(end) {
+				return r.of(end).Plus(r.of(bias)).Plus(r.of(rest))
+			}
+		}
+	}
+	return nil
+}
+
+// isHoistable reports whether a map of a node can be applied before the node's take.
+func (r *rewriter) isHoistable(n *node) bool {
+	take := r.of(n)
+	// A fold that its own index reads back stays in its task, which a map on all nodes would prevent.
+	return r.uses[n] == 1 && r.isGather(take) && !take.Args[0].IsHalf() && !take.Args[0].IsFoldBy(take.Index())
+}
 
 func hoistMap(r *rewriter, n *node) *node {
 	if n.Op != tensor.OpMap && n.Op != tensor.OpConvert || n.IsInteger() || n.Rank() == 0 {
@@ -22,11 +53,10 @@ func hoistMap(r *rewriter, n *node) *node {
 			tables[i] = r.of(compact(arg))
 			continue
 		}
-		take := r.of(arg)
-		// A fold that its own index reads back stays in its task, which a map on all nodes would prevent.
-		if r.uses[arg] > 1 || !r.isGather(take) || take.Args[0].IsHalf() || take.Args[0].IsFoldBy(take.Index()) {
+		if !r.isHoistable(arg) {
 			return nil
 		}
+		take := r.of(arg)
 		if first != nil && (take.Index() != first.Index() || !take.Args[0].Rows().Equal(first.Args[0].Rows())) {
 			return nil
 		}

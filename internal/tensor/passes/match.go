@@ -16,6 +16,7 @@ const headAxis, depthAxis, columnAxis = 1, 2, 3
 var (
 	multiplication = expr.Mul(tensor.Arg(0), tensor.Arg(1))
 	subtraction    = expr.Sub(tensor.Arg(0), tensor.Arg(1))
+	addition       = expr.Add(tensor.Arg(0), tensor.Arg(1))
 	division       = expr.Div(tensor.Arg(0), tensor.Arg(1))
 )
 
@@ -24,9 +25,9 @@ func isMap(n *node, formula *expr.Expr) bool {
 	return n != nil && n.Op == tensor.OpMap && n.Formula.Same(formula)
 }
 
-// factors returns the operands of an element-wise product in both orders, and nothing for any other node.
-func factors(n *node) [][2]*node {
-	if !isMap(n, multiplication) {
+// operandPairs returns the two operands of a commutative formula in both orders, and nothing for any other node.
+func operandPairs(n *node, formula *expr.Expr) [][2]*node {
+	if !isMap(n, formula) {
 		return nil
 	}
 	return [][2]*node{{n.Args[0], n.Args[1]}, {n.Args[1], n.Args[0]}}

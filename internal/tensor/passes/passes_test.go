@@ -32,6 +32,39 @@ func TestMapOfOneEndIsHoisted(t *testing.T) {
 	checkUnchanged(t, "the map reads both ends", hoistMaps, finalProgram(Options{}, both))
 }
 
+func TestBiasIsAddedToOneEndOfTheEdges(t *testing.T) {
+	m := newModel()
+	x := m.features(8)
+	bias := m.floats("bias", tensor.One, 8)
+	e := m.floats("e", m.edges, 8)
+	out := m.sum(e.Plus(m.linear(x, "w", 8).Take(m.src)).Plus(bias))
+	checkPass(t, hoistMaps, finalProgram(Options{}, out), 0, `
+		%0: f32[N, 1, 8] = reshape(x)
+		%1: f32[1, 1, 8, 8] = reshape(w)
+		%2: f32[N, 1, 8] = product(%0, %1)
+		%3: f32[N, 8] = reshape(%2)
+		%4: f32[E, 8] = take(%3, src)
+		%5: f32[E, 8] = e + %4
+		%6: f32[E, 8] = broadcast(bias)
+		%7: f32[E, 8] = %5 + %6
+		%8: f32[N, 8] = fold(%7, dst) add
+		return %8
+	`, `
+		%0: f32[N, 1, 8] = reshape(x)
+		%1: f32[1, 1, 8, 8] = reshape(w)
+		%2: f32[N, 1, 8] = product(%0, %1)
+		%3: f32[N, 8] = reshape(%2)
+		%4: f32[N, 8] = broadcast(bias)
+		%5: f32[N, 8] = %3 + %4
+		%6: f32[E, 8] = take(%5, src)
+		%7: f32[E, 8] = %6 + e
+		%8: f32[N, 8] = fold(%7, dst) add
+		return %8
+	`)
+	exact := m.sum(x.Take(m.src).Plus(e).Plus(bias))
+	checkUnchanged(t, "the inputs could cancel exactly", hoistMaps, finalProgram(Options{}, exact))
+}
+
 func TestSoftmaxDividesAfterTheSum(t *testing.T) {
 	m := newModel()
 	powers := m.floats("powers", m.edges, 8)

@@ -18,7 +18,7 @@ func divideSum(r *rewriter, n *node) *node {
 		return nil
 	}
 	messages := r.private(n.Args[0])
-	for _, pair := range factors(messages) {
+	for _, pair := range operandPairs(messages, multiplication) {
 		weights := r.private(pair[1])
 		if !isMap(weights, division) {
 			continue
