@@ -4900,8 +4900,26 @@ func sum_model86_f32_int32(args *abi.Args) {
 	}
 }
 
+// out[i] = max of a[i] + b[i], over each row's edges.
+func max_model90_gs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	begin := args.Begin
+	for row, end := range abi.Ends[int32](args) {
+		out := abi.Row[float32](out0, row, n)
+		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, p, n)
+			for i := range out {
+				out[i] = abi.Greatest(out[i], a[i]+b[i])
+			}
+		}
+		begin = int(end)
+	}
+}
+
 // out[i] = sum of a[i] * (select(b[i] + c[i] < 0, exp(neg(abs(b[i] + c[i]))), 1) / (exp(neg(abs(b[i] + c[i]))) + 1)), over each row's edges.
-func sum_model90_f32_int32(args *abi.Args) {
+func sum_model91_f32_int32(args *abi.Args) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
@@ -4923,7 +4941,7 @@ func sum_model90_f32_int32(args *abi.Args) {
 }
 
 // out = sum(a[i] * select(exceeds(b[i] + c[i], 0), b[i] + c[i], select(d == 0, 0, (b[i] + c[i]) * d))), for each edge.
-func map_model91_sggs_f32_int32(args *abi.Args) {
+func map_model92_sggs_f32_int32(args *abi.Args) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abi.Row[float32](out0, p, 1)
@@ -4943,8 +4961,44 @@ func map_model91_sggs_f32_int32(args *abi.Args) {
 	}
 }
 
+// out = sum(a[i] * (a[i] * b[i])), for each edge.
+func map_model93_gs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, 1)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.Row[float32](in1, p, n)
+		var sum0 float32
+		for i := range n {
+			sum0 += a[i] * (a[i] * b[i])
+		}
+		for i := range out {
+			out[i] = sum0
+		}
+	}
+}
+
+// out = sum((a[i] - b[i]) * c[i] * (a[i] - b[i])), for each edge.
+func map_model94_ggs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, 1)
+		a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+		b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+		c := abi.Row[float32](in2, p, n)
+		var sum0 float32
+		for i := range n {
+			t1 := a[i] - b[i]
+			sum0 += t1 * c[i] * t1
+		}
+		for i := range out {
+			out[i] = sum0
+		}
+	}
+}
+
 // out[i] = select(a[i] == b, c[i], 0), for each edge.
-func map_model100_f32_int32(args *abi.Args) {
+func map_model103_f32_int32(args *abi.Args) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abi.Row[float32](out0, p, n)
@@ -4958,7 +5012,7 @@ func map_model100_f32_int32(args *abi.Args) {
 }
 
 // out[i] = sum of select(a[i] == b, c[i], 0), over each row's edges.
-func sum_model101_f32_int32(args *abi.Args) {
+func sum_model104_f32_int32(args *abi.Args) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
@@ -4978,7 +5032,7 @@ func sum_model101_f32_int32(args *abi.Args) {
 }
 
 // out[i] = sum of select(a[i] == b, neg(c[i]), 0), over each row's edges.
-func sum_model102_f32_int32(args *abi.Args) {
+func sum_model105_f32_int32(args *abi.Args) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
@@ -5259,9 +5313,12 @@ var (
 	kernel_map_model77_sss_f32                    = abi.Kernel{Symbol: "map_model77_sss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model77_sss_f32, Vectors: &vectors_map_model77_sss_f32}
 	kernel_map_model81_s_f32                      = abi.Kernel{Symbol: "map_model81_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_model81_s_f32, Vectors: &vectors_map_model81_s_f32}
 	kernel_sum_model86_f32_int32                  = abi.Kernel{Symbol: "sum_model86_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model86_f32_int32, Vectors: &vectors_sum_model86_f32_int32}
-	kernel_sum_model90_f32_int32                  = abi.Kernel{Symbol: "sum_model90_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model90_f32_int32, Vectors: &vectors_sum_model90_f32_int32}
-	kernel_map_model91_sggs_f32_int32             = abi.Kernel{Symbol: "map_model91_sggs_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_model91_sggs_f32_int32, Vectors: &vectors_map_model91_sggs_f32_int32}
-	kernel_map_model100_f32_int32                 = abi.Kernel{Symbol: "map_model100_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model100_f32_int32, Vectors: &vectors_map_model100_f32_int32}
-	kernel_sum_model101_f32_int32                 = abi.Kernel{Symbol: "sum_model101_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model101_f32_int32, Vectors: &vectors_sum_model101_f32_int32}
-	kernel_sum_model102_f32_int32                 = abi.Kernel{Symbol: "sum_model102_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model102_f32_int32, Vectors: &vectors_sum_model102_f32_int32}
+	kernel_max_model90_gs_f32_int32               = abi.Kernel{Symbol: "max_model90_gs_f32_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: max_model90_gs_f32_int32, Vectors: &vectors_max_model90_gs_f32_int32}
+	kernel_sum_model91_f32_int32                  = abi.Kernel{Symbol: "sum_model91_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model91_f32_int32, Vectors: &vectors_sum_model91_f32_int32}
+	kernel_map_model92_sggs_f32_int32             = abi.Kernel{Symbol: "map_model92_sggs_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}, {Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_model92_sggs_f32_int32, Vectors: &vectors_map_model92_sggs_f32_int32}
+	kernel_map_model93_gs_f32_int32               = abi.Kernel{Symbol: "map_model93_gs_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_model93_gs_f32_int32, Vectors: &vectors_map_model93_gs_f32_int32}
+	kernel_map_model94_ggs_f32_int32              = abi.Kernel{Symbol: "map_model94_ggs_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, Portable: map_model94_ggs_f32_int32, Vectors: &vectors_map_model94_ggs_f32_int32}
+	kernel_map_model103_f32_int32                 = abi.Kernel{Symbol: "map_model103_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model103_f32_int32, Vectors: &vectors_map_model103_f32_int32}
+	kernel_sum_model104_f32_int32                 = abi.Kernel{Symbol: "sum_model104_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model104_f32_int32, Vectors: &vectors_sum_model104_f32_int32}
+	kernel_sum_model105_f32_int32                 = abi.Kernel{Symbol: "sum_model105_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model105_f32_int32, Vectors: &vectors_sum_model105_f32_int32}
 )

@@ -135453,9 +135453,587 @@ average_1x1:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_1x1
 
-// func sum_model90_f32_int32_avx2(args *abi.Args)
+// func max_model90_gs_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, MMX+
+TEXT ·max_model90_gs_f32_int32_avx2(SB), NOSPLIT, $8-8
+	// out[i] = max of a[i] + b[i], over each row's edges
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
+	MOVQ  152(AX), R12
+	ADDQ  160(AX), R12
+	MOVQ  176(AX), R13
+	MOVQ  24(AX), R14
+	LEAQ  (R13)(R14*4), R14
+	MOVQ  200(AX), R15
+	MOVQ  184(AX), R10
+	ADDQ  192(AX), R10
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R10
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
+	MOVQ  8(AX), DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, (SP)
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x8
+
+near_8x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	VMOVUPS    (R10), Y9
+	VADDPS     (R9), Y9, Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y1, Y9, Y1
+	VORPS      Y10, Y1, Y1
+	VMOVUPS    32(R10), Y9
+	VADDPS     32(R9), Y9, Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y2, Y9, Y2
+	VORPS      Y10, Y2, Y2
+	VMOVUPS    64(R10), Y9
+	VADDPS     64(R9), Y9, Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y3, Y9, Y3
+	VORPS      Y10, Y3, Y3
+	VMOVUPS    96(R10), Y9
+	VADDPS     96(R9), Y9, Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y4, Y9, Y4
+	VORPS      Y10, Y4, Y4
+	VMOVUPS    128(R10), Y9
+	VADDPS     128(R9), Y9, Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y5, Y9, Y5
+	VORPS      Y10, Y5, Y5
+	VMOVUPS    160(R10), Y9
+	VADDPS     160(R9), Y9, Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y6, Y9, Y6
+	VORPS      Y10, Y6, Y6
+	VMOVUPS    192(R10), Y9
+	VADDPS     192(R9), Y9, Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y7, Y9, Y7
+	VORPS      Y10, Y7, Y7
+	VMOVUPS    (R10)(SI*4), Y9
+	VADDPS     (R9)(SI*4), Y9, Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y8, Y9, Y8
+	VORPS      Y10, Y8, Y8
+	ADDQ       R15, R10
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8
+
+store_8x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+far_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
+
+tile1:
+	// Width 24 to 32.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   far_4x8
+
+near_4x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	VMOVUPS    (R10), Y5
+	VADDPS     (R9), Y5, Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMAXPS     Y1, Y5, Y1
+	VORPS      Y6, Y1, Y1
+	VMOVUPS    32(R10), Y5
+	VADDPS     32(R9), Y5, Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMAXPS     Y2, Y5, Y2
+	VORPS      Y6, Y2, Y2
+	VMOVUPS    64(R10), Y5
+	VADDPS     64(R9), Y5, Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMAXPS     Y3, Y5, Y3
+	VORPS      Y6, Y3, Y3
+	VMOVUPS    (R10)(SI*4), Y5
+	VADDPS     (R9)(SI*4), Y5, Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMAXPS     Y4, Y5, Y4
+	VORPS      Y6, Y4, Y4
+	ADDQ       R15, R10
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x8
+
+store_4x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_4x8
+	VZEROUPPER
+	RET
+
+far_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
+empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
+
+tile2:
+	// Width 8 to 16.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   far_2x8
+
+near_2x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	VMOVUPS    (R10), Y3
+	VADDPS     (R9), Y3, Y3
+	VCMPPS     $0x03, Y3, Y3, Y4
+	VMAXPS     Y1, Y3, Y1
+	VORPS      Y4, Y1, Y1
+	VMOVUPS    (R10)(SI*4), Y3
+	VADDPS     (R9)(SI*4), Y3, Y3
+	VCMPPS     $0x03, Y3, Y3, Y4
+	VMAXPS     Y2, Y3, Y2
+	VORPS      Y4, Y2, Y2
+	ADDQ       R15, R10
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x8
+
+store_2x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_2x8
+	VZEROUPPER
+	RET
+
+far_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
+
+tile3:
+	// Width 8.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+
+row_1x8:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
+	VMOVUPS Y0, Y1
+
+edge_1x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	VMOVUPS    (R10), Y2
+	VADDPS     (R9), Y2, Y2
+	VCMPPS     $0x03, Y2, Y2, Y3
+	VMAXPS     Y1, Y2, Y1
+	VORPS      Y3, Y1, Y1
+	ADDQ       R15, R10
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_1x8
+
+store_1x8:
+	VMOVUPS Y1, (R8)
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_1x8
+	VZEROUPPER
+	RET
+
+empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
+
+tile4:
+	// Width 4 to 8.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x4:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	VMOVUPS    (R9), X3
+	VMOVUPS    (R10), X4
+	VADDPS     Y4, Y3, Y3
+	VCMPPS     $0x03, Y3, Y3, Y4
+	VMAXPS     Y1, Y3, Y1
+	VORPS      Y4, Y1, Y1
+	VMOVUPS    (R9)(SI*4), X3
+	VMOVUPS    (R10)(SI*4), X4
+	VADDPS     Y4, Y3, Y3
+	VCMPPS     $0x03, Y3, Y3, Y4
+	VMAXPS     Y2, Y3, Y2
+	VORPS      Y4, Y2, Y2
+	ADDQ       R15, R10
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x4
+
+store_2x4:
+	VMOVUPS X1, (R8)
+	VMOVUPS X2, (R8)(SI*4)
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_2x4
+	VZEROUPPER
+	RET
+
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
+
+tile5:
+	// Width 2 to 4.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+row_2x2:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x2:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	VMOVSD     (R9), X3
+	VMOVSD     (R10), X4
+	VADDPS     Y4, Y3, Y3
+	VCMPPS     $0x03, Y3, Y3, Y4
+	VMAXPS     Y1, Y3, Y1
+	VORPS      Y4, Y1, Y1
+	VMOVSD     (R9)(SI*4), X3
+	VMOVSD     (R10)(SI*4), X4
+	VADDPS     Y4, Y3, Y3
+	VCMPPS     $0x03, Y3, Y3, Y4
+	VMAXPS     Y2, Y3, Y2
+	VORPS      Y4, Y2, Y2
+	ADDQ       R15, R10
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x2
+
+store_2x2:
+	VMOVSD X1, (R8)
+	VMOVSD X2, (R8)(SI*4)
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_2x2
+	VZEROUPPER
+	RET
+
+empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
+
+tile6:
+	// Width 1.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+
+row_1x1:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
+	VMOVUPS Y0, Y1
+
+edge_1x1:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R9), Y2
+	VBROADCASTSS (R10), Y3
+	VADDPS       Y3, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMAXPS       Y1, Y2, Y1
+	VORPS        Y3, Y1, Y1
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+
+store_1x1:
+	VMOVSS X1, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
+
+// func sum_model91_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·sum_model90_f32_int32_avx2(SB), NOSPLIT, $328-8
+TEXT ·sum_model91_f32_int32_avx2(SB), NOSPLIT, $328-8
 	// out[i] = sum of a[i] * (select(b[i] + c[i] < 0, exp(neg(abs(b[i] + c[i]))), 1) / (exp(neg(abs(b[i] + c[i]))) + 1)), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -136852,9 +137430,9 @@ average_1x1:
 	VDIVPS 40(SP), Y9, Y9
 	JMP    store_1x1
 
-// func map_model91_sggs_f32_int32_avx2(args *abi.Args)
+// func map_model92_sggs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_model91_sggs_f32_int32_avx2(SB), NOSPLIT, $88-8
+TEXT ·map_model92_sggs_f32_int32_avx2(SB), NOSPLIT, $88-8
 	// out = sum(a[i] * select(exceeds(b[i] + c[i], 0), b[i] + c[i], select(d == 0, 0, (b[i] + c[i]) * d))), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -137069,9 +137647,343 @@ prefetch_1x1_4:
 	PREFETCHT1 -1(BX)(SI*4)
 	JMP        near_1x1
 
-// func map_model100_f32_int32_avx2(args *abi.Args)
+// func map_model93_gs_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·map_model93_gs_f32_int32_avx2(SB), NOSPLIT, $64-8
+	// out = sum(a[i] * (a[i] * b[i])), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), SI
+	NEGQ    SI
+	MOVQ    SI, (SP)
+	ADDQ    40(AX), SI
+	MOVQ    SI, 8(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 16(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), SI
+	ANDQ    $0x07, SI
+	VMOVUPS (BX)(SI*4), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    168(AX), R10
+	MOVQ    152(AX), R11
+	ADDQ    160(AX), R11
+	MOVQ    176(AX), R12
+	MOVQ    24(AX), R13
+	LEAQ    (R12)(R13*4), R13
+	MOVQ    200(AX), R14
+	MOVQ    184(AX), R9
+	ADDQ    192(AX), R9
+	MOVQ    CX, BX
+	IMULQ   R14, BX
+	ADDQ    BX, R9
+	MOVQ    104(AX), R15
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), DI
+	MOVQ    CX, BX
+	IMULQ   R15, BX
+	ADDQ    BX, DI
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+
+	// A run of any length.
+edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   far_1x1
+
+near_1x1:
+	MOVL  (R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1:
+	PREFETCHT0 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1
+	MOVQ       8(SP), SI
+	PREFETCHT0 -1(BX)(SI*4)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	VXORPS     X1, X1, X1
+	MOVQ       (SP), SI
+	CMPQ       SI, 16(SP)
+	JLE        across_1x1
+
+short_1x1:
+	CMPQ         SI, 8(SP)
+	JEQ          summed_1x1
+	VBROADCASTSS (R8)(SI*4), Y3
+	VBROADCASTSS (R9)(SI*4), Y4
+	VMULPS       Y4, Y3, Y4
+	VFMADD231PS  Y4, Y3, Y1
+	INCQ         SI
+	JMP          short_1x1
+
+across_1x1:
+	CMPQ   SI, 24(SP)
+	JGT    single_1x1
+	VXORPS X2, X2, X2
+
+group_1x1:
+	VMOVUPS     (R8)(SI*4), Y3
+	VMULPS      (R9)(SI*4), Y3, Y4
+	VFMADD231PS Y4, Y3, Y1
+	VMOVUPS     32(R8)(SI*4), Y3
+	VMULPS      32(R9)(SI*4), Y3, Y4
+	VFMADD231PS Y4, Y3, Y2
+	ADDQ        $0x10, SI
+	CMPQ        SI, 24(SP)
+	JLE         group_1x1
+	VADDPS      Y2, Y1, Y1
+	CMPQ        SI, 16(SP)
+	JGT         tail_1x1
+
+single_1x1:
+	VMOVUPS     (R8)(SI*4), Y3
+	VMULPS      (R9)(SI*4), Y3, Y4
+	VFMADD231PS Y4, Y3, Y1
+	ADDQ        $0x08, SI
+
+tail_1x1:
+	CMPQ    SI, 8(SP)
+	JEQ     reduce_1x1
+	MOVQ    16(SP), SI
+	VMOVUPS (R8)(SI*4), Y3
+	VMULPS  (R9)(SI*4), Y3, Y4
+	VMULPS  Y4, Y3, Y2
+	VANDPS  32(SP), Y2, Y2
+	VADDPS  Y2, Y1, Y1
+
+reduce_1x1:
+	VPERM2F128 $0x01, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPSHUFD    $0x4e, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPSHUFD    $0xb1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+
+summed_1x1:
+	VMOVUPS Y1, Y0
+	ADDQ    R14, R9
+	VMOVSS  X0, (DI)
+	ADDQ    R15, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_1x1
+	VZEROUPPER
+	RET
+
+far_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
+
+// func map_model94_ggs_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·map_model94_ggs_f32_int32_avx2(SB), NOSPLIT, $80-8
+	// out = sum((a[i] - b[i]) * c[i] * (a[i] - b[i])), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), SI
+	NEGQ    SI
+	MOVQ    SI, (SP)
+	ADDQ    40(AX), SI
+	MOVQ    SI, 8(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 16(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), SI
+	ANDQ    $0x07, SI
+	VMOVUPS (BX)(SI*4), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    168(AX), R11
+	MOVQ    152(AX), R12
+	ADDQ    160(AX), R12
+	MOVQ    176(AX), R13
+	MOVQ    24(AX), R14
+	LEAQ    (R13)(R14*4), R14
+	MOVQ    200(AX), R15
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
+	MOVQ    24(AX), BX
+	MOVQ    208(AX), R9
+	LEAQ    (R9)(BX*4), BX
+	MOVQ    BX, 72(SP)
+	MOVQ    216(AX), R10
+	ADDQ    224(AX), R10
+	MOVQ    CX, BX
+	IMULQ   232(AX), BX
+	ADDQ    BX, R10
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), DI
+	MOVQ    CX, BX
+	IMULQ   104(AX), BX
+	ADDQ    BX, DI
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+
+	// A run of any length.
+edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   far_1x1
+
+near_1x1:
+	MOVL  (R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1:
+	PREFETCHT0 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1
+	MOVQ       8(SP), SI
+	PREFETCHT0 -1(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       72(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT0 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT0 -1(BX)(SI*4)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       64(SP), R9
+	VXORPS     X1, X1, X1
+	MOVQ       (SP), SI
+	CMPQ       SI, 16(SP)
+	JLE        across_1x1
+
+short_1x1:
+	CMPQ         SI, 8(SP)
+	JEQ          summed_1x1
+	VBROADCASTSS (R8)(SI*4), Y3
+	VBROADCASTSS (R9)(SI*4), Y4
+	VSUBPS       Y4, Y3, Y3
+	VBROADCASTSS (R10)(SI*4), Y4
+	VMULPS       Y4, Y3, Y4
+	VFMADD231PS  Y3, Y4, Y1
+	INCQ         SI
+	JMP          short_1x1
+
+across_1x1:
+	CMPQ   SI, 24(SP)
+	JGT    single_1x1
+	VXORPS X2, X2, X2
+
+group_1x1:
+	VMOVUPS     (R8)(SI*4), Y3
+	VSUBPS      (R9)(SI*4), Y3, Y3
+	VMULPS      (R10)(SI*4), Y3, Y4
+	VFMADD231PS Y3, Y4, Y1
+	VMOVUPS     32(R8)(SI*4), Y3
+	VSUBPS      32(R9)(SI*4), Y3, Y3
+	VMULPS      32(R10)(SI*4), Y3, Y4
+	VFMADD231PS Y3, Y4, Y2
+	ADDQ        $0x10, SI
+	CMPQ        SI, 24(SP)
+	JLE         group_1x1
+	VADDPS      Y2, Y1, Y1
+	CMPQ        SI, 16(SP)
+	JGT         tail_1x1
+
+single_1x1:
+	VMOVUPS     (R8)(SI*4), Y3
+	VSUBPS      (R9)(SI*4), Y3, Y3
+	VMULPS      (R10)(SI*4), Y3, Y4
+	VFMADD231PS Y3, Y4, Y1
+	ADDQ        $0x08, SI
+
+tail_1x1:
+	CMPQ    SI, 8(SP)
+	JEQ     reduce_1x1
+	MOVQ    16(SP), SI
+	VMOVUPS (R8)(SI*4), Y3
+	VSUBPS  (R9)(SI*4), Y3, Y3
+	VMULPS  (R10)(SI*4), Y3, Y4
+	VMULPS  Y3, Y4, Y2
+	VANDPS  32(SP), Y2, Y2
+	VADDPS  Y2, Y1, Y1
+
+reduce_1x1:
+	VPERM2F128 $0x01, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPSHUFD    $0x4e, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPSHUFD    $0xb1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+
+summed_1x1:
+	VMOVUPS Y1, Y0
+	ADDQ    232(AX), R10
+	VMOVSS  X0, (DI)
+	ADDQ    104(AX), DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_1x1
+	VZEROUPPER
+	RET
+
+far_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
+
+// func map_model103_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·map_model100_f32_int32_avx2(SB), NOSPLIT, $32-8
+TEXT ·map_model103_f32_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = select(a[i] == b, c[i], 0), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -137580,9 +138492,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_model101_f32_int32_avx2(args *abi.Args)
+// func sum_model104_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_model101_f32_int32_avx2(SB), NOSPLIT, $72-8
+TEXT ·sum_model104_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of select(a[i] == b, c[i], 0), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -138414,9 +139326,9 @@ average_1x1:
 	VDIVPS 40(SP), Y1, Y1
 	JMP    store_1x1
 
-// func sum_model102_f32_int32_avx2(args *abi.Args)
+// func sum_model105_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_model102_f32_int32_avx2(SB), NOSPLIT, $72-8
+TEXT ·sum_model105_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of select(a[i] == b, neg(c[i]), 0), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX

@@ -169195,8 +169195,718 @@ average_1x1:
 	WORD $0x6e3efc42 // fdiv v2.4s, v2.4s, v30.4s
 	B store_1x1
 
-// func sum_model90_f32_int32_neon(args *abi.Args)
-TEXT ·sum_model90_f32_int32_neon(SB), NOSPLIT, $32-8
+// func max_model90_gs_f32_int32_neon(args *abi.Args)
+TEXT ·max_model90_gs_f32_int32_neon(SB), NOSPLIT, $0-8
+	// out[i] = max of a[i] + b[i], over each row's edges
+	MOVD args+0(FP), R0
+	MOVD (R0), R1
+	MOVD 168(R0), R9
+	MOVD 152(R0), R10
+	MOVD 160(R0), R16
+	ADD R16, R10
+	MOVD 176(R0), R11
+	MOVD 24(R0), R12
+	ADD R12<<2, R11, R12
+	MOVD 200(R0), R13
+	MOVD 184(R0), R8
+	MOVD 192(R0), R16
+	ADD R16, R8
+	MOVD R1, R3
+	MUL R13, R3
+	ADD R3, R8
+	MOVD 104(R0), R14
+	MOVD 88(R0), R6
+	MOVD 96(R0), R16
+	ADD R16, R6
+	MOVD 8(R0), R2
+	MOVD 16(R0), R5
+	ADD R2<<2, R5, R15
+	MOVD 32(R0), R17
+	CMP $3, R17
+	BLT below3
+	MOVD 32(R0), R17
+	CMP $4, R17
+	BEQ tile4
+	MOVD 32(R0), R17
+	CMP $5, R17
+	BEQ tile5
+	MOVD 32(R0), R17
+	CMP $6, R17
+	BEQ tile6
+	B tile3
+
+below3:
+	MOVD 32(R0), R17
+	CMP $1, R17
+	BEQ tile1
+	MOVD 32(R0), R17
+	CMP $2, R17
+	BEQ tile2
+	// Width 60 to 64.
+	MOVD $all_ff800000ff800000<>(SB), R26
+	FMOVQ (R26), F0
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+row_16x4:
+	MOVWU (R5), R2
+	CMP R2, R1
+	BEQ empty_16x4
+	MOVD 64(R0), R16
+	TST $1, R16
+	BNE modes_16x4
+	VMOV V0.B16, V1.B16
+	VMOV V1.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V1.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V1.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	VMOV V1.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V1.B16, V14.B16
+	VMOV V1.B16, V15.B16
+	VMOV V1.B16, V16.B16
+
+edge_16x4:
+	MOVWU (R12)(R1<<2), R3
+	MADD R9, R10, R3, R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 64(R3), PLDL1KEEP
+	PRFM 128(R3), PLDL1KEEP
+	PRFM 192(R3), PLDL1KEEP
+	ADD R4<<2, R3, R25
+	PRFM 8(R25), PLDL1KEEP
+	MOVWU (R11)(R1<<2), R7
+	MADD R9, R10, R7, R7
+	FMOVQ (R8), F17
+	FMOVQ (R7), F31
+	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
+	WORD $0x6e32e43e // fcmge v30.4s, v1.4s, v18.4s
+	WORD $0x4e32f43f // fmax v31.4s, v1.4s, v18.4s
+	VBIF V30.B16, V31.B16, V1.B16
+	FMOVQ 16(R8), F18
+	FMOVQ 16(R7), F30
+	WORD $0x4e3ed651 // fadd v17.4s, v18.4s, v30.4s
+	WORD $0x6e31e45f // fcmge v31.4s, v2.4s, v17.4s
+	WORD $0x4e31f45e // fmax v30.4s, v2.4s, v17.4s
+	VBIF V31.B16, V30.B16, V2.B16
+	FMOVQ 32(R8), F17
+	FMOVQ 32(R7), F31
+	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
+	WORD $0x6e32e47e // fcmge v30.4s, v3.4s, v18.4s
+	WORD $0x4e32f47f // fmax v31.4s, v3.4s, v18.4s
+	VBIF V30.B16, V31.B16, V3.B16
+	FMOVQ 48(R8), F18
+	FMOVQ 48(R7), F30
+	WORD $0x4e3ed651 // fadd v17.4s, v18.4s, v30.4s
+	WORD $0x6e31e49f // fcmge v31.4s, v4.4s, v17.4s
+	WORD $0x4e31f49e // fmax v30.4s, v4.4s, v17.4s
+	VBIF V31.B16, V30.B16, V4.B16
+	FMOVQ 64(R8), F17
+	FMOVQ 64(R7), F31
+	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
+	WORD $0x6e32e4be // fcmge v30.4s, v5.4s, v18.4s
+	WORD $0x4e32f4bf // fmax v31.4s, v5.4s, v18.4s
+	VBIF V30.B16, V31.B16, V5.B16
+	FMOVQ 80(R8), F18
+	FMOVQ 80(R7), F30
+	WORD $0x4e3ed651 // fadd v17.4s, v18.4s, v30.4s
+	WORD $0x6e31e4df // fcmge v31.4s, v6.4s, v17.4s
+	WORD $0x4e31f4de // fmax v30.4s, v6.4s, v17.4s
+	VBIF V31.B16, V30.B16, V6.B16
+	FMOVQ 96(R8), F17
+	FMOVQ 96(R7), F31
+	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
+	WORD $0x6e32e4fe // fcmge v30.4s, v7.4s, v18.4s
+	WORD $0x4e32f4ff // fmax v31.4s, v7.4s, v18.4s
+	VBIF V30.B16, V31.B16, V7.B16
+	FMOVQ 112(R8), F18
+	FMOVQ 112(R7), F30
+	WORD $0x4e3ed651 // fadd v17.4s, v18.4s, v30.4s
+	WORD $0x6e31e51f // fcmge v31.4s, v8.4s, v17.4s
+	WORD $0x4e31f51e // fmax v30.4s, v8.4s, v17.4s
+	VBIF V31.B16, V30.B16, V8.B16
+	FMOVQ 128(R8), F17
+	FMOVQ 128(R7), F31
+	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
+	WORD $0x6e32e53e // fcmge v30.4s, v9.4s, v18.4s
+	WORD $0x4e32f53f // fmax v31.4s, v9.4s, v18.4s
+	VBIF V30.B16, V31.B16, V9.B16
+	FMOVQ 144(R8), F18
+	FMOVQ 144(R7), F30
+	WORD $0x4e3ed651 // fadd v17.4s, v18.4s, v30.4s
+	WORD $0x6e31e55f // fcmge v31.4s, v10.4s, v17.4s
+	WORD $0x4e31f55e // fmax v30.4s, v10.4s, v17.4s
+	VBIF V31.B16, V30.B16, V10.B16
+	FMOVQ 160(R8), F17
+	FMOVQ 160(R7), F31
+	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
+	WORD $0x6e32e57e // fcmge v30.4s, v11.4s, v18.4s
+	WORD $0x4e32f57f // fmax v31.4s, v11.4s, v18.4s
+	VBIF V30.B16, V31.B16, V11.B16
+	FMOVQ 176(R8), F18
+	FMOVQ 176(R7), F30
+	WORD $0x4e3ed651 // fadd v17.4s, v18.4s, v30.4s
+	WORD $0x6e31e59f // fcmge v31.4s, v12.4s, v17.4s
+	WORD $0x4e31f59e // fmax v30.4s, v12.4s, v17.4s
+	VBIF V31.B16, V30.B16, V12.B16
+	FMOVQ 192(R8), F17
+	FMOVQ 192(R7), F31
+	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
+	WORD $0x6e32e5be // fcmge v30.4s, v13.4s, v18.4s
+	WORD $0x4e32f5bf // fmax v31.4s, v13.4s, v18.4s
+	VBIF V30.B16, V31.B16, V13.B16
+	FMOVQ 208(R8), F18
+	FMOVQ 208(R7), F30
+	WORD $0x4e3ed651 // fadd v17.4s, v18.4s, v30.4s
+	WORD $0x6e31e5df // fcmge v31.4s, v14.4s, v17.4s
+	WORD $0x4e31f5de // fmax v30.4s, v14.4s, v17.4s
+	VBIF V31.B16, V30.B16, V14.B16
+	FMOVQ 224(R8), F17
+	FMOVQ 224(R7), F31
+	WORD $0x4e3fd632 // fadd v18.4s, v17.4s, v31.4s
+	WORD $0x6e32e5fe // fcmge v30.4s, v15.4s, v18.4s
+	WORD $0x4e32f5ff // fmax v31.4s, v15.4s, v18.4s
+	VBIF V30.B16, V31.B16, V15.B16
+	ADD R4<<2, R8, R26
+	FMOVQ (R26), F18
+	ADD R4<<2, R7, R25
+	FMOVQ (R25), F30
+	WORD $0x4e3ed651 // fadd v17.4s, v18.4s, v30.4s
+	WORD $0x6e31e61f // fcmge v31.4s, v16.4s, v17.4s
+	WORD $0x4e31f61e // fmax v30.4s, v16.4s, v17.4s
+	VBIF V31.B16, V30.B16, V16.B16
+	ADD R13, R8
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_16x4
+
+store_16x4:
+	FSTPQ (F1, F2), (R6)
+	FSTPQ (F3, F4), 32(R6)
+	FSTPQ (F5, F6), 64(R6)
+	FSTPQ (F7, F8), 96(R6)
+	FSTPQ (F9, F10), 128(R6)
+	FSTPQ (F11, F12), 160(R6)
+	FSTPQ (F13, F14), 192(R6)
+	FMOVQ F15, 224(R6)
+	ADD R4<<2, R6, R26
+	FMOVQ F16, (R26)
+
+next_16x4:
+	ADD R14, R6
+	ADD $4, R5
+	CMP R15, R5
+	BNE row_16x4
+	RET
+
+empty_16x4:
+	MOVD 64(R0), R16
+	TST $1, R16
+	BNE next_16x4
+	ADD $80, R0, R16
+	VLD1R (R16), [V1.S4]
+	VMOV V1.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V1.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V1.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	VMOV V1.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V1.B16, V14.B16
+	VMOV V1.B16, V15.B16
+	VMOV V1.B16, V16.B16
+	B store_16x4
+
+modes_16x4:
+	FLDPQ (R6), (F1, F2)
+	FLDPQ 32(R6), (F3, F4)
+	FLDPQ 64(R6), (F5, F6)
+	FLDPQ 96(R6), (F7, F8)
+	FLDPQ 128(R6), (F9, F10)
+	FLDPQ 160(R6), (F11, F12)
+	FLDPQ 192(R6), (F13, F14)
+	FMOVQ 224(R6), F15
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F16
+	B edge_16x4
+
+tile1:
+	// Width 28 to 32.
+	MOVD $all_ff800000ff800000<>(SB), R26
+	FMOVQ (R26), F0
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+row_8x4:
+	MOVWU (R5), R2
+	CMP R2, R1
+	BEQ empty_8x4
+	MOVD 64(R0), R16
+	TST $1, R16
+	BNE modes_8x4
+	VMOV V0.B16, V1.B16
+	VMOV V1.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V1.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V1.B16, V8.B16
+
+edge_8x4:
+	MOVWU (R12)(R1<<2), R3
+	MADD R9, R10, R3, R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 64(R3), PLDL1KEEP
+	ADD R4<<2, R3, R25
+	PRFM 8(R25), PLDL1KEEP
+	MOVWU (R11)(R1<<2), R7
+	MADD R9, R10, R7, R7
+	FMOVQ (R8), F9
+	FMOVQ (R7), F31
+	WORD $0x4e3fd52a // fadd v10.4s, v9.4s, v31.4s
+	WORD $0x6e2ae43e // fcmge v30.4s, v1.4s, v10.4s
+	WORD $0x4e2af43f // fmax v31.4s, v1.4s, v10.4s
+	VBIF V30.B16, V31.B16, V1.B16
+	FMOVQ 16(R8), F10
+	FMOVQ 16(R7), F30
+	WORD $0x4e3ed549 // fadd v9.4s, v10.4s, v30.4s
+	WORD $0x6e29e45f // fcmge v31.4s, v2.4s, v9.4s
+	WORD $0x4e29f45e // fmax v30.4s, v2.4s, v9.4s
+	VBIF V31.B16, V30.B16, V2.B16
+	FMOVQ 32(R8), F9
+	FMOVQ 32(R7), F31
+	WORD $0x4e3fd52a // fadd v10.4s, v9.4s, v31.4s
+	WORD $0x6e2ae47e // fcmge v30.4s, v3.4s, v10.4s
+	WORD $0x4e2af47f // fmax v31.4s, v3.4s, v10.4s
+	VBIF V30.B16, V31.B16, V3.B16
+	FMOVQ 48(R8), F10
+	FMOVQ 48(R7), F30
+	WORD $0x4e3ed549 // fadd v9.4s, v10.4s, v30.4s
+	WORD $0x6e29e49f // fcmge v31.4s, v4.4s, v9.4s
+	WORD $0x4e29f49e // fmax v30.4s, v4.4s, v9.4s
+	VBIF V31.B16, V30.B16, V4.B16
+	FMOVQ 64(R8), F9
+	FMOVQ 64(R7), F31
+	WORD $0x4e3fd52a // fadd v10.4s, v9.4s, v31.4s
+	WORD $0x6e2ae4be // fcmge v30.4s, v5.4s, v10.4s
+	WORD $0x4e2af4bf // fmax v31.4s, v5.4s, v10.4s
+	VBIF V30.B16, V31.B16, V5.B16
+	FMOVQ 80(R8), F10
+	FMOVQ 80(R7), F30
+	WORD $0x4e3ed549 // fadd v9.4s, v10.4s, v30.4s
+	WORD $0x6e29e4df // fcmge v31.4s, v6.4s, v9.4s
+	WORD $0x4e29f4de // fmax v30.4s, v6.4s, v9.4s
+	VBIF V31.B16, V30.B16, V6.B16
+	FMOVQ 96(R8), F9
+	FMOVQ 96(R7), F31
+	WORD $0x4e3fd52a // fadd v10.4s, v9.4s, v31.4s
+	WORD $0x6e2ae4fe // fcmge v30.4s, v7.4s, v10.4s
+	WORD $0x4e2af4ff // fmax v31.4s, v7.4s, v10.4s
+	VBIF V30.B16, V31.B16, V7.B16
+	ADD R4<<2, R8, R26
+	FMOVQ (R26), F10
+	ADD R4<<2, R7, R25
+	FMOVQ (R25), F30
+	WORD $0x4e3ed549 // fadd v9.4s, v10.4s, v30.4s
+	WORD $0x6e29e51f // fcmge v31.4s, v8.4s, v9.4s
+	WORD $0x4e29f51e // fmax v30.4s, v8.4s, v9.4s
+	VBIF V31.B16, V30.B16, V8.B16
+	ADD R13, R8
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_8x4
+
+store_8x4:
+	FSTPQ (F1, F2), (R6)
+	FSTPQ (F3, F4), 32(R6)
+	FSTPQ (F5, F6), 64(R6)
+	FMOVQ F7, 96(R6)
+	ADD R4<<2, R6, R26
+	FMOVQ F8, (R26)
+
+next_8x4:
+	ADD R14, R6
+	ADD $4, R5
+	CMP R15, R5
+	BNE row_8x4
+	RET
+
+empty_8x4:
+	MOVD 64(R0), R16
+	TST $1, R16
+	BNE next_8x4
+	ADD $80, R0, R16
+	VLD1R (R16), [V1.S4]
+	VMOV V1.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V1.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V1.B16, V8.B16
+	B store_8x4
+
+modes_8x4:
+	FLDPQ (R6), (F1, F2)
+	FLDPQ 32(R6), (F3, F4)
+	FLDPQ 64(R6), (F5, F6)
+	FMOVQ 96(R6), F7
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F8
+	B edge_8x4
+
+tile2:
+	// Width 12 to 16.
+	MOVD $all_ff800000ff800000<>(SB), R26
+	FMOVQ (R26), F0
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+row_4x4:
+	MOVWU (R5), R2
+	CMP R2, R1
+	BEQ empty_4x4
+	MOVD 64(R0), R16
+	TST $1, R16
+	BNE modes_4x4
+	VMOV V0.B16, V1.B16
+	VMOV V1.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V1.B16, V4.B16
+
+edge_4x4:
+	MOVWU (R12)(R1<<2), R3
+	MADD R9, R10, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R25
+	PRFM 8(R25), PLDL1KEEP
+	MOVWU (R11)(R1<<2), R7
+	MADD R9, R10, R7, R7
+	FMOVQ (R8), F5
+	FMOVQ (R7), F31
+	WORD $0x4e3fd4a6 // fadd v6.4s, v5.4s, v31.4s
+	WORD $0x6e26e43e // fcmge v30.4s, v1.4s, v6.4s
+	WORD $0x4e26f43f // fmax v31.4s, v1.4s, v6.4s
+	VBIF V30.B16, V31.B16, V1.B16
+	FMOVQ 16(R8), F6
+	FMOVQ 16(R7), F30
+	WORD $0x4e3ed4c5 // fadd v5.4s, v6.4s, v30.4s
+	WORD $0x6e25e45f // fcmge v31.4s, v2.4s, v5.4s
+	WORD $0x4e25f45e // fmax v30.4s, v2.4s, v5.4s
+	VBIF V31.B16, V30.B16, V2.B16
+	FMOVQ 32(R8), F5
+	FMOVQ 32(R7), F31
+	WORD $0x4e3fd4a6 // fadd v6.4s, v5.4s, v31.4s
+	WORD $0x6e26e47e // fcmge v30.4s, v3.4s, v6.4s
+	WORD $0x4e26f47f // fmax v31.4s, v3.4s, v6.4s
+	VBIF V30.B16, V31.B16, V3.B16
+	ADD R4<<2, R8, R26
+	FMOVQ (R26), F6
+	ADD R4<<2, R7, R25
+	FMOVQ (R25), F30
+	WORD $0x4e3ed4c5 // fadd v5.4s, v6.4s, v30.4s
+	WORD $0x6e25e49f // fcmge v31.4s, v4.4s, v5.4s
+	WORD $0x4e25f49e // fmax v30.4s, v4.4s, v5.4s
+	VBIF V31.B16, V30.B16, V4.B16
+	ADD R13, R8
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_4x4
+
+store_4x4:
+	FSTPQ (F1, F2), (R6)
+	FMOVQ F3, 32(R6)
+	ADD R4<<2, R6, R26
+	FMOVQ F4, (R26)
+
+next_4x4:
+	ADD R14, R6
+	ADD $4, R5
+	CMP R15, R5
+	BNE row_4x4
+	RET
+
+empty_4x4:
+	MOVD 64(R0), R16
+	TST $1, R16
+	BNE next_4x4
+	ADD $80, R0, R16
+	VLD1R (R16), [V1.S4]
+	VMOV V1.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	B store_4x4
+
+modes_4x4:
+	FLDPQ (R6), (F1, F2)
+	FMOVQ 32(R6), F3
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F4
+	B edge_4x4
+
+tile3:
+	// Width 4 to 8.
+	MOVD $all_ff800000ff800000<>(SB), R26
+	FMOVQ (R26), F0
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+row_2x4:
+	MOVWU (R5), R2
+	CMP R2, R1
+	BEQ empty_2x4
+	MOVD 64(R0), R16
+	TST $1, R16
+	BNE modes_2x4
+	VMOV V0.B16, V1.B16
+	VMOV V1.B16, V2.B16
+
+edge_2x4:
+	MOVWU (R12)(R1<<2), R3
+	MADD R9, R10, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R25
+	PRFM 8(R25), PLDL1KEEP
+	MOVWU (R11)(R1<<2), R7
+	MADD R9, R10, R7, R7
+	FMOVQ (R8), F3
+	FMOVQ (R7), F31
+	WORD $0x4e3fd464 // fadd v4.4s, v3.4s, v31.4s
+	WORD $0x6e24e43e // fcmge v30.4s, v1.4s, v4.4s
+	WORD $0x4e24f43f // fmax v31.4s, v1.4s, v4.4s
+	VBIF V30.B16, V31.B16, V1.B16
+	ADD R4<<2, R8, R26
+	FMOVQ (R26), F4
+	ADD R4<<2, R7, R25
+	FMOVQ (R25), F30
+	WORD $0x4e3ed483 // fadd v3.4s, v4.4s, v30.4s
+	WORD $0x6e23e45f // fcmge v31.4s, v2.4s, v3.4s
+	WORD $0x4e23f45e // fmax v30.4s, v2.4s, v3.4s
+	VBIF V31.B16, V30.B16, V2.B16
+	ADD R13, R8
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_2x4
+
+store_2x4:
+	FMOVQ F1, (R6)
+	ADD R4<<2, R6, R26
+	FMOVQ F2, (R26)
+
+next_2x4:
+	ADD R14, R6
+	ADD $4, R5
+	CMP R15, R5
+	BNE row_2x4
+	RET
+
+empty_2x4:
+	MOVD 64(R0), R16
+	TST $1, R16
+	BNE next_2x4
+	ADD $80, R0, R16
+	VLD1R (R16), [V1.S4]
+	VMOV V1.B16, V2.B16
+	B store_2x4
+
+modes_2x4:
+	FMOVQ (R6), F1
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F2
+	B edge_2x4
+
+tile4:
+	// Width 4.
+	MOVD $all_ff800000ff800000<>(SB), R25
+	FMOVQ (R25), F0
+
+row_1x4:
+	MOVWU (R5), R2
+	CMP R2, R1
+	BEQ empty_1x4
+	MOVD 64(R0), R16
+	TST $1, R16
+	BNE modes_1x4
+	VMOV V0.B16, V1.B16
+
+edge_1x4:
+	MOVWU (R12)(R1<<2), R3
+	MADD R9, R10, R3, R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 8(R3), PLDL1KEEP
+	MOVWU (R11)(R1<<2), R7
+	MADD R9, R10, R7, R7
+	FMOVQ (R8), F2
+	FMOVQ (R7), F30
+	WORD $0x4e3ed443 // fadd v3.4s, v2.4s, v30.4s
+	WORD $0x6e23e43f // fcmge v31.4s, v1.4s, v3.4s
+	WORD $0x4e23f43e // fmax v30.4s, v1.4s, v3.4s
+	VBIF V31.B16, V30.B16, V1.B16
+	ADD R13, R8
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_1x4
+
+store_1x4:
+	FMOVQ F1, (R6)
+
+next_1x4:
+	ADD R14, R6
+	ADD $4, R5
+	CMP R15, R5
+	BNE row_1x4
+	RET
+
+empty_1x4:
+	MOVD 64(R0), R16
+	TST $1, R16
+	BNE next_1x4
+	ADD $80, R0, R16
+	VLD1R (R16), [V1.S4]
+	B store_1x4
+
+modes_1x4:
+	FMOVQ (R6), F1
+	B edge_1x4
+
+tile5:
+	// Width 2 to 4.
+	MOVD $all_ff800000ff800000<>(SB), R26
+	FMOVQ (R26), F0
+	MOVD 56(R0), R4
+	SUB $2, R4
+
+row_2x2:
+	MOVWU (R5), R2
+	CMP R2, R1
+	BEQ empty_2x2
+	MOVD 64(R0), R16
+	TST $1, R16
+	BNE modes_2x2
+	VMOV V0.B16, V1.B16
+	VMOV V1.B16, V2.B16
+
+edge_2x2:
+	MOVWU (R12)(R1<<2), R3
+	MADD R9, R10, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R25
+	PRFM (R25), PLDL1KEEP
+	MOVWU (R11)(R1<<2), R7
+	MADD R9, R10, R7, R7
+	FMOVD (R7), F3
+	FMOVD (R8), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x6e23e43f // fcmge v31.4s, v1.4s, v3.4s
+	WORD $0x4e23f43e // fmax v30.4s, v1.4s, v3.4s
+	VBIF V31.B16, V30.B16, V1.B16
+	ADD R4<<2, R7, R26
+	FMOVD (R26), F3
+	ADD R4<<2, R8, R25
+	FMOVD (R25), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x6e23e45f // fcmge v31.4s, v2.4s, v3.4s
+	WORD $0x4e23f45e // fmax v30.4s, v2.4s, v3.4s
+	VBIF V31.B16, V30.B16, V2.B16
+	ADD R13, R8
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_2x2
+
+store_2x2:
+	FMOVD F1, (R6)
+	ADD R4<<2, R6, R26
+	FMOVD F2, (R26)
+
+next_2x2:
+	ADD R14, R6
+	ADD $4, R5
+	CMP R15, R5
+	BNE row_2x2
+	RET
+
+empty_2x2:
+	MOVD 64(R0), R16
+	TST $1, R16
+	BNE next_2x2
+	ADD $80, R0, R16
+	VLD1R (R16), [V1.S4]
+	VMOV V1.B16, V2.B16
+	B store_2x2
+
+modes_2x2:
+	FMOVD (R6), F1
+	ADD R4<<2, R6, R25
+	FMOVD (R25), F2
+	B edge_2x2
+
+tile6:
+	// Width 1.
+	MOVD $all_ff800000ff800000<>(SB), R25
+	FMOVQ (R25), F0
+
+row_1x1:
+	MOVWU (R5), R2
+	CMP R2, R1
+	BEQ empty_1x1
+	MOVD 64(R0), R16
+	TST $1, R16
+	BNE modes_1x1
+	VMOV V0.B16, V1.B16
+
+edge_1x1:
+	MOVWU (R12)(R1<<2), R3
+	MADD R9, R10, R3, R3
+	PRFM (R3), PLDL1KEEP
+	MOVWU (R11)(R1<<2), R7
+	MADD R9, R10, R7, R7
+	VLD1R (R7), [V2.S4]
+	VLD1R (R8), [V3.S4]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x6e22e43f // fcmge v31.4s, v1.4s, v2.4s
+	WORD $0x4e22f43e // fmax v30.4s, v1.4s, v2.4s
+	VBIF V31.B16, V30.B16, V1.B16
+	ADD R13, R8
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_1x1
+
+store_1x1:
+	FMOVS F1, (R6)
+
+next_1x1:
+	ADD R14, R6
+	ADD $4, R5
+	CMP R15, R5
+	BNE row_1x1
+	RET
+
+empty_1x1:
+	MOVD 64(R0), R16
+	TST $1, R16
+	BNE next_1x1
+	ADD $80, R0, R16
+	VLD1R (R16), [V1.S4]
+	B store_1x1
+
+modes_1x1:
+	VLD1R (R6), [V1.S4]
+	B edge_1x1
+
+// func sum_model91_f32_int32_neon(args *abi.Args)
+TEXT ·sum_model91_f32_int32_neon(SB), NOSPLIT, $32-8
 	// out[i] = sum of a[i] * (select(b[i] + c[i] < 0, exp(neg(abs(b[i] + c[i]))), 1) / (exp(neg(abs(b[i] + c[i]))) + 1)), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -171776,8 +172486,8 @@ average_1x1:
 	WORD $0x6e3efe10 // fdiv v16.4s, v16.4s, v30.4s
 	B store_1x1
 
-// func map_model91_sggs_f32_int32_neon(args *abi.Args)
-TEXT ·map_model91_sggs_f32_int32_neon(SB), NOSPLIT, $64-8
+// func map_model92_sggs_f32_int32_neon(args *abi.Args)
+TEXT ·map_model92_sggs_f32_int32_neon(SB), NOSPLIT, $64-8
 	// out = sum(a[i] * select(exceeds(b[i] + c[i], 0), b[i] + c[i], select(d == 0, 0, (b[i] + c[i]) * d))), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -171997,8 +172707,343 @@ summed_1x1:
 	BLT edge_1x1
 	RET
 
-// func map_model100_f32_int32_neon(args *abi.Args)
-TEXT ·map_model100_f32_int32_neon(SB), NOSPLIT, $0-8
+// func map_model93_gs_f32_int32_neon(args *abi.Args)
+TEXT ·map_model93_gs_f32_int32_neon(SB), NOSPLIT, $64-8
+	// out = sum(a[i] * (a[i] * b[i])), for each edge
+	MOVD args+0(FP), R0
+	MOVD (R0), R1
+	MOVD 48(R0), R4
+	NEG R4, R4
+	MOVD R4, 8(RSP)
+	MOVD 40(R0), R16
+	ADD R16, R4
+	MOVD R4, 16(RSP)
+	SUB $4, R4
+	MOVD R4, 24(RSP)
+	SUB $4, R4
+	MOVD R4, 32(RSP)
+	MOVD $zeros_then_ones<>(SB), R3
+	MOVD 40(R0), R4
+	AND $3, R4
+	ADD R4<<2, R3, R26
+	FMOVQ (R26), F0
+	FMOVQ F0, 48(RSP)
+	MOVD 168(R0), R8
+	MOVD 152(R0), R9
+	MOVD 160(R0), R16
+	ADD R16, R9
+	MOVD 176(R0), R10
+	MOVD 24(R0), R11
+	ADD R11<<2, R10, R11
+	MOVD 200(R0), R12
+	MOVD 184(R0), R7
+	MOVD 192(R0), R16
+	ADD R16, R7
+	MOVD R1, R3
+	MUL R12, R3
+	ADD R3, R7
+	MOVD 104(R0), R13
+	MOVD 88(R0), R5
+	MOVD 96(R0), R16
+	ADD R16, R5
+	MOVD R1, R3
+	MUL R13, R3
+	ADD R3, R5
+	MOVD 8(R0), R2
+	ADD R1, R2
+	// A run of any length.
+
+edge_1x1:
+	MOVWU (R11)(R1<<2), R3
+	MADD R8, R9, R3, R3
+	MOVD 8(RSP), R4
+
+prefetch_1x1:
+	ADD R4<<2, R3, R25
+	PRFM (R25), PLDL1KEEP
+	ADD $16, R4
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT prefetch_1x1
+	MOVD 16(RSP), R4
+	ADD R4<<2, R3, R26
+	SUB $1, R26, R16
+	PRFM (R16), PLDL1KEEP
+	MOVWU (R10)(R1<<2), R6
+	MADD R8, R9, R6, R6
+	VMOVI $0, V1.B16
+	MOVD 8(RSP), R4
+	MOVD 24(RSP), R16
+	CMP R16, R4
+	BLE across_1x1
+
+short_1x1:
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BEQ summed_1x1
+	ADD R4<<2, R6, R25
+	VLD1R (R25), [V3.S4]
+	ADD R4<<2, R7, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
+	VFMLA V5.S4, V3.S4, V1.S4
+	ADD $1, R4
+	B short_1x1
+
+across_1x1:
+	MOVD 32(RSP), R16
+	CMP R16, R4
+	BGT single_1x1
+	VMOVI $0, V2.B16
+
+group_1x1:
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F3
+	ADD R4<<2, R7, R26
+	FMOVQ (R26), F31
+	WORD $0x6e3fdc64 // fmul v4.4s, v3.4s, v31.4s
+	VFMLA V4.S4, V3.S4, V1.S4
+	FMOVQ 16(R25), F3
+	FMOVQ 16(R26), F30
+	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
+	VFMLA V4.S4, V3.S4, V2.S4
+	ADD $8, R4
+	MOVD 32(RSP), R16
+	CMP R16, R4
+	BLE group_1x1
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD 24(RSP), R16
+	CMP R16, R4
+	BGT tail_1x1
+
+single_1x1:
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F3
+	ADD R4<<2, R7, R26
+	FMOVQ (R26), F31
+	WORD $0x6e3fdc64 // fmul v4.4s, v3.4s, v31.4s
+	VFMLA V4.S4, V3.S4, V1.S4
+	ADD $4, R4
+
+tail_1x1:
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BEQ reduce_1x1
+	MOVD 24(RSP), R4
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F3
+	ADD R4<<2, R7, R26
+	FMOVQ (R26), F30
+	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
+	WORD $0x6e24dc62 // fmul v2.4s, v3.4s, v4.4s
+	FMOVQ 48(RSP), F31
+	VAND V31.B16, V2.B16, V2.B16
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+
+reduce_1x1:
+	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+
+summed_1x1:
+	VMOV V1.B16, V0.B16
+	ADD R12, R7
+	FMOVS F0, (R5)
+	ADD R13, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_1x1
+	RET
+
+// func map_model94_ggs_f32_int32_neon(args *abi.Args)
+TEXT ·map_model94_ggs_f32_int32_neon(SB), NOSPLIT, $64-8
+	// out = sum((a[i] - b[i]) * c[i] * (a[i] - b[i])), for each edge
+	MOVD args+0(FP), R0
+	MOVD (R0), R1
+	MOVD 48(R0), R4
+	NEG R4, R4
+	MOVD R4, 8(RSP)
+	MOVD 40(R0), R16
+	ADD R16, R4
+	MOVD R4, 16(RSP)
+	SUB $4, R4
+	MOVD R4, 24(RSP)
+	SUB $4, R4
+	MOVD R4, 32(RSP)
+	MOVD $zeros_then_ones<>(SB), R3
+	MOVD 40(R0), R4
+	AND $3, R4
+	ADD R4<<2, R3, R26
+	FMOVQ (R26), F0
+	FMOVQ F0, 48(RSP)
+	MOVD 168(R0), R9
+	MOVD 152(R0), R10
+	MOVD 160(R0), R16
+	ADD R16, R10
+	MOVD 176(R0), R11
+	MOVD 24(R0), R12
+	ADD R12<<2, R11, R12
+	MOVD 200(R0), R13
+	MOVD 184(R0), R14
+	MOVD 192(R0), R16
+	ADD R16, R14
+	MOVD 208(R0), R15
+	MOVD 24(R0), R19
+	ADD R19<<2, R15, R19
+	MOVD 232(R0), R20
+	MOVD 216(R0), R8
+	MOVD 224(R0), R16
+	ADD R16, R8
+	MOVD R1, R3
+	MUL R20, R3
+	ADD R3, R8
+	MOVD 104(R0), R21
+	MOVD 88(R0), R5
+	MOVD 96(R0), R16
+	ADD R16, R5
+	MOVD R1, R3
+	MUL R21, R3
+	ADD R3, R5
+	MOVD 8(R0), R2
+	ADD R1, R2
+	// A run of any length.
+
+edge_1x1:
+	MOVWU (R12)(R1<<2), R3
+	MADD R9, R10, R3, R3
+	MOVD 8(RSP), R4
+
+prefetch_1x1:
+	ADD R4<<2, R3, R25
+	PRFM (R25), PLDL1KEEP
+	ADD $16, R4
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT prefetch_1x1
+	MOVD 16(RSP), R4
+	ADD R4<<2, R3, R26
+	SUB $1, R26, R16
+	PRFM (R16), PLDL1KEEP
+	MOVWU (R11)(R1<<2), R6
+	MADD R9, R10, R6, R6
+	MOVWU (R19)(R1<<2), R3
+	MADD R13, R14, R3, R3
+	MOVD 8(RSP), R4
+
+prefetch_1x1_2:
+	ADD R4<<2, R3, R25
+	PRFM (R25), PLDL1KEEP
+	ADD $16, R4
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT prefetch_1x1_2
+	MOVD 16(RSP), R4
+	ADD R4<<2, R3, R26
+	SUB $1, R26, R16
+	PRFM (R16), PLDL1KEEP
+	MOVWU (R15)(R1<<2), R7
+	MADD R13, R14, R7, R7
+	VMOVI $0, V1.B16
+	MOVD 8(RSP), R4
+	MOVD 24(RSP), R16
+	CMP R16, R4
+	BLE across_1x1
+
+short_1x1:
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BEQ summed_1x1
+	ADD R4<<2, R6, R25
+	VLD1R (R25), [V3.S4]
+	ADD R4<<2, R7, R26
+	VLD1R (R26), [V4.S4]
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	ADD R4<<2, R8, R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
+	VFMLA V3.S4, V5.S4, V1.S4
+	ADD $1, R4
+	B short_1x1
+
+across_1x1:
+	MOVD 32(RSP), R16
+	CMP R16, R4
+	BGT single_1x1
+	VMOVI $0, V2.B16
+
+group_1x1:
+	ADD R4<<2, R6, R26
+	FMOVQ (R26), F3
+	ADD R4<<2, R7, R25
+	FMOVQ (R25), F31
+	WORD $0x4ebfd464 // fsub v4.4s, v3.4s, v31.4s
+	ADD R4<<2, R8, R26
+	FMOVQ (R26), F30
+	WORD $0x6e3edc83 // fmul v3.4s, v4.4s, v30.4s
+	VFMLA V4.S4, V3.S4, V1.S4
+	ADD R4<<2, R6, R25
+	FMOVQ 16(R25), F4
+	ADD R4<<2, R7, R26
+	FMOVQ 16(R26), F31
+	WORD $0x4ebfd483 // fsub v3.4s, v4.4s, v31.4s
+	ADD R4<<2, R8, R25
+	FMOVQ 16(R25), F30
+	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
+	VFMLA V3.S4, V4.S4, V2.S4
+	ADD $8, R4
+	MOVD 32(RSP), R16
+	CMP R16, R4
+	BLE group_1x1
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD 24(RSP), R16
+	CMP R16, R4
+	BGT tail_1x1
+
+single_1x1:
+	ADD R4<<2, R6, R26
+	FMOVQ (R26), F3
+	ADD R4<<2, R7, R25
+	FMOVQ (R25), F31
+	WORD $0x4ebfd464 // fsub v4.4s, v3.4s, v31.4s
+	ADD R4<<2, R8, R26
+	FMOVQ (R26), F30
+	WORD $0x6e3edc83 // fmul v3.4s, v4.4s, v30.4s
+	VFMLA V4.S4, V3.S4, V1.S4
+	ADD $4, R4
+
+tail_1x1:
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BEQ reduce_1x1
+	MOVD 24(RSP), R4
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F4
+	ADD R4<<2, R7, R26
+	FMOVQ (R26), F31
+	WORD $0x4ebfd483 // fsub v3.4s, v4.4s, v31.4s
+	ADD R4<<2, R8, R25
+	FMOVQ (R25), F30
+	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
+	WORD $0x6e23dc82 // fmul v2.4s, v4.4s, v3.4s
+	FMOVQ 48(RSP), F31
+	VAND V31.B16, V2.B16, V2.B16
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+
+reduce_1x1:
+	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+
+summed_1x1:
+	VMOV V1.B16, V0.B16
+	ADD R20, R8
+	FMOVS F0, (R5)
+	ADD R21, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_1x1
+	RET
+
+// func map_model103_f32_int32_neon(args *abi.Args)
+TEXT ·map_model103_f32_int32_neon(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] == b, c[i], 0), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -172448,8 +173493,8 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func sum_model101_f32_int32_neon(args *abi.Args)
-TEXT ·sum_model101_f32_int32_neon(SB), NOSPLIT, $32-8
+// func sum_model104_f32_int32_neon(args *abi.Args)
+TEXT ·sum_model104_f32_int32_neon(SB), NOSPLIT, $32-8
 	// out[i] = sum of select(a[i] == b, c[i], 0), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -173410,8 +174455,8 @@ average_1x1:
 	WORD $0x6e3efc21 // fdiv v1.4s, v1.4s, v30.4s
 	B store_1x1
 
-// func sum_model102_f32_int32_neon(args *abi.Args)
-TEXT ·sum_model102_f32_int32_neon(SB), NOSPLIT, $32-8
+// func sum_model105_f32_int32_neon(args *abi.Args)
+TEXT ·sum_model105_f32_int32_neon(SB), NOSPLIT, $32-8
 	// out[i] = sum of select(a[i] == b, neg(c[i]), 0), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1

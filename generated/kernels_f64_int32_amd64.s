@@ -122593,9 +122593,520 @@ average_1x1:
 	VDIVPD 24(SP), Y2, Y2
 	JMP    store_1x1
 
-// func sum_model90_f64_int32_avx2(args *abi.Args)
+// func max_model90_gs_f64_int32_avx2(args *abi.Args)
+// Requires: AVX, MMX+
+TEXT ·max_model90_gs_f64_int32_avx2(SB), NOSPLIT, $8-8
+	// out[i] = max of a[i] + b[i], over each row's edges
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
+	MOVQ  152(AX), R12
+	ADDQ  160(AX), R12
+	MOVQ  176(AX), R13
+	MOVQ  24(AX), R14
+	LEAQ  (R13)(R14*4), R14
+	MOVQ  200(AX), R15
+	MOVQ  184(AX), R10
+	ADDQ  192(AX), R10
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R10
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
+	MOVQ  8(AX), DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, (SP)
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 28 to 32.
+	VMOVUPS all_fff0000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_8x4:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x4
+
+near_8x4:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 24(BX)(SI*8)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	VMOVUPS    (R10), Y9
+	VADDPD     (R9), Y9, Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y1, Y9, Y1
+	VORPD      Y10, Y1, Y1
+	VMOVUPS    32(R10), Y9
+	VADDPD     32(R9), Y9, Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y2, Y9, Y2
+	VORPD      Y10, Y2, Y2
+	VMOVUPS    64(R10), Y9
+	VADDPD     64(R9), Y9, Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y3, Y9, Y3
+	VORPD      Y10, Y3, Y3
+	VMOVUPS    96(R10), Y9
+	VADDPD     96(R9), Y9, Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y4, Y9, Y4
+	VORPD      Y10, Y4, Y4
+	VMOVUPS    128(R10), Y9
+	VADDPD     128(R9), Y9, Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y5, Y9, Y5
+	VORPD      Y10, Y5, Y5
+	VMOVUPS    160(R10), Y9
+	VADDPD     160(R9), Y9, Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y6, Y9, Y6
+	VORPD      Y10, Y6, Y6
+	VMOVUPS    192(R10), Y9
+	VADDPD     192(R9), Y9, Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y7, Y9, Y7
+	VORPD      Y10, Y7, Y7
+	VMOVUPS    (R10)(SI*8), Y9
+	VADDPD     (R9)(SI*8), Y9, Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y8, Y9, Y8
+	VORPD      Y10, Y8, Y8
+	ADDQ       R15, R10
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x4
+
+store_8x4:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*8)
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_8x4
+	VZEROUPPER
+	RET
+
+far_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
+empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
+
+tile1:
+	// Width 12 to 16.
+	VMOVUPS all_fff0000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_4x4:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   far_4x4
+
+near_4x4:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 24(BX)(SI*8)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	VMOVUPS    (R10), Y5
+	VADDPD     (R9), Y5, Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VMAXPD     Y1, Y5, Y1
+	VORPD      Y6, Y1, Y1
+	VMOVUPS    32(R10), Y5
+	VADDPD     32(R9), Y5, Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VMAXPD     Y2, Y5, Y2
+	VORPD      Y6, Y2, Y2
+	VMOVUPS    64(R10), Y5
+	VADDPD     64(R9), Y5, Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VMAXPD     Y3, Y5, Y3
+	VORPD      Y6, Y3, Y3
+	VMOVUPS    (R10)(SI*8), Y5
+	VADDPD     (R9)(SI*8), Y5, Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VMAXPD     Y4, Y5, Y4
+	VORPD      Y6, Y4, Y4
+	ADDQ       R15, R10
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x4
+
+store_4x4:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*8)
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_4x4
+	VZEROUPPER
+	RET
+
+far_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
+empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_fff0000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   far_2x4
+
+near_2x4:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 24(BX)(SI*8)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	VMOVUPS    (R10), Y3
+	VADDPD     (R9), Y3, Y3
+	VCMPPD     $0x03, Y3, Y3, Y4
+	VMAXPD     Y1, Y3, Y1
+	VORPD      Y4, Y1, Y1
+	VMOVUPS    (R10)(SI*8), Y3
+	VADDPD     (R9)(SI*8), Y3, Y3
+	VCMPPD     $0x03, Y3, Y3, Y4
+	VMAXPD     Y2, Y3, Y2
+	VORPD      Y4, Y2, Y2
+	ADDQ       R15, R10
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x4
+
+store_2x4:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*8)
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_2x4
+	VZEROUPPER
+	RET
+
+far_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
+
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
+
+tile3:
+	// Width 4.
+	VMOVUPS all_fff0000000000000<>+0(SB), Y0
+
+row_1x4:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
+	VMOVUPS Y0, Y1
+
+edge_1x4:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	VMOVUPS    (R10), Y2
+	VADDPD     (R9), Y2, Y2
+	VCMPPD     $0x03, Y2, Y2, Y3
+	VMAXPD     Y1, Y2, Y1
+	VORPD      Y3, Y1, Y1
+	ADDQ       R15, R10
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_1x4
+
+store_1x4:
+	VMOVUPS Y1, (R8)
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_1x4
+	VZEROUPPER
+	RET
+
+empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
+	VBROADCASTSD 72(AX), Y1
+	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_fff0000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+row_2x2:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x2:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 8(BX)(SI*8)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	VMOVUPS    (R9), X3
+	VMOVUPS    (R10), X4
+	VADDPD     Y4, Y3, Y3
+	VCMPPD     $0x03, Y3, Y3, Y4
+	VMAXPD     Y1, Y3, Y1
+	VORPD      Y4, Y1, Y1
+	VMOVUPS    (R9)(SI*8), X3
+	VMOVUPS    (R10)(SI*8), X4
+	VADDPD     Y4, Y3, Y3
+	VCMPPD     $0x03, Y3, Y3, Y4
+	VMAXPD     Y2, Y3, Y2
+	VORPD      Y4, Y2, Y2
+	ADDQ       R15, R10
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x2
+
+store_2x2:
+	VMOVUPS X1, (R8)
+	VMOVUPS X2, (R8)(SI*8)
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_2x2
+	VZEROUPPER
+	RET
+
+empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
+
+tile5:
+	// Width 1.
+	VMOVUPS all_fff0000000000000<>+0(SB), Y0
+
+row_1x1:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
+	VMOVUPS Y0, Y1
+
+edge_1x1:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSD (R9), Y2
+	VBROADCASTSD (R10), Y3
+	VADDPD       Y3, Y2, Y2
+	VCMPPD       $0x03, Y2, Y2, Y3
+	VMAXPD       Y1, Y2, Y1
+	VORPD        Y3, Y1, Y1
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+
+store_1x1:
+	VMOVSD X1, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSD 72(AX), Y1
+	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
+
+// func sum_model91_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·sum_model90_f64_int32_avx2(SB), NOSPLIT, $328-8
+TEXT ·sum_model91_f64_int32_avx2(SB), NOSPLIT, $328-8
 	// out[i] = sum of a[i] * (select(b[i] + c[i] < 0, exp(neg(abs(b[i] + c[i]))), 1) / (exp(neg(abs(b[i] + c[i]))) + 1)), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -123950,9 +124461,9 @@ average_1x1:
 	VDIVPD 40(SP), Y9, Y9
 	JMP    store_1x1
 
-// func map_model91_sggs_f64_int32_avx2(args *abi.Args)
+// func map_model92_sggs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_model91_sggs_f64_int32_avx2(SB), NOSPLIT, $88-8
+TEXT ·map_model92_sggs_f64_int32_avx2(SB), NOSPLIT, $88-8
 	// out = sum(a[i] * select(exceeds(b[i] + c[i], 0), b[i] + c[i], select(d == 0, 0, (b[i] + c[i]) * d))), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -124165,9 +124676,339 @@ prefetch_1x1_4:
 	PREFETCHT1 -1(BX)(SI*8)
 	JMP        near_1x1
 
-// func map_model100_f64_int32_avx2(args *abi.Args)
+// func map_model93_gs_f64_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·map_model93_gs_f64_int32_avx2(SB), NOSPLIT, $64-8
+	// out = sum(a[i] * (a[i] * b[i])), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), SI
+	NEGQ    SI
+	MOVQ    SI, (SP)
+	ADDQ    40(AX), SI
+	MOVQ    SI, 8(SP)
+	SUBQ    $0x04, SI
+	MOVQ    SI, 16(SP)
+	SUBQ    $0x04, SI
+	MOVQ    SI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), SI
+	ANDQ    $0x03, SI
+	VMOVUPS (BX)(SI*8), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    168(AX), R10
+	MOVQ    152(AX), R11
+	ADDQ    160(AX), R11
+	MOVQ    176(AX), R12
+	MOVQ    24(AX), R13
+	LEAQ    (R12)(R13*4), R13
+	MOVQ    200(AX), R14
+	MOVQ    184(AX), R9
+	ADDQ    192(AX), R9
+	MOVQ    CX, BX
+	IMULQ   R14, BX
+	ADDQ    BX, R9
+	MOVQ    104(AX), R15
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), DI
+	MOVQ    CX, BX
+	IMULQ   R15, BX
+	ADDQ    BX, DI
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+
+	// A run of any length.
+edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   far_1x1
+
+near_1x1:
+	MOVL  (R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1:
+	PREFETCHT0 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1
+	MOVQ       8(SP), SI
+	PREFETCHT0 -1(BX)(SI*8)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	VXORPS     X1, X1, X1
+	MOVQ       (SP), SI
+	CMPQ       SI, 16(SP)
+	JLE        across_1x1
+
+short_1x1:
+	CMPQ         SI, 8(SP)
+	JEQ          summed_1x1
+	VBROADCASTSD (R8)(SI*8), Y3
+	VBROADCASTSD (R9)(SI*8), Y4
+	VMULPD       Y4, Y3, Y4
+	VFMADD231PD  Y4, Y3, Y1
+	INCQ         SI
+	JMP          short_1x1
+
+across_1x1:
+	CMPQ   SI, 24(SP)
+	JGT    single_1x1
+	VXORPS X2, X2, X2
+
+group_1x1:
+	VMOVUPS     (R8)(SI*8), Y3
+	VMULPD      (R9)(SI*8), Y3, Y4
+	VFMADD231PD Y4, Y3, Y1
+	VMOVUPS     32(R8)(SI*8), Y3
+	VMULPD      32(R9)(SI*8), Y3, Y4
+	VFMADD231PD Y4, Y3, Y2
+	ADDQ        $0x08, SI
+	CMPQ        SI, 24(SP)
+	JLE         group_1x1
+	VADDPD      Y2, Y1, Y1
+	CMPQ        SI, 16(SP)
+	JGT         tail_1x1
+
+single_1x1:
+	VMOVUPS     (R8)(SI*8), Y3
+	VMULPD      (R9)(SI*8), Y3, Y4
+	VFMADD231PD Y4, Y3, Y1
+	ADDQ        $0x04, SI
+
+tail_1x1:
+	CMPQ    SI, 8(SP)
+	JEQ     reduce_1x1
+	MOVQ    16(SP), SI
+	VMOVUPS (R8)(SI*8), Y3
+	VMULPD  (R9)(SI*8), Y3, Y4
+	VMULPD  Y4, Y3, Y2
+	VANDPD  32(SP), Y2, Y2
+	VADDPD  Y2, Y1, Y1
+
+reduce_1x1:
+	VPERM2F128 $0x01, Y1, Y1, Y2
+	VADDPD     Y2, Y1, Y1
+	VPSHUFD    $0x4e, Y1, Y2
+	VADDPD     Y2, Y1, Y1
+
+summed_1x1:
+	VMOVUPS Y1, Y0
+	ADDQ    R14, R9
+	VMOVSD  X0, (DI)
+	ADDQ    R15, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_1x1
+	VZEROUPPER
+	RET
+
+far_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
+// func map_model94_ggs_f64_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·map_model94_ggs_f64_int32_avx2(SB), NOSPLIT, $80-8
+	// out = sum((a[i] - b[i]) * c[i] * (a[i] - b[i])), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), SI
+	NEGQ    SI
+	MOVQ    SI, (SP)
+	ADDQ    40(AX), SI
+	MOVQ    SI, 8(SP)
+	SUBQ    $0x04, SI
+	MOVQ    SI, 16(SP)
+	SUBQ    $0x04, SI
+	MOVQ    SI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), SI
+	ANDQ    $0x03, SI
+	VMOVUPS (BX)(SI*8), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    168(AX), R11
+	MOVQ    152(AX), R12
+	ADDQ    160(AX), R12
+	MOVQ    176(AX), R13
+	MOVQ    24(AX), R14
+	LEAQ    (R13)(R14*4), R14
+	MOVQ    200(AX), R15
+	MOVQ    184(AX), BX
+	ADDQ    192(AX), BX
+	MOVQ    BX, 64(SP)
+	MOVQ    24(AX), BX
+	MOVQ    208(AX), R9
+	LEAQ    (R9)(BX*4), BX
+	MOVQ    BX, 72(SP)
+	MOVQ    216(AX), R10
+	ADDQ    224(AX), R10
+	MOVQ    CX, BX
+	IMULQ   232(AX), BX
+	ADDQ    BX, R10
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), DI
+	MOVQ    CX, BX
+	IMULQ   104(AX), BX
+	ADDQ    BX, DI
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+
+	// A run of any length.
+edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   far_1x1
+
+near_1x1:
+	MOVL  (R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1:
+	PREFETCHT0 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1
+	MOVQ       8(SP), SI
+	PREFETCHT0 -1(BX)(SI*8)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       72(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT0 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT0 -1(BX)(SI*8)
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       64(SP), R9
+	VXORPS     X1, X1, X1
+	MOVQ       (SP), SI
+	CMPQ       SI, 16(SP)
+	JLE        across_1x1
+
+short_1x1:
+	CMPQ         SI, 8(SP)
+	JEQ          summed_1x1
+	VBROADCASTSD (R8)(SI*8), Y3
+	VBROADCASTSD (R9)(SI*8), Y4
+	VSUBPD       Y4, Y3, Y3
+	VBROADCASTSD (R10)(SI*8), Y4
+	VMULPD       Y4, Y3, Y4
+	VFMADD231PD  Y3, Y4, Y1
+	INCQ         SI
+	JMP          short_1x1
+
+across_1x1:
+	CMPQ   SI, 24(SP)
+	JGT    single_1x1
+	VXORPS X2, X2, X2
+
+group_1x1:
+	VMOVUPS     (R8)(SI*8), Y3
+	VSUBPD      (R9)(SI*8), Y3, Y3
+	VMULPD      (R10)(SI*8), Y3, Y4
+	VFMADD231PD Y3, Y4, Y1
+	VMOVUPS     32(R8)(SI*8), Y3
+	VSUBPD      32(R9)(SI*8), Y3, Y3
+	VMULPD      32(R10)(SI*8), Y3, Y4
+	VFMADD231PD Y3, Y4, Y2
+	ADDQ        $0x08, SI
+	CMPQ        SI, 24(SP)
+	JLE         group_1x1
+	VADDPD      Y2, Y1, Y1
+	CMPQ        SI, 16(SP)
+	JGT         tail_1x1
+
+single_1x1:
+	VMOVUPS     (R8)(SI*8), Y3
+	VSUBPD      (R9)(SI*8), Y3, Y3
+	VMULPD      (R10)(SI*8), Y3, Y4
+	VFMADD231PD Y3, Y4, Y1
+	ADDQ        $0x04, SI
+
+tail_1x1:
+	CMPQ    SI, 8(SP)
+	JEQ     reduce_1x1
+	MOVQ    16(SP), SI
+	VMOVUPS (R8)(SI*8), Y3
+	VSUBPD  (R9)(SI*8), Y3, Y3
+	VMULPD  (R10)(SI*8), Y3, Y4
+	VMULPD  Y3, Y4, Y2
+	VANDPD  32(SP), Y2, Y2
+	VADDPD  Y2, Y1, Y1
+
+reduce_1x1:
+	VPERM2F128 $0x01, Y1, Y1, Y2
+	VADDPD     Y2, Y1, Y1
+	VPSHUFD    $0x4e, Y1, Y2
+	VADDPD     Y2, Y1, Y1
+
+summed_1x1:
+	VMOVUPS Y1, Y0
+	ADDQ    232(AX), R10
+	VMOVSD  X0, (DI)
+	ADDQ    104(AX), DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_1x1
+	VZEROUPPER
+	RET
+
+far_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
+// func map_model103_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·map_model100_f64_int32_avx2(SB), NOSPLIT, $32-8
+TEXT ·map_model103_f64_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = select(a[i] == b, c[i], 0), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -124623,9 +125464,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_model101_f64_int32_avx2(args *abi.Args)
+// func sum_model104_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_model101_f64_int32_avx2(SB), NOSPLIT, $72-8
+TEXT ·sum_model104_f64_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of select(a[i] == b, c[i], 0), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -125356,9 +126197,9 @@ average_1x1:
 	VDIVPD 40(SP), Y1, Y1
 	JMP    store_1x1
 
-// func sum_model102_f64_int32_avx2(args *abi.Args)
+// func sum_model105_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_model102_f64_int32_avx2(SB), NOSPLIT, $72-8
+TEXT ·sum_model105_f64_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of select(a[i] == b, neg(c[i]), 0), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX

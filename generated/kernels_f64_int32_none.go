@@ -267,9 +267,12 @@ var (
 	kernel_map_model77_sss_f64                    abi.Kernel
 	kernel_map_model81_s_f64                      abi.Kernel
 	kernel_sum_model86_f64_int32                  abi.Kernel
-	kernel_sum_model90_f64_int32                  abi.Kernel
-	kernel_map_model91_sggs_f64_int32             abi.Kernel
-	kernel_map_model100_f64_int32                 abi.Kernel
-	kernel_sum_model101_f64_int32                 abi.Kernel
-	kernel_sum_model102_f64_int32                 abi.Kernel
+	kernel_max_model90_gs_f64_int32               abi.Kernel
+	kernel_sum_model91_f64_int32                  abi.Kernel
+	kernel_map_model92_sggs_f64_int32             abi.Kernel
+	kernel_map_model93_gs_f64_int32               abi.Kernel
+	kernel_map_model94_ggs_f64_int32              abi.Kernel
+	kernel_map_model103_f64_int32                 abi.Kernel
+	kernel_sum_model104_f64_int32                 abi.Kernel
+	kernel_sum_model105_f64_int32                 abi.Kernel
 )

@@ -1439,10 +1439,19 @@ var Loops = [][]abi.Variant{
 		{Family: &family_prod_copy_lhs_vv, Roles: []abi.Role{"in0"}},
 	},
 	{
-		{Family: &family_sum_model90, Roles: []abi.Role{"in2", "in0", "in1"}},
+		{Family: &family_max_model90_gs, Roles: []abi.Role{"in0", "in1"}},
 	},
 	{
-		{Family: &family_map_model91_sggs, Roles: []abi.Role{"in3", "in0", "in1", "in2"}, Contracts: true},
+		{Family: &family_sum_model91, Roles: []abi.Role{"in2", "in0", "in1"}},
+	},
+	{
+		{Family: &family_map_model92_sggs, Roles: []abi.Role{"in3", "in0", "in1", "in2"}, Contracts: true},
+	},
+	{
+		{Family: &family_map_model93_gs, Roles: []abi.Role{"in0", "in1"}, Contracts: true},
+	},
+	{
+		{Family: &family_map_model94_ggs, Roles: []abi.Role{"in0", "in1", "in2"}, Contracts: true},
 	},
 	{
 		{Family: &family_sum_copy_lhs_vv_s_half, Roles: []abi.Role{"in0"}},
@@ -1472,13 +1481,13 @@ var Loops = [][]abi.Variant{
 		{Family: &family_argmin_copy_lhs_vv, Roles: []abi.Role{"in0"}},
 	},
 	{
-		{Family: &family_map_model100, Roles: []abi.Role{"in0", "in1", "in2"}},
+		{Family: &family_map_model103, Roles: []abi.Role{"in0", "in1", "in2"}},
 	},
 	{
-		{Family: &family_sum_model101, Roles: []abi.Role{"in0", "in1", "in2"}, Factor: 1},
+		{Family: &family_sum_model104, Roles: []abi.Role{"in0", "in1", "in2"}, Factor: 1},
 	},
 	{
-		{Family: &family_sum_model102, Roles: []abi.Role{"in0", "in1", "in2"}, Factor: -1},
+		{Family: &family_sum_model105, Roles: []abi.Role{"in0", "in1", "in2"}, Factor: -1},
 	},
 }
 
@@ -2182,8 +2191,11 @@ var (
 	family_map_model77_sss                   = abi.Family{dtype.F32: {&kernel_map_model77_sss_f32, nil}, dtype.F64: {&kernel_map_model77_sss_f64, nil}}
 	family_map_model81_s                     = abi.Family{dtype.F32: {&kernel_map_model81_s_f32, nil}, dtype.F64: {&kernel_map_model81_s_f64, nil}}
 	family_sum_model86                       = abi.Family{dtype.F32: {&kernel_sum_model86_f32_int32, nil}, dtype.F64: {&kernel_sum_model86_f64_int32, nil}}
-	family_sum_model90                       = abi.Family{dtype.F32: {&kernel_sum_model90_f32_int32, nil}, dtype.F64: {&kernel_sum_model90_f64_int32, nil}}
-	family_map_model91_sggs                  = abi.Family{dtype.F32: {&kernel_map_model91_sggs_f32_int32, nil}, dtype.F64: {&kernel_map_model91_sggs_f64_int32, nil}}
+	family_max_model90_gs                    = abi.Family{dtype.F32: {&kernel_max_model90_gs_f32_int32, nil}, dtype.F64: {&kernel_max_model90_gs_f64_int32, nil}}
+	family_sum_model91                       = abi.Family{dtype.F32: {&kernel_sum_model91_f32_int32, nil}, dtype.F64: {&kernel_sum_model91_f64_int32, nil}}
+	family_map_model92_sggs                  = abi.Family{dtype.F32: {&kernel_map_model92_sggs_f32_int32, nil}, dtype.F64: {&kernel_map_model92_sggs_f64_int32, nil}}
+	family_map_model93_gs                    = abi.Family{dtype.F32: {&kernel_map_model93_gs_f32_int32, nil}, dtype.F64: {&kernel_map_model93_gs_f64_int32, nil}}
+	family_map_model94_ggs                   = abi.Family{dtype.F32: {&kernel_map_model94_ggs_f32_int32, nil}, dtype.F64: {&kernel_map_model94_ggs_f64_int32, nil}}
 	family_sum_copy_lhs_vv_s_half            = abi.Family{dtype.F32: {&kernel_sum_copy_lhs_vv_s_bf16_int32, nil}}
 	family_sum_copy_lhs_vv_half              = abi.Family{dtype.F32: {&kernel_sum_copy_lhs_vv_bf16_int32, nil}}
 	family_sum_dlhs_copy_lhs_vv_mean_gs_half = abi.Family{dtype.F32: {&kernel_sum_dlhs_copy_lhs_vv_mean_gs_bf16_int32, nil}}
@@ -2193,7 +2205,7 @@ var (
 	family_max_copy_lhs_vv_half              = abi.Family{dtype.F32: {&kernel_max_copy_lhs_vv_bf16_int32, nil}}
 	family_min_copy_lhs_vv_half              = abi.Family{dtype.F32: {&kernel_min_copy_lhs_vv_bf16_int32, nil}}
 	family_map_store_s_half                  = abi.Family{dtype.F32: {&kernel_map_store_s_bf16, nil}}
-	family_map_model100                      = abi.Family{dtype.F32: {&kernel_map_model100_f32_int32, nil}, dtype.F64: {&kernel_map_model100_f64_int32, nil}}
-	family_sum_model101                      = abi.Family{dtype.F32: {&kernel_sum_model101_f32_int32, nil}, dtype.F64: {&kernel_sum_model101_f64_int32, nil}}
-	family_sum_model102                      = abi.Family{dtype.F32: {&kernel_sum_model102_f32_int32, nil}, dtype.F64: {&kernel_sum_model102_f64_int32, nil}}
+	family_map_model103                      = abi.Family{dtype.F32: {&kernel_map_model103_f32_int32, nil}, dtype.F64: {&kernel_map_model103_f64_int32, nil}}
+	family_sum_model104                      = abi.Family{dtype.F32: {&kernel_sum_model104_f32_int32, nil}, dtype.F64: {&kernel_sum_model104_f64_int32, nil}}
+	family_sum_model105                      = abi.Family{dtype.F32: {&kernel_sum_model105_f32_int32, nil}, dtype.F64: {&kernel_sum_model105_f64_int32, nil}}
 )

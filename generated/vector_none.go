@@ -598,8 +598,10 @@ var (
 	vectors_map_model73_ssss_f32, vectors_map_model73_ssss_f64, vectors_map_model74_ssss_f32                                                         []abi.Vector
 	vectors_map_model74_ssss_f64, vectors_map_model77_sss_f32, vectors_map_model77_sss_f64                                                           []abi.Vector
 	vectors_map_model81_s_f32, vectors_map_model81_s_f64, vectors_sum_model86_f32_int32                                                              []abi.Vector
-	vectors_sum_model86_f64_int32, vectors_sum_model90_f32_int32, vectors_sum_model90_f64_int32                                                      []abi.Vector
-	vectors_map_model91_sggs_f32_int32, vectors_map_model91_sggs_f64_int32, vectors_map_model100_f32_int32                                           []abi.Vector
-	vectors_map_model100_f64_int32, vectors_sum_model101_f32_int32, vectors_sum_model101_f64_int32                                                   []abi.Vector
-	vectors_sum_model102_f32_int32, vectors_sum_model102_f64_int32                                                                                   []abi.Vector
+	vectors_sum_model86_f64_int32, vectors_max_model90_gs_f32_int32, vectors_max_model90_gs_f64_int32                                                []abi.Vector
+	vectors_sum_model91_f32_int32, vectors_sum_model91_f64_int32, vectors_map_model92_sggs_f32_int32                                                 []abi.Vector
+	vectors_map_model92_sggs_f64_int32, vectors_map_model93_gs_f32_int32, vectors_map_model93_gs_f64_int32                                           []abi.Vector
+	vectors_map_model94_ggs_f32_int32, vectors_map_model94_ggs_f64_int32, vectors_map_model103_f32_int32                                             []abi.Vector
+	vectors_map_model103_f64_int32, vectors_sum_model104_f32_int32, vectors_sum_model104_f64_int32                                                   []abi.Vector
+	vectors_sum_model105_f32_int32, vectors_sum_model105_f64_int32                                                                                   []abi.Vector
 )

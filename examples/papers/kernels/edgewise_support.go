@@ -608,9 +608,9 @@ func abiPortableProduct[T abiWide](args *abiProductArgs) {
 	const group = 4
 	size := int(unsafe.Sizeof(T(0)))
 	width := abiPanelBytes / size
-	for column := 0; column < args.Panels*width; column += group {
-		b := unsafe.Add(args.B, column/width*args.Depth*abiPanelBytes+column%width*size)
-		for i := range abiProductRows {
+	for i := range abiProductRows {
+		for column := 0; column < args.Panels*width; column += group {
+			b := unsafe.Add(args.B, column/width*args.Depth*abiPanelBytes+column%width*size)
 			var s0, s1, s2, s3 T
 			a, step := unsafe.Add(args.A, i*args.ARow), args.AStep
 			for k := range args.Depth {
@@ -3889,7 +3889,7 @@ func (m *exec_product) apply(w *exec_worker, t *schedTask, b exec_batch) {
 	for first := b.first; first < b.end; first += abiProductRows {
 		rows := min(abiProductRows, b.end-first)
 		readsInPlace := rows == abiProductRows && m.order.Absent()
-		writesInPlace := readsInPlace && resultBytes == ownC.RowStride
+		writesInPlace := readsInPlace && m.mayOverrun(results, b.end-first-rows)
 		if readsInPlace {
 			args.A, args.ARow = vectors.At(first-t.Begin, 0), vectors.RowStride
 		} else {
@@ -3909,6 +3909,14 @@ func (m *exec_product) apply(w *exec_worker, t *schedTask, b exec_batch) {
 			copy(unsafe.Slice((*byte)(to), resultBytes), unsafe.Slice((*byte)(ownC.At(i, 0)), resultBytes))
 		}
 	}
+}
+
+// mayOverrun reports whether the inner loop can write a tile's rows in place, together with their padding.
+func (m *exec_product) mayOverrun(results packingMatrix, laterRows int) bool {
+	resultBytes := m.columns * m.size
+	padding := m.panels*abiPanelBytes - resultBytes
+	rowsFollow := results.RowStride == resultBytes
+	return padding == 0 || m.panels == 1 && rowsFollow && padding <= laterRows*resultBytes
 }
 
 // addOuter adds the batch's outer products, as one product whose depth is the edges.
