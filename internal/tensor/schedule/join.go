@@ -85,12 +85,23 @@ func (j joiner) joinSweeps(nodes []*tensor.Node) {
 				continue
 			}
 			j.join(j.stepOf[n], j.stepOf[r.Node])
-			if r.IsComputed || isWide(r.Node) {
-				j.join(j.stepOf[n], j.stepOf[latestReader[r]])
-				latestReader[r] = n
+			if !r.IsComputed && !isWide(r.Node) {
+				continue
 			}
+			if other := j.stepOf[latestReader[r]]; other != nil && paysToShare(r, j.stepOf[n], other) {
+				j.join(j.stepOf[n], other)
+			}
+			latestReader[r] = n
 		}
 	}
+}
+
+// paysToShare reports whether a read that two steps have in common is a reason to join them. A sweep that sorts its
+// rows must scatter the rows that it stores, which costs more than loading a few numbers again in order.
+func paysToShare(r Read, a, b *Step) bool {
+	const shortRow = 4
+	isCheap := !r.IsComputed && r.Entries == nil && tensor.Count(r.Node.Inner()).AtMost(tensor.Fixed(shortRow))
+	return !isCheap || (a.Group == nil) == (b.Group == nil)
 }
 
 // confine marks the nodes that no other step reads, which need not leave the cache.

@@ -73,6 +73,17 @@ func TestFoldsByDifferentEndsEachComputeTheMessage(t *testing.T) {
 		    store %2: f32[N, 4] = fold(%0, src) add`)
 }
 
+func TestOnlyLongRowsAreWorthSharingWithASortedSweep(t *testing.T) {
+	for width, sweeps := range map[int]int{3: 2, 16: 1} {
+		g := newGraph()
+		e := g.Floats("e", g.Edges, width)
+		s := schedule.New(nodes{g.Sum(e), exp(e)}, schedule.Costs{})
+		if len(s.Steps) != sweeps {
+			t.Errorf("at the width %d, want %d sweeps, got\n%v", width, sweeps, s)
+		}
+	}
+}
+
 func TestAFoldThatOthersGatherEndsItsSweep(t *testing.T) {
 	g := newGraph()
 	first := g.Aggregate(g.Floats("x", g.Nodes, 4))
