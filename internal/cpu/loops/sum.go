@@ -85,11 +85,12 @@ func (k *kernel) sumAnyLength(term *expr.Expr, total Vector) {
 	k.JumpIf(r.column, LessOrEqual, r.lastVector, across)
 
 	// A run shorter than a vector goes column by column.
-	k.Place(short)
 	k.JumpIf(r.column, Equal, r.stop, done)
+	k.Place(short)
 	k.accumulate(term, total, columns{index: r.column, lanes: 1})
 	k.Increment(r.column)
-	k.Jump(short)
+	k.JumpIf(r.column, Less, r.stop, short)
+	k.Jump(done)
 
 	k.Place(across)
 	k.JumpIf(r.column, Greater, r.lastGroup, single)

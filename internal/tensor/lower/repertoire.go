@@ -55,7 +55,9 @@ var repertoire = sync.OnceValue(func() (loops []Loop) {
 		expr.Select(expr.Exceeds(a, b), c, d),
 		expr.Add(old, a), expr.Add(old, expr.Mul(a, b)), expr.Add(old, expr.Mul(a, scalar(1))),
 		expr.Max(old, a), expr.Mul(old, a), expr.Sum(a), expr.Peak(a))
-	add(abi.NoFold, abi.Gathered, expr.Sum(expr.Mul(a, b)))
+	// A sum of squares comes before the dot product, which would match it too and load each row twice.
+	add(abi.NoFold, abi.Sequential, expr.Sum(expr.Mul(a, a)))
+	add(abi.NoFold, abi.Gathered, expr.Sum(expr.Mul(a, a)), expr.Sum(expr.Mul(a, b)))
 	add(abi.FoldSum, abi.Gathered, a, expr.Mul(a, scalar(1)), expr.Mul(a, b), rectified)
 	for _, fold := range []abi.Fold{abi.FoldMax, abi.FoldMin, abi.FoldProd} {
 		add(fold, abi.Gathered, a)
@@ -75,7 +77,7 @@ var repertoire = sync.OnceValue(func() (loops []Loop) {
 
 	// Guards add up the weighted squares of a row, or of the difference between an edge's ends.
 	apart := expr.Sub(a, b)
-	addMap(expr.Sum(expr.Mul(expr.Mul(a, b), a)), abi.Gathered, abi.Sequential)
+	addMap(expr.Sum(expr.Mul(expr.Mul(a, b), a)), abi.Sequential, abi.Sequential)
 	addMap(expr.Sum(expr.Mul(expr.Mul(apart, c), apart)), abi.Gathered, abi.Gathered, abi.Sequential)
 
 	first := len(loops)
