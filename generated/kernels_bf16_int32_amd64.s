@@ -62117,17 +62117,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y5
 	VPSHUFB      Y1, Y5, Y5
 	VPBROADCASTW (R10)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -62349,15 +62351,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -62552,17 +62556,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y5
 	VPSHUFB      Y1, Y5, Y5
 	VPBROADCASTW (R10)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -62768,17 +62774,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R10)(DI*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VPBROADCASTW (R11)(DI*2), Y9
 	VPSHUFB      Y1, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y6
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -62974,15 +62982,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -63161,15 +63171,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R10)(DI*2), Y9
 	VPSHUFB      Y1, Y9, Y9
 	VFMADD231PS  Y7, Y9, Y6
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -63350,17 +63362,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y5
 	VPSHUFB      Y1, Y5, Y5
 	VPBROADCASTW (R10)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -63566,17 +63580,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R10)(DI*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VPBROADCASTW (R11)(DI*2), Y9
 	VPSHUFB      Y1, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y6
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -63772,15 +63788,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -63959,15 +63977,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R10)(DI*2), Y9
 	VPSHUFB      Y1, Y9, Y9
 	VFMADD231PS  Y7, Y9, Y6
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -64146,17 +64166,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y5
 	VPSHUFB      Y1, Y5, Y5
 	VPBROADCASTW (R10)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -64351,17 +64373,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R10)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R11)(DI*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -64553,15 +64577,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -64729,15 +64755,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R10)(DI*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -66090,17 +66118,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y4
 	VPSHUFB      Y0, Y4, Y4
 	VPBROADCASTW (R9)(SI*2), Y5
 	VPSHUFB      Y0, Y5, Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -66270,15 +66300,17 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R8)(SI*2), Y5
 	VPSHUFB      Y0, Y5, Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -67455,17 +67487,19 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y4
 	VPSHUFB      Y0, Y4, Y4
 	VPBROADCASTW (R9)(SI*2), Y5
 	VPSHUFB      Y0, Y5, Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -75949,15 +75983,17 @@ prefetch_1x1:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y5
 	VPSHUFB      Y1, Y5, Y5
 	VADDPS       Y5, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -76119,15 +76155,17 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y4
 	VPSHUFB      Y0, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -76285,15 +76323,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -76495,10 +76535,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VPCMPEQD     Y4, Y6, Y6
 	VPBROADCASTW (R11)(DI*2), Y7
@@ -76506,7 +76546,9 @@ short_1x1:
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -78431,10 +78473,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R10)(DI*2), Y8
@@ -78447,7 +78489,9 @@ short_1x1:
 	VBLENDVPS    Y9, Y10, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -79284,16 +79328,18 @@ prefetch_1x1:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y5
 	VPSHUFB      Y1, Y5, Y5
 	VXORPS       Y0, Y5, Y5
 	VADDPS       Y5, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -79777,16 +79823,18 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y5
 	VPSHUFB      Y0, Y5, Y5
 	VXORPS       Y1, Y5, Y5
 	VADDPS       Y5, Y3, Y3
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -80632,17 +80680,19 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VMULPS       Y4, Y6, Y6
 	VXORPS       Y0, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -81600,10 +81650,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VPCMPEQD     Y4, Y6, Y6
 	VPBROADCASTW (R11)(DI*2), Y7
@@ -81612,7 +81662,9 @@ short_1x1:
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -84396,10 +84448,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R11)(DI*2), Y8
@@ -84412,7 +84464,9 @@ short_1x1:
 	VBLENDVPS    Y9, Y10, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -84746,10 +84800,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R10)(DI*2), Y8
@@ -84764,7 +84818,9 @@ short_1x1:
 	VXORPS       Y0, Y7, Y7
 	VADDPS       Y7, Y4, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -87404,10 +87460,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VPBROADCASTW (R10)(DI*2), Y7
@@ -87415,7 +87471,9 @@ short_1x1:
 	VMULPS       Y4, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -88952,10 +89010,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VPCMPEQD     Y4, Y6, Y6
 	VPBROADCASTW (R11)(DI*2), Y7
@@ -88966,7 +89024,9 @@ short_1x1:
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -91783,10 +91843,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R10)(DI*2), Y8
@@ -91800,7 +91860,9 @@ short_1x1:
 	VMULPS       Y9, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -92971,10 +93033,10 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y5
 	VPSHUFB      Y1, Y5, Y5
 	VPBROADCASTW (R10)(DI*2), Y6
@@ -92982,7 +93044,9 @@ short_1x1:
 	VDIVPS       Y6, Y5, Y5
 	VADDPS       Y5, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -93220,10 +93284,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VDIVPS       Y4, Y6, Y6
@@ -93234,7 +93298,9 @@ short_1x1:
 	VXORPS       Y0, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -94952,10 +95018,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R8)(SI*2), Y6
 	VPSHUFB      Y0, Y6, Y6
 	VDIVPS       Y4, Y6, Y6
@@ -94966,7 +95032,9 @@ short_1x1:
 	VXORPS       Y1, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -95731,10 +95799,10 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y4
 	VPSHUFB      Y0, Y4, Y4
 	VPBROADCASTW (R9)(SI*2), Y5
@@ -95742,7 +95810,9 @@ short_1x1:
 	VDIVPS       Y5, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -98509,10 +98579,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VMULPS       Y4, Y6, Y6
@@ -98521,7 +98591,9 @@ short_1x1:
 	VDIVPS       Y7, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -98782,10 +98854,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VMULPS       Y4, Y7, Y7
@@ -98797,7 +98869,9 @@ short_1x1:
 	VXORPS       Y0, Y7, Y7
 	VADDPS       Y7, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -102081,10 +102155,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VPCMPEQD     Y4, Y6, Y6
 	VPBROADCASTW (R11)(DI*2), Y7
@@ -102095,7 +102169,9 @@ short_1x1:
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -102389,10 +102465,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y7
 	VPCMPEQD     Y4, Y7, Y7
 	VPBROADCASTW (R11)(DI*2), Y8
@@ -102406,7 +102482,9 @@ short_1x1:
 	VANDPS       Y8, Y7, Y7
 	VADDPS       Y7, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -106046,10 +106124,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R11)(DI*2), Y8
@@ -106064,7 +106142,9 @@ short_1x1:
 	VDIVPS       Y8, Y7, Y7
 	VADDPS       Y7, Y4, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -106405,10 +106485,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R10)(DI*2), Y8
@@ -106425,7 +106505,9 @@ short_1x1:
 	VXORPS       Y0, Y7, Y7
 	VADDPS       Y7, Y4, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -109859,15 +109941,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -111237,17 +111321,19 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R11)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VMULPS       Y5, Y7, Y7
 	VANDPS       Y7, Y4, Y7
 	VADDPS       Y7, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -111518,17 +111604,19 @@ prefetch_4x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_4x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_4x8
 
 short_4x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_4x8
 	VPBROADCASTW (R12)(R8*2), Y9
 	VPSHUFB      Y1, Y9, Y9
 	VPBROADCASTW (R10)(R8*2), Y10
 	VPSHUFB      Y1, Y10, Y10
 	VFMADD231PS  Y10, Y9, Y7
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -111771,17 +111859,19 @@ prefetch_2x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x8
 
 short_2x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x8
 	VPBROADCASTW (R12)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R10)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -112006,17 +112096,19 @@ prefetch_2x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x4
 
 short_2x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x4
 	VPBROADCASTW (R12)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R10)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -112212,17 +112304,19 @@ prefetch_2x2_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x2
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x2
 
 short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
 	VPBROADCASTW (R12)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R10)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
-	JMP          short_2x2
+	CMPQ         R8, 8(SP)
+	JLT          short_2x2
+	JMP          summed_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
@@ -112415,17 +112509,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x1
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R12)(R8*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VPBROADCASTW (R10)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -112690,17 +112786,19 @@ prefetch_4x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_4x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_4x8
 
 short_4x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_4x8
 	VPBROADCASTW (R10)(R8*2), Y9
 	VPSHUFB      Y1, Y9, Y9
 	VPBROADCASTW (R12)(R8*2), Y10
 	VPSHUFB      Y1, Y10, Y10
 	VFMADD231PS  Y10, Y9, Y7
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -112943,17 +113041,19 @@ prefetch_2x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x8
 
 short_2x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x8
 	VPBROADCASTW (R10)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R12)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -113178,17 +113278,19 @@ prefetch_2x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x4
 
 short_2x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x4
 	VPBROADCASTW (R10)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R12)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -113384,17 +113486,19 @@ prefetch_2x2_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x2
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x2
 
 short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
 	VPBROADCASTW (R10)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R12)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
-	JMP          short_2x2
+	CMPQ         R8, 8(SP)
+	JLT          short_2x2
+	JMP          summed_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
@@ -113587,17 +113691,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x1
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R10)(R8*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VPBROADCASTW (R12)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -113856,15 +113962,17 @@ prefetch_4x8:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_4x8
-
-short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
+
+short_4x8:
 	VPBROADCASTW (R12)(R8*2), Y10
 	VPSHUFB      Y1, Y10, Y10
 	VFMADD231PS  Y8, Y10, Y7
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -114075,15 +114183,17 @@ prefetch_2x8:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x8
-
-short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
+
+short_2x8:
 	VPBROADCASTW (R12)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -114280,15 +114390,17 @@ prefetch_2x4:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x4
-
-short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
+
+short_2x4:
 	VPBROADCASTW (R12)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -114469,15 +114581,17 @@ prefetch_2x2:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x2
-
-short_2x2:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x2
+
+short_2x2:
 	VPBROADCASTW (R12)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         R8
-	JMP          short_2x2
+	CMPQ         R8, 8(SP)
+	JLT          short_2x2
+	JMP          summed_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
@@ -114655,15 +114769,17 @@ prefetch_1x1:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R12)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -114901,15 +115017,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -114967,15 +115085,17 @@ summed_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1_2
-
-short_1x1_2:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1_2
+
+short_1x1_2:
 	VPBROADCASTW (R9)(DI*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         DI
-	JMP          short_1x1_2
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1_2
+	JMP          summed_1x1_2
 
 across_1x1_2:
 	CMPQ   DI, 24(SP)
@@ -119410,17 +119530,19 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(SI*2), Y5
 	VPSHUFB      Y0, Y5, Y5
 	VPBROADCASTW (R10)(SI*2), Y6
 	VPSHUFB      Y0, Y6, Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -119592,17 +119714,19 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R10)(SI*2), Y6
 	VPSHUFB      Y0, Y6, Y6
 	VPBROADCASTW (R11)(SI*2), Y7
 	VPSHUFB      Y0, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -136080,15 +136204,17 @@ edge_1x1:
 	MOVQ   (SP), SI
 	CMPQ   SI, 16(SP)
 	JLE    across_1x1
+	CMPQ   SI, 8(SP)
+	JEQ    summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y4
 	VPSHUFB      Y0, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)

@@ -43462,17 +43462,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y5
 	VPSHUFB      Y1, Y5, Y5
 	VPBROADCASTW (R10)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -43694,15 +43696,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -43897,17 +43901,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y5
 	VPSHUFB      Y1, Y5, Y5
 	VPBROADCASTW (R10)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -44113,17 +44119,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R10)(DI*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VPBROADCASTW (R11)(DI*2), Y9
 	VPSHUFB      Y1, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y6
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -44319,15 +44327,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -44506,15 +44516,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R10)(DI*2), Y9
 	VPSHUFB      Y1, Y9, Y9
 	VFMADD231PS  Y7, Y9, Y6
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -44695,17 +44707,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y5
 	VPSHUFB      Y1, Y5, Y5
 	VPBROADCASTW (R10)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -44911,17 +44925,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R10)(DI*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VPBROADCASTW (R11)(DI*2), Y9
 	VPSHUFB      Y1, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y6
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -45117,15 +45133,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -45304,15 +45322,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R10)(DI*2), Y9
 	VPSHUFB      Y1, Y9, Y9
 	VFMADD231PS  Y7, Y9, Y6
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -45491,17 +45511,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y5
 	VPSHUFB      Y1, Y5, Y5
 	VPBROADCASTW (R10)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -45696,17 +45718,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R10)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R11)(DI*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -45898,15 +45922,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -46074,15 +46100,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R10)(DI*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -46987,17 +47015,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y4
 	VPSHUFB      Y0, Y4, Y4
 	VPBROADCASTW (R9)(SI*2), Y5
 	VPSHUFB      Y0, Y5, Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -47167,15 +47197,17 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R8)(SI*2), Y5
 	VPSHUFB      Y0, Y5, Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -47948,17 +47980,19 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y4
 	VPSHUFB      Y0, Y4, Y4
 	VPBROADCASTW (R9)(SI*2), Y5
 	VPSHUFB      Y0, Y5, Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -52081,15 +52115,17 @@ prefetch_1x1:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y5
 	VPSHUFB      Y1, Y5, Y5
 	VADDPS       Y5, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -52251,15 +52287,17 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y4
 	VPSHUFB      Y0, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -52417,15 +52455,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -52627,10 +52667,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VPCMPEQD     Y4, Y6, Y6
 	VPBROADCASTW (R11)(DI*2), Y7
@@ -52638,7 +52678,9 @@ short_1x1:
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -54284,10 +54326,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R10)(DI*2), Y8
@@ -54300,7 +54342,9 @@ short_1x1:
 	VBLENDVPS    Y9, Y10, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -55054,16 +55098,18 @@ prefetch_1x1:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y5
 	VPSHUFB      Y1, Y5, Y5
 	VXORPS       Y0, Y5, Y5
 	VADDPS       Y5, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -55511,16 +55557,18 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y5
 	VPSHUFB      Y0, Y5, Y5
 	VXORPS       Y1, Y5, Y5
 	VADDPS       Y5, Y3, Y3
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -56271,17 +56319,19 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VMULPS       Y4, Y6, Y6
 	VXORPS       Y0, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -56950,10 +57000,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VPCMPEQD     Y4, Y6, Y6
 	VPBROADCASTW (R11)(DI*2), Y7
@@ -56962,7 +57012,9 @@ short_1x1:
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -59322,10 +59374,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R11)(DI*2), Y8
@@ -59338,7 +59390,9 @@ short_1x1:
 	VBLENDVPS    Y9, Y10, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -59672,10 +59726,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R10)(DI*2), Y8
@@ -59690,7 +59744,9 @@ short_1x1:
 	VXORPS       Y0, Y7, Y7
 	VADDPS       Y7, Y4, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -61977,10 +62033,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VPBROADCASTW (R10)(DI*2), Y7
@@ -61988,7 +62044,9 @@ short_1x1:
 	VMULPS       Y4, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -63302,10 +63360,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VPCMPEQD     Y4, Y6, Y6
 	VPBROADCASTW (R11)(DI*2), Y7
@@ -63316,7 +63374,9 @@ short_1x1:
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -65707,10 +65767,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R10)(DI*2), Y8
@@ -65724,7 +65784,9 @@ short_1x1:
 	VMULPS       Y9, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -66778,10 +66840,10 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y5
 	VPSHUFB      Y1, Y5, Y5
 	VPBROADCASTW (R10)(DI*2), Y6
@@ -66789,7 +66851,9 @@ short_1x1:
 	VDIVPS       Y6, Y5, Y5
 	VADDPS       Y5, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -67027,10 +67091,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VDIVPS       Y4, Y6, Y6
@@ -67041,7 +67105,9 @@ short_1x1:
 	VXORPS       Y0, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -68575,10 +68641,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R8)(SI*2), Y6
 	VPSHUFB      Y0, Y6, Y6
 	VDIVPS       Y4, Y6, Y6
@@ -68589,7 +68655,9 @@ short_1x1:
 	VXORPS       Y1, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -69287,10 +69355,10 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y4
 	VPSHUFB      Y0, Y4, Y4
 	VPBROADCASTW (R9)(SI*2), Y5
@@ -69298,7 +69366,9 @@ short_1x1:
 	VDIVPS       Y5, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -71720,10 +71790,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VMULPS       Y4, Y6, Y6
@@ -71732,7 +71802,9 @@ short_1x1:
 	VDIVPS       Y7, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -71993,10 +72065,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VMULPS       Y4, Y7, Y7
@@ -72008,7 +72080,9 @@ short_1x1:
 	VXORPS       Y0, Y7, Y7
 	VADDPS       Y7, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -74808,10 +74882,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VPCMPEQD     Y4, Y6, Y6
 	VPBROADCASTW (R11)(DI*2), Y7
@@ -74822,7 +74896,9 @@ short_1x1:
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -75116,10 +75192,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y7
 	VPCMPEQD     Y4, Y7, Y7
 	VPBROADCASTW (R11)(DI*2), Y8
@@ -75133,7 +75209,9 @@ short_1x1:
 	VANDPS       Y8, Y7, Y7
 	VADDPS       Y7, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -78206,10 +78284,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R11)(DI*2), Y8
@@ -78224,7 +78302,9 @@ short_1x1:
 	VDIVPS       Y8, Y7, Y7
 	VADDPS       Y7, Y4, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -78565,10 +78645,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R10)(DI*2), Y8
@@ -78585,7 +78665,9 @@ short_1x1:
 	VXORPS       Y0, Y7, Y7
 	VADDPS       Y7, Y4, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -81535,15 +81617,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -82704,17 +82788,19 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R11)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VMULPS       Y5, Y7, Y7
 	VANDPS       Y7, Y4, Y7
 	VADDPS       Y7, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -82983,17 +83069,19 @@ prefetch_4x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_4x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_4x8
 
 short_4x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_4x8
 	VPBROADCASTW (R12)(R8*2), Y9
 	VPSHUFB      Y1, Y9, Y9
 	VPBROADCASTW (R10)(R8*2), Y10
 	VPSHUFB      Y1, Y10, Y10
 	VFMADD231PS  Y10, Y9, Y7
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -83236,17 +83324,19 @@ prefetch_2x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x8
 
 short_2x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x8
 	VPBROADCASTW (R12)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R10)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -83471,17 +83561,19 @@ prefetch_2x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x4
 
 short_2x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x4
 	VPBROADCASTW (R12)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R10)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -83674,17 +83766,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x1
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R12)(R8*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VPBROADCASTW (R10)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -83947,17 +84041,19 @@ prefetch_4x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_4x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_4x8
 
 short_4x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_4x8
 	VPBROADCASTW (R10)(R8*2), Y9
 	VPSHUFB      Y1, Y9, Y9
 	VPBROADCASTW (R12)(R8*2), Y10
 	VPSHUFB      Y1, Y10, Y10
 	VFMADD231PS  Y10, Y9, Y7
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -84200,17 +84296,19 @@ prefetch_2x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x8
 
 short_2x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x8
 	VPBROADCASTW (R10)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R12)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -84435,17 +84533,19 @@ prefetch_2x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x4
 
 short_2x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x4
 	VPBROADCASTW (R10)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VPBROADCASTW (R12)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -84638,17 +84738,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x1
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R10)(R8*2), Y6
 	VPSHUFB      Y1, Y6, Y6
 	VPBROADCASTW (R12)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -84905,15 +85007,17 @@ prefetch_4x8:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_4x8
-
-short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
+
+short_4x8:
 	VPBROADCASTW (R12)(R8*2), Y10
 	VPSHUFB      Y1, Y10, Y10
 	VFMADD231PS  Y8, Y10, Y7
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -85124,15 +85228,17 @@ prefetch_2x8:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x8
-
-short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
+
+short_2x8:
 	VPBROADCASTW (R12)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -85329,15 +85435,17 @@ prefetch_2x4:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x4
-
-short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
+
+short_2x4:
 	VPBROADCASTW (R12)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -85515,15 +85623,17 @@ prefetch_1x1:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R12)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -85761,15 +85871,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VPSHUFB      Y1, Y7, Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -85827,15 +85939,17 @@ summed_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1_2
-
-short_1x1_2:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1_2
+
+short_1x1_2:
 	VPBROADCASTW (R9)(DI*2), Y8
 	VPSHUFB      Y1, Y8, Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         DI
-	JMP          short_1x1_2
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1_2
+	JMP          summed_1x1_2
 
 across_1x1_2:
 	CMPQ   DI, 24(SP)
@@ -88847,17 +88961,19 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(SI*2), Y5
 	VPSHUFB      Y0, Y5, Y5
 	VPBROADCASTW (R10)(SI*2), Y6
 	VPSHUFB      Y0, Y6, Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -89029,17 +89145,19 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R10)(SI*2), Y6
 	VPSHUFB      Y0, Y6, Y6
 	VPBROADCASTW (R11)(SI*2), Y7
 	VPSHUFB      Y0, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)

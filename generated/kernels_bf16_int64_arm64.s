@@ -7743,11 +7743,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<1, R6, R25
 	VLD1R (R25), [V3.H4]
 	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
@@ -7756,7 +7756,10 @@ short_1x1:
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	VFMLA V4.S4, V3.S4, V1.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -8679,11 +8682,11 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<1, R6, R25
 	VLD1R (R25), [V3.H4]
 	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
@@ -8692,7 +8695,10 @@ short_1x1:
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	VFMLA V4.S4, V3.S4, V1.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -15490,11 +15496,11 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<1, R7, R25
 	VLD1R (R25), [V4.H4]
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
@@ -15503,7 +15509,10 @@ short_1x1:
 	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
 	VFMLA V5.S4, V4.S4, V2.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -15665,11 +15674,11 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<1, R8, R25
 	VLD1R (R25), [V5.H4]
 	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
@@ -15678,7 +15687,10 @@ short_1x1:
 	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
 	VFMLA V6.S4, V5.S4, V3.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16

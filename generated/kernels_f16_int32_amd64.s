@@ -59378,17 +59378,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VPBROADCASTW (R10)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -59601,15 +59603,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -59799,17 +59803,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VPBROADCASTW (R10)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -60006,17 +60012,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R10)(DI*2), Y7
 	VCVTPH2PS    X7, Y7
 	VPBROADCASTW (R11)(DI*2), Y8
 	VCVTPH2PS    X8, Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -60203,15 +60211,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -60385,15 +60395,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R10)(DI*2), Y8
 	VCVTPH2PS    X8, Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -60569,17 +60581,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VPBROADCASTW (R10)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -60776,17 +60790,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R10)(DI*2), Y7
 	VCVTPH2PS    X7, Y7
 	VPBROADCASTW (R11)(DI*2), Y8
 	VCVTPH2PS    X8, Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -60973,15 +60989,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -61155,15 +61173,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R10)(DI*2), Y8
 	VCVTPH2PS    X8, Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -61337,17 +61357,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VPBROADCASTW (R10)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -61533,17 +61555,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R10)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R11)(DI*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -61726,15 +61750,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -61897,15 +61923,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R10)(DI*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -63026,17 +63054,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y3
 	VCVTPH2PS    X3, Y3
 	VPBROADCASTW (R9)(SI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VFMADD231PS  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -63196,15 +63226,17 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R8)(SI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VFMADD231PS  Y2, Y4, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -64149,17 +64181,19 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y3
 	VCVTPH2PS    X3, Y3
 	VPBROADCASTW (R9)(SI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VFMADD231PS  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -72255,15 +72289,17 @@ prefetch_1x1:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -72419,15 +72455,17 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y3
 	VCVTPH2PS    X3, Y3
 	VADDPS       Y3, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -72580,15 +72618,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -72785,10 +72825,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VPCMPEQD     Y3, Y5, Y5
 	VPBROADCASTW (R11)(DI*2), Y6
@@ -72796,7 +72836,9 @@ short_1x1:
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -74676,10 +74718,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R10)(DI*2), Y7
@@ -74692,7 +74734,9 @@ short_1x1:
 	VBLENDVPS    Y8, Y9, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -75500,16 +75544,18 @@ prefetch_1x1:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VXORPS       Y0, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -75968,16 +76014,18 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VXORPS       Y0, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -76798,17 +76846,19 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VMULPS       Y3, Y5, Y5
 	VXORPS       Y0, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -77741,10 +77791,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VPCMPEQD     Y3, Y5, Y5
 	VPBROADCASTW (R11)(DI*2), Y6
@@ -77753,7 +77803,9 @@ short_1x1:
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -80469,10 +80521,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R11)(DI*2), Y7
@@ -80485,7 +80537,9 @@ short_1x1:
 	VBLENDVPS    Y8, Y9, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -80810,10 +80864,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R10)(DI*2), Y7
@@ -80828,7 +80882,9 @@ short_1x1:
 	VXORPS       Y0, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -83388,10 +83444,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VPBROADCASTW (R10)(DI*2), Y6
@@ -83399,7 +83455,9 @@ short_1x1:
 	VMULPS       Y3, Y6, Y6
 	VFMADD231PS  Y6, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -84899,10 +84957,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VPCMPEQD     Y3, Y5, Y5
 	VPBROADCASTW (R11)(DI*2), Y6
@@ -84913,7 +84971,9 @@ short_1x1:
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -87658,10 +87718,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R10)(DI*2), Y7
@@ -87675,7 +87735,9 @@ short_1x1:
 	VMULPS       Y8, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -88789,10 +88851,10 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VPBROADCASTW (R10)(DI*2), Y5
@@ -88800,7 +88862,9 @@ short_1x1:
 	VDIVPS       Y5, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -89029,10 +89093,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VDIVPS       Y3, Y5, Y5
@@ -89043,7 +89107,9 @@ short_1x1:
 	VXORPS       Y0, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -90670,10 +90736,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R8)(SI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VDIVPS       Y3, Y5, Y5
@@ -90684,7 +90750,9 @@ short_1x1:
 	VXORPS       Y0, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -91405,10 +91473,10 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y3
 	VCVTPH2PS    X3, Y3
 	VPBROADCASTW (R9)(SI*2), Y4
@@ -91416,7 +91484,9 @@ short_1x1:
 	VDIVPS       Y4, Y3, Y3
 	VADDPS       Y3, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -94072,10 +94142,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VMULPS       Y3, Y5, Y5
@@ -94084,7 +94154,9 @@ short_1x1:
 	VDIVPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -94336,10 +94408,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VMULPS       Y3, Y6, Y6
@@ -94351,7 +94423,9 @@ short_1x1:
 	VXORPS       Y0, Y6, Y6
 	VADDPS       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -97541,10 +97615,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VPCMPEQD     Y3, Y5, Y5
 	VPBROADCASTW (R11)(DI*2), Y6
@@ -97555,7 +97629,9 @@ short_1x1:
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -97840,10 +97916,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VPCMPEQD     Y3, Y6, Y6
 	VPBROADCASTW (R11)(DI*2), Y7
@@ -97857,7 +97933,9 @@ short_1x1:
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -101408,10 +101486,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R11)(DI*2), Y7
@@ -101426,7 +101504,9 @@ short_1x1:
 	VDIVPS       Y7, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -101758,10 +101838,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R10)(DI*2), Y7
@@ -101778,7 +101858,9 @@ short_1x1:
 	VXORPS       Y0, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -105147,15 +105229,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -106504,17 +106588,19 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R11)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VMULPS       Y4, Y6, Y6
 	VANDPS       Y6, Y3, Y6
 	VADDPS       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -106780,17 +106866,19 @@ prefetch_4x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_4x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_4x8
 
 short_4x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_4x8
 	VPBROADCASTW (R12)(R8*2), Y8
 	VCVTPH2PS    X8, Y8
 	VPBROADCASTW (R10)(R8*2), Y9
 	VCVTPH2PS    X9, Y9
 	VFMADD231PS  Y9, Y8, Y6
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -107020,17 +107108,19 @@ prefetch_2x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x8
 
 short_2x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x8
 	VPBROADCASTW (R12)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R10)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -107244,17 +107334,19 @@ prefetch_2x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x4
 
 short_2x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x4
 	VPBROADCASTW (R12)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R10)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -107441,17 +107533,19 @@ prefetch_2x2_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x2
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x2
 
 short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
 	VPBROADCASTW (R12)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R10)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x2
+	CMPQ         R8, 8(SP)
+	JLT          short_2x2
+	JMP          summed_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
@@ -107635,17 +107729,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x1
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R12)(R8*2), Y5
 	VCVTPH2PS    X5, Y5
 	VPBROADCASTW (R10)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -107901,17 +107997,19 @@ prefetch_4x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_4x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_4x8
 
 short_4x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_4x8
 	VPBROADCASTW (R10)(R8*2), Y8
 	VCVTPH2PS    X8, Y8
 	VPBROADCASTW (R12)(R8*2), Y9
 	VCVTPH2PS    X9, Y9
 	VFMADD231PS  Y9, Y8, Y6
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -108141,17 +108239,19 @@ prefetch_2x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x8
 
 short_2x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x8
 	VPBROADCASTW (R10)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R12)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -108365,17 +108465,19 @@ prefetch_2x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x4
 
 short_2x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x4
 	VPBROADCASTW (R10)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R12)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -108562,17 +108664,19 @@ prefetch_2x2_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x2
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x2
 
 short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
 	VPBROADCASTW (R10)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R12)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x2
+	CMPQ         R8, 8(SP)
+	JLT          short_2x2
+	JMP          summed_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
@@ -108756,17 +108860,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x1
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R10)(R8*2), Y5
 	VCVTPH2PS    X5, Y5
 	VPBROADCASTW (R12)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -109016,15 +109122,17 @@ prefetch_4x8:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_4x8
-
-short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
+
+short_4x8:
 	VPBROADCASTW (R12)(R8*2), Y9
 	VCVTPH2PS    X9, Y9
 	VFMADD231PS  Y7, Y9, Y6
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -109230,15 +109338,17 @@ prefetch_2x8:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x8
-
-short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
+
+short_2x8:
 	VPBROADCASTW (R12)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -109430,15 +109540,17 @@ prefetch_2x4:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x4
-
-short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
+
+short_2x4:
 	VPBROADCASTW (R12)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -109614,15 +109726,17 @@ prefetch_2x2:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x2
-
-short_2x2:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x2
+
+short_2x2:
 	VPBROADCASTW (R12)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
-	JMP          short_2x2
+	CMPQ         R8, 8(SP)
+	JLT          short_2x2
+	JMP          summed_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
@@ -109795,15 +109909,17 @@ prefetch_1x1:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R12)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -110036,15 +110152,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -110098,15 +110216,17 @@ summed_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1_2
-
-short_1x1_2:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1_2
+
+short_1x1_2:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1_2
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1_2
+	JMP          summed_1x1_2
 
 across_1x1_2:
 	CMPQ   DI, 24(SP)
@@ -113757,17 +113877,19 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(SI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VPBROADCASTW (R10)(SI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -113929,17 +114051,19 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R10)(SI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VPBROADCASTW (R11)(SI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -127126,15 +127250,17 @@ edge_1x1:
 	MOVQ   (SP), SI
 	CMPQ   SI, 16(SP)
 	JLE    across_1x1
+	CMPQ   SI, 8(SP)
+	JEQ    summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y3
 	VCVTPH2PS    X3, Y3
 	VADDPS       Y3, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)

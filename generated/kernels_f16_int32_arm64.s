@@ -8534,11 +8534,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V4.H4]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
@@ -8547,7 +8547,10 @@ short_1x1:
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	VFMLA V5.S4, V4.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -8738,17 +8741,20 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	VFMLA V3.S4, V5.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -8936,11 +8942,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V4.H4]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
@@ -8949,7 +8955,10 @@ short_1x1:
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	VFMLA V5.S4, V4.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -9139,11 +9148,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R8, R25
 	VLD1R (R25), [V7.H4]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
@@ -9152,7 +9161,10 @@ short_1x1:
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
 	VFMLA V8.S4, V7.S4, V5.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -9325,17 +9337,20 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	VFMLA V3.S4, V5.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -9504,17 +9519,20 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R8, R25
 	VLD1R (R25), [V8.H4]
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
 	VFMLA V6.S4, V8.S4, V5.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -9686,11 +9704,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V4.H4]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
@@ -9699,7 +9717,10 @@ short_1x1:
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	VFMLA V5.S4, V4.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -9889,11 +9910,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R8, R25
 	VLD1R (R25), [V7.H4]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
@@ -9902,7 +9923,10 @@ short_1x1:
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
 	VFMLA V8.S4, V7.S4, V5.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -10075,17 +10099,20 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	VFMLA V3.S4, V5.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -10254,17 +10281,20 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R8, R25
 	VLD1R (R25), [V8.H4]
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
 	VFMLA V6.S4, V8.S4, V5.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -10433,11 +10463,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V4.H4]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
@@ -10446,7 +10476,10 @@ short_1x1:
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	VFMLA V5.S4, V4.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -10624,11 +10657,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R8, R25
 	VLD1R (R25), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
@@ -10637,7 +10670,10 @@ short_1x1:
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	VFMLA V7.S4, V6.S4, V4.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -10805,17 +10841,20 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	VFMLA V3.S4, V5.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -10972,17 +11011,20 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R8, R25
 	VLD1R (R25), [V7.H4]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	VFMLA V5.S4, V7.S4, V4.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -12538,11 +12580,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<1, R6, R25
 	VLD1R (R25), [V3.H4]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
@@ -12551,7 +12593,10 @@ short_1x1:
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	VFMLA V4.S4, V3.S4, V1.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -12696,17 +12741,20 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<1, R6, R25
 	VLD1R (R25), [V4.H4]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	VFMLA V2.S4, V4.S4, V1.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -14175,11 +14223,11 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<1, R6, R25
 	VLD1R (R25), [V3.H4]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
@@ -14188,7 +14236,10 @@ short_1x1:
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	VFMLA V4.S4, V3.S4, V1.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -18368,17 +18419,20 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V4.H4]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -18532,17 +18586,20 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<1, R6, R25
 	VLD1R (R25), [V3.H4]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -18685,17 +18742,20 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	VFMLA V3.S4, V5.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -18893,11 +18953,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V5.S4]
 	VCMEQ V3.S4, V5.S4, V6.S4
@@ -18907,7 +18967,10 @@ short_1x1:
 	VAND V5.B16, V6.B16, V6.B16
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -19193,11 +19256,11 @@ prefetch_1x1_4:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
@@ -19214,7 +19277,10 @@ short_1x1:
 	VBSL V8.B16, V9.B16, V7.B16
 	VFMLA V7.S4, V6.S4, V3.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -19427,18 +19493,21 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V4.H4]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	VEOR V0.B16, V4.B16, V5.B16
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -19598,18 +19667,21 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<1, R6, R26
 	VLD1R (R26), [V4.H4]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	VEOR V0.B16, V4.B16, V5.B16
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -19756,11 +19828,11 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -19768,7 +19840,10 @@ short_1x1:
 	VEOR V0.B16, V6.B16, V5.B16
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -19973,11 +20048,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R26
 	VLD1R (R26), [V5.S4]
 	VCMEQ V3.S4, V5.S4, V6.S4
@@ -19988,7 +20063,10 @@ short_1x1:
 	VAND V7.B16, V6.B16, V5.B16
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -20278,11 +20356,11 @@ prefetch_1x1_4:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
@@ -20299,7 +20377,10 @@ short_1x1:
 	VBSL V8.B16, V9.B16, V7.B16
 	VFMLA V7.S4, V6.S4, V3.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -20617,11 +20698,11 @@ prefetch_1x1_4:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R26
 	VLD1R (R26), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
@@ -20640,7 +20721,10 @@ short_1x1:
 	VEOR V0.B16, V6.B16, V7.B16
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -20897,11 +20981,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -20911,7 +20995,10 @@ short_1x1:
 	WORD $0x6e23dcc7 // fmul v7.4s, v6.4s, v3.4s
 	VFMLA V7.S4, V5.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -21153,11 +21240,11 @@ prefetch_1x1_3:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R26
 	VLD1R (R26), [V5.S4]
 	VCMEQ V3.S4, V5.S4, V6.S4
@@ -21171,7 +21258,10 @@ short_1x1:
 	VAND V5.B16, V6.B16, V6.B16
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -21477,11 +21567,11 @@ prefetch_1x1_4:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
@@ -21499,7 +21589,10 @@ short_1x1:
 	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
 	VFMLA V7.S4, V6.S4, V3.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -21740,11 +21833,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V4.H4]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
@@ -21754,7 +21847,10 @@ short_1x1:
 	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -21972,11 +22068,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R26
 	VLD1R (R26), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -21989,7 +22085,10 @@ short_1x1:
 	VEOR V0.B16, V5.B16, V6.B16
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -22212,11 +22311,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<1, R6, R25
 	VLD1R (R25), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -22229,7 +22328,10 @@ short_1x1:
 	VEOR V0.B16, V5.B16, V6.B16
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -22399,11 +22501,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<1, R6, R25
 	VLD1R (R25), [V3.H4]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
@@ -22413,7 +22515,10 @@ short_1x1:
 	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -22595,11 +22700,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -22610,7 +22715,10 @@ short_1x1:
 	WORD $0x6e25fcc6 // fdiv v6.4s, v6.4s, v5.4s
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -22856,11 +22964,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R26
 	VLD1R (R26), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
@@ -22874,7 +22982,10 @@ short_1x1:
 	VEOR V0.B16, V6.B16, V7.B16
 	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -23131,11 +23242,11 @@ prefetch_1x1_3:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R26
 	VLD1R (R26), [V5.S4]
 	VCMEQ V3.S4, V5.S4, V6.S4
@@ -23149,7 +23260,10 @@ short_1x1:
 	VAND V5.B16, V6.B16, V6.B16
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -23433,11 +23547,11 @@ prefetch_1x1_3:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V6.S4]
 	VCMEQ V3.S4, V6.S4, V7.S4
@@ -23454,7 +23568,10 @@ short_1x1:
 	VAND V8.B16, V7.B16, V6.B16
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -23772,11 +23889,11 @@ prefetch_1x1_4:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
@@ -23795,7 +23912,10 @@ short_1x1:
 	WORD $0x6e27fcc7 // fdiv v7.4s, v6.4s, v7.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -24120,11 +24240,11 @@ prefetch_1x1_4:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R26
 	VLD1R (R26), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
@@ -24145,7 +24265,10 @@ short_1x1:
 	VEOR V0.B16, V6.B16, V7.B16
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -24401,17 +24524,20 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	VFMLA V3.S4, V5.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -24618,11 +24744,11 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R9, R25
 	VLD1R (R25), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
@@ -24630,7 +24756,10 @@ short_1x1:
 	VAND V7.B16, V3.B16, V6.B16
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -24909,11 +25038,11 @@ prefetch_8x4_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_8x4
-
-short_8x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_8x4
+
+short_8x4:
 	ADD R6<<1, R10, R26
 	VLD1R (R26), [V12.H4]
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
@@ -24922,7 +25051,10 @@ short_8x4:
 	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
 	VFMLA V13.S4, V12.S4, V10.S4
 	ADD $1, R6
-	B short_8x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_8x4
+	B summed_8x4
 
 across_8x4:
 	MOVD 32(RSP), R16
@@ -25185,11 +25317,11 @@ prefetch_4x4_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_4x4
-
-short_4x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_4x4
+
+short_4x4:
 	ADD R6<<1, R10, R26
 	VLD1R (R26), [V8.H4]
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
@@ -25198,7 +25330,10 @@ short_4x4:
 	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
 	VFMLA V9.S4, V8.S4, V6.S4
 	ADD $1, R6
-	B short_4x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_4x4
+	B summed_4x4
 
 across_4x4:
 	MOVD 32(RSP), R16
@@ -25431,11 +25566,11 @@ prefetch_2x4_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_2x4
-
-short_2x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_2x4
+
+short_2x4:
 	ADD R6<<1, R10, R26
 	VLD1R (R26), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
@@ -25444,7 +25579,10 @@ short_2x4:
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	VFMLA V7.S4, V6.S4, V4.S4
 	ADD $1, R6
-	B short_2x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_2x4
+	B summed_2x4
 
 across_2x4:
 	MOVD 32(RSP), R16
@@ -25663,11 +25801,11 @@ prefetch_2x2_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_2x2
-
-short_2x2:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_2x2
+
+short_2x2:
 	ADD R6<<1, R10, R26
 	VLD1R (R26), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
@@ -25676,7 +25814,10 @@ short_2x2:
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	VFMLA V7.S4, V6.S4, V4.S4
 	ADD $1, R6
-	B short_2x2
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_2x2
+	B summed_2x2
 
 across_2x2:
 	MOVD 32(RSP), R16
@@ -25892,11 +26033,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R6<<1, R10, R25
 	VLD1R (R25), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -25905,7 +26046,10 @@ short_1x1:
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
 	VFMLA V6.S4, V5.S4, V3.S4
 	ADD $1, R6
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -26197,11 +26341,11 @@ prefetch_8x4_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_8x4
-
-short_8x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_8x4
+
+short_8x4:
 	ADD R6<<1, R8, R26
 	VLD1R (R26), [V12.H4]
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
@@ -26210,7 +26354,10 @@ short_8x4:
 	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
 	VFMLA V13.S4, V12.S4, V10.S4
 	ADD $1, R6
-	B short_8x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_8x4
+	B summed_8x4
 
 across_8x4:
 	MOVD 32(RSP), R16
@@ -26473,11 +26620,11 @@ prefetch_4x4_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_4x4
-
-short_4x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_4x4
+
+short_4x4:
 	ADD R6<<1, R8, R26
 	VLD1R (R26), [V8.H4]
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
@@ -26486,7 +26633,10 @@ short_4x4:
 	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
 	VFMLA V9.S4, V8.S4, V6.S4
 	ADD $1, R6
-	B short_4x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_4x4
+	B summed_4x4
 
 across_4x4:
 	MOVD 32(RSP), R16
@@ -26719,11 +26869,11 @@ prefetch_2x4_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_2x4
-
-short_2x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_2x4
+
+short_2x4:
 	ADD R6<<1, R8, R26
 	VLD1R (R26), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
@@ -26732,7 +26882,10 @@ short_2x4:
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	VFMLA V7.S4, V6.S4, V4.S4
 	ADD $1, R6
-	B short_2x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_2x4
+	B summed_2x4
 
 across_2x4:
 	MOVD 32(RSP), R16
@@ -26951,11 +27104,11 @@ prefetch_2x2_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_2x2
-
-short_2x2:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_2x2
+
+short_2x2:
 	ADD R6<<1, R8, R26
 	VLD1R (R26), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
@@ -26964,7 +27117,10 @@ short_2x2:
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	VFMLA V7.S4, V6.S4, V4.S4
 	ADD $1, R6
-	B short_2x2
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_2x2
+	B summed_2x2
 
 across_2x2:
 	MOVD 32(RSP), R16
@@ -27180,11 +27336,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R6<<1, R8, R25
 	VLD1R (R25), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -27193,7 +27349,10 @@ short_1x1:
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
 	VFMLA V6.S4, V5.S4, V3.S4
 	ADD $1, R6
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -27475,17 +27634,20 @@ prefetch_8x4:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_8x4
-
-short_8x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_8x4
+
+short_8x4:
 	ADD R6<<1, R10, R25
 	VLD1R (R25), [V13.H4]
 	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
 	VFMLA V11.S4, V13.S4, V10.S4
 	ADD $1, R6
-	B short_8x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_8x4
+	B summed_8x4
 
 across_8x4:
 	MOVD 32(RSP), R16
@@ -27713,17 +27875,20 @@ prefetch_4x4:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_4x4
-
-short_4x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_4x4
+
+short_4x4:
 	ADD R6<<1, R10, R25
 	VLD1R (R25), [V9.H4]
 	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
 	VFMLA V7.S4, V9.S4, V6.S4
 	ADD $1, R6
-	B short_4x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_4x4
+	B summed_4x4
 
 across_4x4:
 	MOVD 32(RSP), R16
@@ -27929,17 +28094,20 @@ prefetch_2x4:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_2x4
-
-short_2x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_2x4
+
+short_2x4:
 	ADD R6<<1, R10, R25
 	VLD1R (R25), [V7.H4]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	VFMLA V5.S4, V7.S4, V4.S4
 	ADD $1, R6
-	B short_2x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_2x4
+	B summed_2x4
 
 across_2x4:
 	MOVD 32(RSP), R16
@@ -28135,17 +28303,20 @@ prefetch_2x2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_2x2
-
-short_2x2:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_2x2
+
+short_2x2:
 	ADD R6<<1, R10, R25
 	VLD1R (R25), [V7.H4]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	VFMLA V5.S4, V7.S4, V4.S4
 	ADD $1, R6
-	B short_2x2
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_2x2
+	B summed_2x2
 
 across_2x2:
 	MOVD 32(RSP), R16
@@ -28338,17 +28509,20 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R6<<1, R10, R25
 	VLD1R (R25), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
 	VFMLA V4.S4, V6.S4, V3.S4
 	ADD $1, R6
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -28596,17 +28770,20 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V6.H4]
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
 	VFMLA V4.S4, V6.S4, V3.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -28669,17 +28846,20 @@ summed_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1_2
-
-short_1x1_2:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1_2
+
+short_1x1_2:
 	ADD R5<<1, R7, R25
 	VLD1R (R25), [V7.H4]
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	VFMLA V5.S4, V7.S4, V4.S4
 	ADD $1, R5
-	B short_1x1_2
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1_2
+	B summed_1x1_2
 
 across_1x1_2:
 	MOVD 32(RSP), R16
@@ -33087,11 +33267,11 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<1, R7, R25
 	VLD1R (R25), [V4.H4]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
@@ -33100,7 +33280,10 @@ short_1x1:
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	VFMLA V5.S4, V4.S4, V2.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -33262,11 +33445,11 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<1, R8, R25
 	VLD1R (R25), [V5.H4]
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -33275,7 +33458,10 @@ short_1x1:
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
 	VFMLA V6.S4, V5.S4, V3.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -51316,17 +51502,20 @@ edge_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<1, R6, R25
 	VLD1R (R25), [V3.H4]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16

@@ -41565,17 +41565,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VPBROADCASTW (R10)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -41788,15 +41790,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -41986,17 +41990,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VPBROADCASTW (R10)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -42193,17 +42199,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R10)(DI*2), Y7
 	VCVTPH2PS    X7, Y7
 	VPBROADCASTW (R11)(DI*2), Y8
 	VCVTPH2PS    X8, Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -42390,15 +42398,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -42572,15 +42582,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R10)(DI*2), Y8
 	VCVTPH2PS    X8, Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -42756,17 +42768,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VPBROADCASTW (R10)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -42963,17 +42977,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R10)(DI*2), Y7
 	VCVTPH2PS    X7, Y7
 	VPBROADCASTW (R11)(DI*2), Y8
 	VCVTPH2PS    X8, Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -43160,15 +43176,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -43342,15 +43360,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R10)(DI*2), Y8
 	VCVTPH2PS    X8, Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -43524,17 +43544,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VPBROADCASTW (R10)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -43720,17 +43742,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R10)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R11)(DI*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -43913,15 +43937,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -44084,15 +44110,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R10)(DI*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -44861,17 +44889,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y3
 	VCVTPH2PS    X3, Y3
 	VPBROADCASTW (R9)(SI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VFMADD231PS  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -45031,15 +45061,17 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R8)(SI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VFMADD231PS  Y2, Y4, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -45676,17 +45708,19 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y3
 	VCVTPH2PS    X3, Y3
 	VPBROADCASTW (R9)(SI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VFMADD231PS  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -49656,15 +49690,17 @@ prefetch_1x1:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -49820,15 +49856,17 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y3
 	VCVTPH2PS    X3, Y3
 	VADDPS       Y3, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -49981,15 +50019,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -50186,10 +50226,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VPCMPEQD     Y3, Y5, Y5
 	VPBROADCASTW (R11)(DI*2), Y6
@@ -50197,7 +50237,9 @@ short_1x1:
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -51800,10 +51842,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R10)(DI*2), Y7
@@ -51816,7 +51858,9 @@ short_1x1:
 	VBLENDVPS    Y8, Y9, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -52542,16 +52586,18 @@ prefetch_1x1:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VXORPS       Y0, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -52975,16 +53021,18 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VXORPS       Y0, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -53711,17 +53759,19 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VMULPS       Y3, Y5, Y5
 	VXORPS       Y0, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -54375,10 +54425,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VPCMPEQD     Y3, Y5, Y5
 	VPBROADCASTW (R11)(DI*2), Y6
@@ -54387,7 +54437,9 @@ short_1x1:
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -56682,10 +56734,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R11)(DI*2), Y7
@@ -56698,7 +56750,9 @@ short_1x1:
 	VBLENDVPS    Y8, Y9, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -57023,10 +57077,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R10)(DI*2), Y7
@@ -57041,7 +57095,9 @@ short_1x1:
 	VXORPS       Y0, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -59251,10 +59307,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VPBROADCASTW (R10)(DI*2), Y6
@@ -59262,7 +59318,9 @@ short_1x1:
 	VMULPS       Y3, Y6, Y6
 	VFMADD231PS  Y6, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -60541,10 +60599,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VPCMPEQD     Y3, Y5, Y5
 	VPBROADCASTW (R11)(DI*2), Y6
@@ -60555,7 +60613,9 @@ short_1x1:
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -62877,10 +62937,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R10)(DI*2), Y7
@@ -62894,7 +62954,9 @@ short_1x1:
 	VMULPS       Y8, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -63892,10 +63954,10 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R9)(DI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VPBROADCASTW (R10)(DI*2), Y5
@@ -63903,7 +63965,9 @@ short_1x1:
 	VDIVPS       Y5, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -64132,10 +64196,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VDIVPS       Y3, Y5, Y5
@@ -64146,7 +64210,9 @@ short_1x1:
 	VXORPS       Y0, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -65591,10 +65657,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R8)(SI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VDIVPS       Y3, Y5, Y5
@@ -65605,7 +65671,9 @@ short_1x1:
 	VXORPS       Y0, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -66260,10 +66328,10 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R8)(SI*2), Y3
 	VCVTPH2PS    X3, Y3
 	VPBROADCASTW (R9)(SI*2), Y4
@@ -66271,7 +66339,9 @@ short_1x1:
 	VDIVPS       Y4, Y3, Y3
 	VADDPS       Y3, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -68585,10 +68655,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VMULPS       Y3, Y5, Y5
@@ -68597,7 +68667,9 @@ short_1x1:
 	VDIVPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -68849,10 +68921,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VMULPS       Y3, Y6, Y6
@@ -68864,7 +68936,9 @@ short_1x1:
 	VXORPS       Y0, Y6, Y6
 	VADDPS       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -71574,10 +71648,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VPCMPEQD     Y3, Y5, Y5
 	VPBROADCASTW (R11)(DI*2), Y6
@@ -71588,7 +71662,9 @@ short_1x1:
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -71873,10 +71949,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VPCMPEQD     Y3, Y6, Y6
 	VPBROADCASTW (R11)(DI*2), Y7
@@ -71890,7 +71966,9 @@ short_1x1:
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -74878,10 +74956,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R11)(DI*2), Y7
@@ -74896,7 +74974,9 @@ short_1x1:
 	VDIVPS       Y7, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -75228,10 +75308,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R10)(DI*2), Y7
@@ -75248,7 +75328,9 @@ short_1x1:
 	VXORPS       Y0, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -78138,15 +78220,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -79288,17 +79372,19 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R11)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VMULPS       Y4, Y6, Y6
 	VANDPS       Y6, Y3, Y6
 	VADDPS       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -79562,17 +79648,19 @@ prefetch_4x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_4x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_4x8
 
 short_4x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_4x8
 	VPBROADCASTW (R12)(R8*2), Y8
 	VCVTPH2PS    X8, Y8
 	VPBROADCASTW (R10)(R8*2), Y9
 	VCVTPH2PS    X9, Y9
 	VFMADD231PS  Y9, Y8, Y6
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -79802,17 +79890,19 @@ prefetch_2x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x8
 
 short_2x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x8
 	VPBROADCASTW (R12)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R10)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -80026,17 +80116,19 @@ prefetch_2x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x4
 
 short_2x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x4
 	VPBROADCASTW (R12)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R10)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -80220,17 +80312,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x1
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R12)(R8*2), Y5
 	VCVTPH2PS    X5, Y5
 	VPBROADCASTW (R10)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -80484,17 +80578,19 @@ prefetch_4x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_4x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_4x8
 
 short_4x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_4x8
 	VPBROADCASTW (R10)(R8*2), Y8
 	VCVTPH2PS    X8, Y8
 	VPBROADCASTW (R12)(R8*2), Y9
 	VCVTPH2PS    X9, Y9
 	VFMADD231PS  Y9, Y8, Y6
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -80724,17 +80820,19 @@ prefetch_2x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x8
 
 short_2x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x8
 	VPBROADCASTW (R10)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R12)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -80948,17 +81046,19 @@ prefetch_2x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x4
 
 short_2x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x4
 	VPBROADCASTW (R10)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
 	VPBROADCASTW (R12)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -81142,17 +81242,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x1
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x1
 	VPBROADCASTW (R10)(R8*2), Y5
 	VCVTPH2PS    X5, Y5
 	VPBROADCASTW (R12)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -81400,15 +81502,17 @@ prefetch_4x8:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_4x8
-
-short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
+
+short_4x8:
 	VPBROADCASTW (R12)(R8*2), Y9
 	VCVTPH2PS    X9, Y9
 	VFMADD231PS  Y7, Y9, Y6
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -81614,15 +81718,17 @@ prefetch_2x8:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x8
-
-short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
+
+short_2x8:
 	VPBROADCASTW (R12)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -81814,15 +81920,17 @@ prefetch_2x4:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x4
-
-short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
+
+short_2x4:
 	VPBROADCASTW (R12)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -81995,15 +82103,17 @@ prefetch_1x1:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R12)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -82236,15 +82346,17 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(DI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -82298,15 +82410,17 @@ summed_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1_2
-
-short_1x1_2:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1_2
+
+short_1x1_2:
 	VPBROADCASTW (R9)(DI*2), Y7
 	VCVTPH2PS    X7, Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1_2
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1_2
+	JMP          summed_1x1_2
 
 across_1x1_2:
 	CMPQ   DI, 24(SP)
@@ -84859,17 +84973,19 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R9)(SI*2), Y4
 	VCVTPH2PS    X4, Y4
 	VPBROADCASTW (R10)(SI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -85031,17 +85147,19 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VPBROADCASTW (R10)(SI*2), Y5
 	VCVTPH2PS    X5, Y5
 	VPBROADCASTW (R11)(SI*2), Y6
 	VCVTPH2PS    X6, Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)

@@ -64819,15 +64819,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R9)(DI*4), Y4
 	VBROADCASTSS (R10)(DI*4), Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -65035,14 +65037,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -65228,15 +65232,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R9)(DI*4), Y4
 	VBROADCASTSS (R10)(DI*4), Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -65429,15 +65435,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R10)(DI*4), Y7
 	VBROADCASTSS (R11)(DI*4), Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -65619,14 +65627,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -65795,14 +65805,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R10)(DI*4), Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -65974,15 +65986,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R9)(DI*4), Y4
 	VBROADCASTSS (R10)(DI*4), Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -66175,15 +66189,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R10)(DI*4), Y7
 	VBROADCASTSS (R11)(DI*4), Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -66365,14 +66381,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -66541,14 +66559,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R10)(DI*4), Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -66718,15 +66738,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R9)(DI*4), Y4
 	VBROADCASTSS (R10)(DI*4), Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -66908,15 +66930,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R10)(DI*4), Y6
 	VBROADCASTSS (R11)(DI*4), Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -67094,14 +67118,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -67259,14 +67285,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R10)(DI*4), Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -68292,15 +68320,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VBROADCASTSS (R9)(SI*4), Y4
 	VFMADD231PS  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -68455,14 +68485,16 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R8)(SI*4), Y4
 	VFMADD231PS  Y2, Y4, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -69284,15 +69316,17 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VBROADCASTSS (R9)(SI*4), Y4
 	VFMADD231PS  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -71007,14 +71041,16 @@ prefetch_1x1:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R9)(DI*4), Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -71167,14 +71203,16 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VADDPS       Y3, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -71336,17 +71374,19 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VPCMPEQD     Y3, Y5, Y5
 	VBROADCASTSS (R11)(DI*4), Y6
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -73410,10 +73450,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VBROADCASTSS (R10)(DI*4), Y7
 	VADDPS       Y4, Y7, Y7
@@ -73424,7 +73464,9 @@ short_1x1:
 	VBLENDVPS    Y8, Y9, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -74292,15 +74334,17 @@ prefetch_1x1:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R9)(DI*4), Y4
 	VXORPS       Y0, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -74793,15 +74837,17 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y4
 	VXORPS       Y0, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -75686,16 +75732,18 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VMULPS       Y3, Y5, Y5
 	VXORPS       Y0, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -76706,10 +76754,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VPCMPEQD     Y3, Y5, Y5
 	VBROADCASTSS (R11)(DI*4), Y6
@@ -76717,7 +76765,9 @@ short_1x1:
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -79726,10 +79776,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VBROADCASTSS (R11)(DI*4), Y7
 	VSUBPS       Y7, Y4, Y7
@@ -79740,7 +79790,9 @@ short_1x1:
 	VBLENDVPS    Y8, Y9, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -80056,10 +80108,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VBROADCASTSS (R10)(DI*4), Y7
 	VSUBPS       Y4, Y7, Y7
@@ -80072,7 +80124,9 @@ short_1x1:
 	VXORPS       Y0, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -82850,16 +82904,18 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VBROADCASTSS (R10)(DI*4), Y6
 	VMULPS       Y3, Y6, Y6
 	VFMADD231PS  Y6, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -84514,10 +84570,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VPCMPEQD     Y3, Y5, Y5
 	VBROADCASTSS (R11)(DI*4), Y6
@@ -84526,7 +84582,9 @@ short_1x1:
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -87554,10 +87612,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VBROADCASTSS (R10)(DI*4), Y7
 	VMULPS       Y4, Y6, Y8
@@ -87569,7 +87627,9 @@ short_1x1:
 	VMULPS       Y8, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -88774,16 +88834,18 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R9)(DI*4), Y4
 	VBROADCASTSS (R10)(DI*4), Y5
 	VDIVPS       Y5, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -89007,10 +89069,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VDIVPS       Y3, Y5, Y5
 	VBROADCASTSS (R11)(DI*4), Y6
@@ -89019,7 +89081,9 @@ short_1x1:
 	VXORPS       Y0, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -90793,10 +90857,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R8)(SI*4), Y5
 	VDIVPS       Y3, Y5, Y5
 	VBROADCASTSS (R10)(SI*4), Y6
@@ -90805,7 +90869,9 @@ short_1x1:
 	VXORPS       Y0, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -91579,16 +91645,18 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VBROADCASTSS (R9)(SI*4), Y4
 	VDIVPS       Y4, Y3, Y3
 	VADDPS       Y3, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -94461,17 +94529,19 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VMULPS       Y3, Y5, Y5
 	VBROADCASTSS (R11)(DI*4), Y6
 	VDIVPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -94714,10 +94784,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VMULPS       Y3, Y6, Y6
 	VDIVPS       Y4, Y6, Y6
@@ -94727,7 +94797,9 @@ short_1x1:
 	VXORPS       Y0, Y6, Y6
 	VADDPS       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -98269,10 +98341,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VPCMPEQD     Y3, Y5, Y5
 	VBROADCASTSS (R11)(DI*4), Y6
@@ -98281,7 +98353,9 @@ short_1x1:
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -98561,10 +98635,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VPCMPEQD     Y3, Y6, Y6
 	VBROADCASTSS (R11)(DI*4), Y7
@@ -98576,7 +98650,9 @@ short_1x1:
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -102539,10 +102615,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VBROADCASTSS (R11)(DI*4), Y7
 	VDIVPS       Y7, Y4, Y8
@@ -102555,7 +102631,9 @@ short_1x1:
 	VDIVPS       Y7, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -102882,10 +102960,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VBROADCASTSS (R10)(DI*4), Y7
 	VDIVPS       Y4, Y7, Y7
@@ -102900,7 +102978,9 @@ short_1x1:
 	VXORPS       Y0, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -106603,14 +106683,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -108118,16 +108200,18 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R11)(DI*4), Y6
 	VMULPS       Y4, Y6, Y6
 	VANDPS       Y6, Y3, Y6
 	VADDPS       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -108394,15 +108478,17 @@ prefetch_4x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_4x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_4x8
 
 short_4x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_4x8
 	VBROADCASTSS (R12)(R8*4), Y8
 	VBROADCASTSS (R10)(R8*4), Y9
 	VFMADD231PS  Y9, Y8, Y6
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -108623,15 +108709,17 @@ prefetch_2x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x8
 
 short_2x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x8
 	VBROADCASTSS (R12)(R8*4), Y6
 	VBROADCASTSS (R10)(R8*4), Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -108835,15 +108923,17 @@ prefetch_1x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x8
 
 short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
 	VBROADCASTSS (R12)(R8*4), Y5
 	VBROADCASTSS (R10)(R8*4), Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         R8
-	JMP          short_1x8
+	CMPQ         R8, 8(SP)
+	JLT          short_1x8
+	JMP          summed_1x8
 
 across_1x8:
 	CMPQ   R8, 24(SP)
@@ -109016,15 +109106,17 @@ prefetch_2x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x4
 
 short_2x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x4
 	VBROADCASTSS (R12)(R8*4), Y6
 	VBROADCASTSS (R10)(R8*4), Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -109204,15 +109296,17 @@ prefetch_2x2_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x2
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x2
 
 short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
 	VBROADCASTSS (R12)(R8*4), Y6
 	VBROADCASTSS (R10)(R8*4), Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x2
+	CMPQ         R8, 8(SP)
+	JLT          short_2x2
+	JMP          summed_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
@@ -109389,15 +109483,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x1
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R12)(R8*4), Y5
 	VBROADCASTSS (R10)(R8*4), Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -109652,15 +109748,17 @@ prefetch_4x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_4x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_4x8
 
 short_4x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_4x8
 	VBROADCASTSS (R10)(R8*4), Y8
 	VBROADCASTSS (R12)(R8*4), Y9
 	VFMADD231PS  Y9, Y8, Y6
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -109881,15 +109979,17 @@ prefetch_2x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x8
 
 short_2x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x8
 	VBROADCASTSS (R10)(R8*4), Y6
 	VBROADCASTSS (R12)(R8*4), Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -110093,15 +110193,17 @@ prefetch_1x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x8
 
 short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
 	VBROADCASTSS (R10)(R8*4), Y5
 	VBROADCASTSS (R12)(R8*4), Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         R8
-	JMP          short_1x8
+	CMPQ         R8, 8(SP)
+	JLT          short_1x8
+	JMP          summed_1x8
 
 across_1x8:
 	CMPQ   R8, 24(SP)
@@ -110274,15 +110376,17 @@ prefetch_2x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x4
 
 short_2x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x4
 	VBROADCASTSS (R10)(R8*4), Y6
 	VBROADCASTSS (R12)(R8*4), Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -110462,15 +110566,17 @@ prefetch_2x2_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x2
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x2
 
 short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
 	VBROADCASTSS (R10)(R8*4), Y6
 	VBROADCASTSS (R12)(R8*4), Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x2
+	CMPQ         R8, 8(SP)
+	JLT          short_2x2
+	JMP          summed_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
@@ -110647,15 +110753,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x1
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R10)(R8*4), Y5
 	VBROADCASTSS (R12)(R8*4), Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -110903,14 +111011,16 @@ prefetch_4x8:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_4x8
-
-short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
+
+short_4x8:
 	VBROADCASTSS (R12)(R8*4), Y9
 	VFMADD231PS  Y7, Y9, Y6
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -111109,14 +111219,16 @@ prefetch_2x8:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x8
-
-short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
+
+short_2x8:
 	VBROADCASTSS (R12)(R8*4), Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -111298,14 +111410,16 @@ prefetch_1x8:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_1x8
-
-short_1x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x8
+
+short_1x8:
 	VBROADCASTSS (R12)(R8*4), Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         R8
-	JMP          short_1x8
+	CMPQ         R8, 8(SP)
+	JLT          short_1x8
+	JMP          summed_1x8
 
 across_1x8:
 	CMPQ   R8, 24(SP)
@@ -111469,14 +111583,16 @@ prefetch_2x4:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x4
-
-short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
+
+short_2x4:
 	VBROADCASTSS (R12)(R8*4), Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -111645,14 +111761,16 @@ prefetch_2x2:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x2
-
-short_2x2:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x2
+
+short_2x2:
 	VBROADCASTSS (R12)(R8*4), Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
-	JMP          short_2x2
+	CMPQ         R8, 8(SP)
+	JLT          short_2x2
+	JMP          summed_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
@@ -111818,14 +111936,16 @@ prefetch_1x1:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R12)(R8*4), Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -112051,14 +112171,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -112107,14 +112229,16 @@ summed_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1_2
-
-short_1x1_2:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1_2
+
+short_1x1_2:
 	VBROADCASTSS (R9)(DI*4), Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1_2
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1_2
+	JMP          summed_1x1_2
 
 across_1x1_2:
 	CMPQ   DI, 24(SP)
@@ -115969,15 +116093,17 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(SI*4), Y4
 	VBROADCASTSS (R10)(SI*4), Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -116134,15 +116260,17 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R10)(SI*4), Y5
 	VBROADCASTSS (R11)(SI*4), Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -130118,14 +130246,16 @@ edge_1x1:
 	MOVQ   (SP), SI
 	CMPQ   SI, 16(SP)
 	JLE    across_1x1
+	CMPQ   SI, 8(SP)
+	JEQ    summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VADDPS       Y3, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -134673,9 +134803,246 @@ peaked_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_model86_f32_int32_avx2(args *abi.Args)
+// func map_model82_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_model82_s_f32_avx2(SB), NOSPLIT, $64-8
+	// out = sum(a[i] * a[i]), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), SI
+	NEGQ    SI
+	MOVQ    SI, (SP)
+	ADDQ    40(AX), SI
+	MOVQ    SI, 8(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 16(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), SI
+	ANDQ    $0x07, SI
+	VMOVUPS (BX)(SI*4), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    168(AX), R9
+	MOVQ    152(AX), R8
+	ADDQ    160(AX), R8
+	MOVQ    CX, BX
+	IMULQ   R9, BX
+	ADDQ    BX, R8
+	MOVQ    104(AX), R10
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), DI
+	MOVQ    CX, BX
+	IMULQ   R10, BX
+	ADDQ    BX, DI
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+
+	// A run of any length.
+edge_1x1:
+	VXORPS X1, X1, X1
+	MOVQ   (SP), SI
+	CMPQ   SI, 16(SP)
+	JLE    across_1x1
+	CMPQ   SI, 8(SP)
+	JEQ    summed_1x1
+
+short_1x1:
+	VBROADCASTSS (R8)(SI*4), Y3
+	VFMADD231PS  Y3, Y3, Y1
+	INCQ         SI
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
+
+across_1x1:
+	CMPQ   SI, 24(SP)
+	JGT    single_1x1
+	VXORPS X2, X2, X2
+
+group_1x1:
+	VMOVUPS     (R8)(SI*4), Y3
+	VFMADD231PS Y3, Y3, Y1
+	VMOVUPS     32(R8)(SI*4), Y3
+	VFMADD231PS Y3, Y3, Y2
+	ADDQ        $0x10, SI
+	CMPQ        SI, 24(SP)
+	JLE         group_1x1
+	VADDPS      Y2, Y1, Y1
+	CMPQ        SI, 16(SP)
+	JGT         tail_1x1
+
+single_1x1:
+	VMOVUPS     (R8)(SI*4), Y3
+	VFMADD231PS Y3, Y3, Y1
+	ADDQ        $0x08, SI
+
+tail_1x1:
+	CMPQ    SI, 8(SP)
+	JEQ     reduce_1x1
+	MOVQ    16(SP), SI
+	VMOVUPS (R8)(SI*4), Y3
+	VMULPS  Y3, Y3, Y2
+	VANDPS  32(SP), Y2, Y2
+	VADDPS  Y2, Y1, Y1
+
+reduce_1x1:
+	VPERM2F128 $0x01, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPSHUFD    $0x4e, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPSHUFD    $0xb1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+
+summed_1x1:
+	VMOVUPS Y1, Y0
+	ADDQ    R9, R8
+	VMOVSS  X0, (DI)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_model83_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·map_model83_f32_int32_avx2(SB), NOSPLIT, $64-8
+	// out = sum(a[i] * a[i]), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), SI
+	NEGQ    SI
+	MOVQ    SI, (SP)
+	ADDQ    40(AX), SI
+	MOVQ    SI, 8(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 16(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), SI
+	ANDQ    $0x07, SI
+	VMOVUPS (BX)(SI*4), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    168(AX), R9
+	MOVQ    152(AX), R10
+	ADDQ    160(AX), R10
+	MOVQ    176(AX), R11
+	MOVQ    24(AX), R12
+	LEAQ    (R11)(R12*4), R12
+	MOVQ    104(AX), R13
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), DI
+	MOVQ    CX, BX
+	IMULQ   R13, BX
+	ADDQ    BX, DI
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+
+	// A run of any length.
+edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   far_1x1
+
+near_1x1:
+	MOVL  (R12)(CX*4), BX
+	IMULQ R9, BX
+	ADDQ  R10, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1:
+	PREFETCHT0 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1
+	MOVQ       8(SP), SI
+	PREFETCHT0 -1(BX)(SI*4)
+	MOVL       (R11)(CX*4), R8
+	IMULQ      R9, R8
+	ADDQ       R10, R8
+	VXORPS     X1, X1, X1
+	MOVQ       (SP), SI
+	CMPQ       SI, 16(SP)
+	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
+
+short_1x1:
+	VBROADCASTSS (R8)(SI*4), Y3
+	VFMADD231PS  Y3, Y3, Y1
+	INCQ         SI
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
+
+across_1x1:
+	CMPQ   SI, 24(SP)
+	JGT    single_1x1
+	VXORPS X2, X2, X2
+
+group_1x1:
+	VMOVUPS     (R8)(SI*4), Y3
+	VFMADD231PS Y3, Y3, Y1
+	VMOVUPS     32(R8)(SI*4), Y3
+	VFMADD231PS Y3, Y3, Y2
+	ADDQ        $0x10, SI
+	CMPQ        SI, 24(SP)
+	JLE         group_1x1
+	VADDPS      Y2, Y1, Y1
+	CMPQ        SI, 16(SP)
+	JGT         tail_1x1
+
+single_1x1:
+	VMOVUPS     (R8)(SI*4), Y3
+	VFMADD231PS Y3, Y3, Y1
+	ADDQ        $0x08, SI
+
+tail_1x1:
+	CMPQ    SI, 8(SP)
+	JEQ     reduce_1x1
+	MOVQ    16(SP), SI
+	VMOVUPS (R8)(SI*4), Y3
+	VMULPS  Y3, Y3, Y2
+	VANDPS  32(SP), Y2, Y2
+	VADDPS  Y2, Y1, Y1
+
+reduce_1x1:
+	VPERM2F128 $0x01, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPSHUFD    $0x4e, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPSHUFD    $0xb1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+
+summed_1x1:
+	VMOVUPS Y1, Y0
+	VMOVSS  X0, (DI)
+	ADDQ    R13, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_1x1
+	VZEROUPPER
+	RET
+
+far_1x1:
+	MOVL  160(R12)(CX*4), BX
+	IMULQ R9, BX
+	ADDQ  R10, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
+
+// func sum_model88_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_model86_f32_int32_avx2(SB), NOSPLIT, $56-8
+TEXT ·sum_model88_f32_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of max(a[i] + b[i], 0), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -135453,9 +135820,9 @@ average_1x1:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_1x1
 
-// func max_model90_gs_f32_int32_avx2(args *abi.Args)
+// func max_model92_gs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·max_model90_gs_f32_int32_avx2(SB), NOSPLIT, $8-8
+TEXT ·max_model92_gs_f32_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = max of a[i] + b[i], over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -136031,9 +136398,9 @@ modes_1x1:
 	VBROADCASTSS (R8), Y1
 	JMP          edge_1x1
 
-// func sum_model91_f32_int32_avx2(args *abi.Args)
+// func sum_model93_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·sum_model91_f32_int32_avx2(SB), NOSPLIT, $328-8
+TEXT ·sum_model93_f32_int32_avx2(SB), NOSPLIT, $328-8
 	// out[i] = sum of a[i] * (select(b[i] + c[i] < 0, exp(neg(abs(b[i] + c[i]))), 1) / (exp(neg(abs(b[i] + c[i]))) + 1)), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -137430,9 +137797,9 @@ average_1x1:
 	VDIVPS 40(SP), Y9, Y9
 	JMP    store_1x1
 
-// func map_model92_sggs_f32_int32_avx2(args *abi.Args)
+// func map_model94_sggs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_model92_sggs_f32_int32_avx2(SB), NOSPLIT, $88-8
+TEXT ·map_model94_sggs_f32_int32_avx2(SB), NOSPLIT, $88-8
 	// out = sum(a[i] * select(exceeds(b[i] + c[i], 0), b[i] + c[i], select(d == 0, 0, (b[i] + c[i]) * d))), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -137531,10 +137898,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R8)(SI*4), Y6
 	VBROADCASTSS (R9)(SI*4), Y7
 	VBROADCASTSS (R10)(SI*4), Y8
@@ -137545,7 +137912,9 @@ short_1x1:
 	VBLENDVPS    Y8, Y7, Y9, Y7
 	VFMADD231PS  Y7, Y6, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -137647,9 +138016,9 @@ prefetch_1x1_4:
 	PREFETCHT1 -1(BX)(SI*4)
 	JMP        near_1x1
 
-// func map_model93_gs_f32_int32_avx2(args *abi.Args)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_model93_gs_f32_int32_avx2(SB), NOSPLIT, $64-8
+// func map_model95_ss_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_model95_ss_f32_avx2(SB), NOSPLIT, $64-8
 	// out = sum(a[i] * (a[i] * b[i])), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -137668,61 +138037,44 @@ TEXT ·map_model93_gs_f32_int32_avx2(SB), NOSPLIT, $64-8
 	VMOVUPS (BX)(SI*4), Y0
 	VMOVUPS Y0, 32(SP)
 	MOVQ    168(AX), R10
-	MOVQ    152(AX), R11
-	ADDQ    160(AX), R11
-	MOVQ    176(AX), R12
-	MOVQ    24(AX), R13
-	LEAQ    (R12)(R13*4), R13
-	MOVQ    200(AX), R14
+	MOVQ    152(AX), R8
+	ADDQ    160(AX), R8
+	MOVQ    CX, BX
+	IMULQ   R10, BX
+	ADDQ    BX, R8
+	MOVQ    200(AX), R11
 	MOVQ    184(AX), R9
 	ADDQ    192(AX), R9
 	MOVQ    CX, BX
-	IMULQ   R14, BX
+	IMULQ   R11, BX
 	ADDQ    BX, R9
-	MOVQ    104(AX), R15
+	MOVQ    104(AX), R12
 	MOVQ    88(AX), DI
 	ADDQ    96(AX), DI
 	MOVQ    CX, BX
-	IMULQ   R15, BX
+	IMULQ   R12, BX
 	ADDQ    BX, DI
 	MOVQ    8(AX), DX
 	ADDQ    CX, DX
 
 	// A run of any length.
 edge_1x1:
-	TESTB $0x08, 64(AX)
-	JNE   far_1x1
-
-near_1x1:
-	MOVL  (R13)(CX*4), BX
-	IMULQ R10, BX
-	ADDQ  R11, BX
-	MOVQ  (SP), SI
-
-prefetch_1x1:
-	PREFETCHT0 (BX)(SI*4)
-	ADDQ       $0x10, SI
-	CMPQ       SI, 8(SP)
-	JLT        prefetch_1x1
-	MOVQ       8(SP), SI
-	PREFETCHT0 -1(BX)(SI*4)
-	MOVL       (R12)(CX*4), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	VXORPS     X1, X1, X1
-	MOVQ       (SP), SI
-	CMPQ       SI, 16(SP)
-	JLE        across_1x1
+	VXORPS X1, X1, X1
+	MOVQ   (SP), SI
+	CMPQ   SI, 16(SP)
+	JLE    across_1x1
+	CMPQ   SI, 8(SP)
+	JEQ    summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VBROADCASTSS (R9)(SI*4), Y4
 	VMULPS       Y4, Y3, Y4
 	VFMADD231PS  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -137769,33 +138121,19 @@ reduce_1x1:
 
 summed_1x1:
 	VMOVUPS Y1, Y0
-	ADDQ    R14, R9
+	ADDQ    R10, R8
+	ADDQ    R11, R9
 	VMOVSS  X0, (DI)
-	ADDQ    R15, DI
+	ADDQ    R12, DI
 	INCQ    CX
 	CMPQ    CX, DX
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
 
-far_1x1:
-	MOVL  160(R13)(CX*4), BX
-	IMULQ R10, BX
-	ADDQ  R11, BX
-	MOVQ  (SP), SI
-
-prefetch_1x1_2:
-	PREFETCHT1 (BX)(SI*4)
-	ADDQ       $0x10, SI
-	CMPQ       SI, 8(SP)
-	JLT        prefetch_1x1_2
-	MOVQ       8(SP), SI
-	PREFETCHT1 -1(BX)(SI*4)
-	JMP        near_1x1
-
-// func map_model94_ggs_f32_int32_avx2(args *abi.Args)
+// func map_model96_ggs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_model94_ggs_f32_int32_avx2(SB), NOSPLIT, $80-8
+TEXT ·map_model96_ggs_f32_int32_avx2(SB), NOSPLIT, $80-8
 	// out = sum((a[i] - b[i]) * c[i] * (a[i] - b[i])), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -137882,10 +138220,10 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VBROADCASTSS (R9)(SI*4), Y4
 	VSUBPS       Y4, Y3, Y3
@@ -137893,7 +138231,9 @@ short_1x1:
 	VMULPS       Y4, Y3, Y4
 	VFMADD231PS  Y3, Y4, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -137981,9 +138321,9 @@ prefetch_1x1_4:
 	PREFETCHT1 -1(BX)(SI*4)
 	JMP        near_1x1
 
-// func map_model103_f32_int32_avx2(args *abi.Args)
+// func map_model105_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·map_model103_f32_int32_avx2(SB), NOSPLIT, $32-8
+TEXT ·map_model105_f32_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = select(a[i] == b, c[i], 0), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -138492,9 +138832,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_model104_f32_int32_avx2(args *abi.Args)
+// func sum_model106_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_model104_f32_int32_avx2(SB), NOSPLIT, $72-8
+TEXT ·sum_model106_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of select(a[i] == b, c[i], 0), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -139326,9 +139666,9 @@ average_1x1:
 	VDIVPS 40(SP), Y1, Y1
 	JMP    store_1x1
 
-// func sum_model105_f32_int32_avx2(args *abi.Args)
+// func sum_model107_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_model105_f32_int32_avx2(SB), NOSPLIT, $72-8
+TEXT ·sum_model107_f32_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of select(a[i] == b, neg(c[i]), 0), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX

@@ -88064,18 +88064,21 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V4.S4]
 	ADD R5<<2, R8, R26
 	VLD1R (R26), [V5.S4]
 	VFMLA V5.S4, V4.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -88256,16 +88259,19 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V5.S4]
 	VFMLA V3.S4, V5.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -88448,18 +88454,21 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V4.S4]
 	ADD R5<<2, R8, R26
 	VLD1R (R26), [V5.S4]
 	VFMLA V5.S4, V4.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -88640,18 +88649,21 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R8, R25
 	VLD1R (R25), [V7.S4]
 	ADD R5<<2, R9, R26
 	VLD1R (R26), [V8.S4]
 	VFMLA V8.S4, V7.S4, V5.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -88814,16 +88826,19 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V5.S4]
 	VFMLA V3.S4, V5.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -88986,16 +89001,19 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R8, R25
 	VLD1R (R25), [V8.S4]
 	VFMLA V6.S4, V8.S4, V5.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -89162,18 +89180,21 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V4.S4]
 	ADD R5<<2, R8, R26
 	VLD1R (R26), [V5.S4]
 	VFMLA V5.S4, V4.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -89354,18 +89375,21 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R8, R25
 	VLD1R (R25), [V7.S4]
 	ADD R5<<2, R9, R26
 	VLD1R (R26), [V8.S4]
 	VFMLA V8.S4, V7.S4, V5.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -89528,16 +89552,19 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V5.S4]
 	VFMLA V3.S4, V5.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -89700,16 +89727,19 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R8, R25
 	VLD1R (R25), [V8.S4]
 	VFMLA V6.S4, V8.S4, V5.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -89873,18 +89903,21 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V4.S4]
 	ADD R5<<2, R8, R26
 	VLD1R (R26), [V5.S4]
 	VFMLA V5.S4, V4.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -90053,18 +90086,21 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R8, R25
 	VLD1R (R25), [V6.S4]
 	ADD R5<<2, R9, R26
 	VLD1R (R26), [V7.S4]
 	VFMLA V7.S4, V6.S4, V4.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -90222,16 +90258,19 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V5.S4]
 	VFMLA V3.S4, V5.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -90382,16 +90421,19 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R8, R25
 	VLD1R (R25), [V7.S4]
 	VFMLA V5.S4, V7.S4, V4.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -91268,18 +91310,21 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R6, R25
 	VLD1R (R25), [V3.S4]
 	ADD R4<<2, R7, R26
 	VLD1R (R26), [V4.S4]
 	VFMLA V4.S4, V3.S4, V1.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -91414,16 +91459,19 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R6, R25
 	VLD1R (R25), [V4.S4]
 	VFMLA V2.S4, V4.S4, V1.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -92199,18 +92247,21 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R6, R25
 	VLD1R (R25), [V3.S4]
 	ADD R4<<2, R7, R26
 	VLD1R (R26), [V4.S4]
 	VFMLA V4.S4, V3.S4, V1.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -94142,16 +94193,19 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V4.S4]
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -94300,16 +94354,19 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R6, R25
 	VLD1R (R25), [V3.S4]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -94466,11 +94523,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V5.S4]
 	VCMEQ V3.S4, V5.S4, V6.S4
@@ -94479,7 +94536,10 @@ short_1x1:
 	VAND V5.B16, V6.B16, V6.B16
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -96752,11 +96812,11 @@ prefetch_1x1_4:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V6.S4]
 	ADD R5<<2, R8, R26
@@ -96771,7 +96831,10 @@ short_1x1:
 	VBSL V8.B16, V9.B16, V7.B16
 	VFMLA V7.S4, V6.S4, V3.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -97745,17 +97808,20 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V4.S4]
 	VEOR V0.B16, V4.B16, V5.B16
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -98186,17 +98252,20 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R6, R26
 	VLD1R (R26), [V4.S4]
 	VEOR V0.B16, V4.B16, V5.B16
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -99191,18 +99260,21 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V5.S4]
 	WORD $0x6e23dca6 // fmul v6.4s, v5.4s, v3.4s
 	VEOR V0.B16, V6.B16, V5.B16
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -100357,11 +100429,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R26
 	VLD1R (R26), [V5.S4]
 	VCMEQ V3.S4, V5.S4, V6.S4
@@ -100371,7 +100443,10 @@ short_1x1:
 	VAND V7.B16, V6.B16, V5.B16
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -103693,11 +103768,11 @@ prefetch_1x1_4:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V6.S4]
 	ADD R5<<2, R9, R26
@@ -103712,7 +103787,10 @@ short_1x1:
 	VBSL V8.B16, V9.B16, V7.B16
 	VFMLA V7.S4, V6.S4, V3.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -104021,11 +104099,11 @@ prefetch_1x1_4:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R26
 	VLD1R (R26), [V6.S4]
 	ADD R5<<2, R8, R25
@@ -104042,7 +104120,10 @@ short_1x1:
 	VEOR V0.B16, V6.B16, V7.B16
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -107108,11 +107189,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V5.S4]
 	ADD R5<<2, R8, R26
@@ -107120,7 +107201,10 @@ short_1x1:
 	WORD $0x6e23dcc7 // fmul v7.4s, v6.4s, v3.4s
 	VFMLA V7.S4, V5.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -108900,11 +108984,11 @@ prefetch_1x1_3:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R26
 	VLD1R (R26), [V5.S4]
 	VCMEQ V3.S4, V5.S4, V6.S4
@@ -108916,7 +109000,10 @@ short_1x1:
 	VAND V5.B16, V6.B16, V6.B16
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -112268,11 +112355,11 @@ prefetch_1x1_4:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V6.S4]
 	ADD R5<<2, R8, R26
@@ -112288,7 +112375,10 @@ short_1x1:
 	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
 	VFMLA V7.S4, V6.S4, V3.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -113598,11 +113688,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V4.S4]
 	ADD R5<<2, R8, R26
@@ -113610,7 +113700,10 @@ short_1x1:
 	WORD $0x6e25fc84 // fdiv v4.4s, v4.4s, v5.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -113819,11 +113912,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R26
 	VLD1R (R26), [V5.S4]
 	WORD $0x6e23fca6 // fdiv v6.4s, v5.4s, v3.4s
@@ -113834,7 +113927,10 @@ short_1x1:
 	VEOR V0.B16, V5.B16, V6.B16
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -115658,11 +115754,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R6, R25
 	VLD1R (R25), [V5.S4]
 	WORD $0x6e23fca6 // fdiv v6.4s, v5.4s, v3.4s
@@ -115673,7 +115769,10 @@ short_1x1:
 	VEOR V0.B16, V5.B16, V6.B16
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -116368,11 +116467,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R6, R25
 	VLD1R (R25), [V3.S4]
 	ADD R4<<2, R7, R26
@@ -116380,7 +116479,10 @@ short_1x1:
 	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -119642,11 +119744,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V5.S4]
 	WORD $0x6e23dca6 // fmul v6.4s, v5.4s, v3.4s
@@ -119655,7 +119757,10 @@ short_1x1:
 	WORD $0x6e25fcc6 // fdiv v6.4s, v6.4s, v5.4s
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -119892,11 +119997,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R26
 	VLD1R (R26), [V6.S4]
 	WORD $0x6e23dcc7 // fmul v7.4s, v6.4s, v3.4s
@@ -119908,7 +120013,10 @@ short_1x1:
 	VEOR V0.B16, V6.B16, V7.B16
 	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -123826,11 +123934,11 @@ prefetch_1x1_3:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R26
 	VLD1R (R26), [V5.S4]
 	VCMEQ V3.S4, V5.S4, V6.S4
@@ -123842,7 +123950,10 @@ short_1x1:
 	VAND V5.B16, V6.B16, V6.B16
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -124117,11 +124228,11 @@ prefetch_1x1_3:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V6.S4]
 	VCMEQ V3.S4, V6.S4, V7.S4
@@ -124136,7 +124247,10 @@ short_1x1:
 	VAND V8.B16, V7.B16, V6.B16
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -128523,11 +128637,11 @@ prefetch_1x1_4:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V6.S4]
 	ADD R5<<2, R9, R26
@@ -128544,7 +128658,10 @@ short_1x1:
 	WORD $0x6e27fcc7 // fdiv v7.4s, v6.4s, v7.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -128860,11 +128977,11 @@ prefetch_1x1_4:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R26
 	VLD1R (R26), [V6.S4]
 	ADD R5<<2, R8, R25
@@ -128883,7 +129000,10 @@ short_1x1:
 	VEOR V0.B16, V6.B16, V7.B16
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -132867,16 +132987,19 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V5.S4]
 	VFMLA V3.S4, V5.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -134471,18 +134594,21 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R9, R25
 	VLD1R (R25), [V6.S4]
 	WORD $0x6e24dcc7 // fmul v7.4s, v6.4s, v4.4s
 	VAND V7.B16, V3.B16, V6.B16
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -134763,18 +134889,21 @@ prefetch_8x4_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_8x4
-
-short_8x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_8x4
+
+short_8x4:
 	ADD R6<<2, R10, R26
 	VLD1R (R26), [V12.S4]
 	ADD R6<<2, R8, R25
 	VLD1R (R25), [V13.S4]
 	VFMLA V13.S4, V12.S4, V10.S4
 	ADD $1, R6
-	B short_8x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_8x4
+	B summed_8x4
 
 across_8x4:
 	MOVD 32(RSP), R16
@@ -135016,18 +135145,21 @@ prefetch_4x4_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_4x4
-
-short_4x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_4x4
+
+short_4x4:
 	ADD R6<<2, R10, R26
 	VLD1R (R26), [V8.S4]
 	ADD R6<<2, R8, R25
 	VLD1R (R25), [V9.S4]
 	VFMLA V9.S4, V8.S4, V6.S4
 	ADD $1, R6
-	B short_4x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_4x4
+	B summed_4x4
 
 across_4x4:
 	MOVD 32(RSP), R16
@@ -135245,18 +135377,21 @@ prefetch_2x4_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_2x4
-
-short_2x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_2x4
+
+short_2x4:
 	ADD R6<<2, R10, R26
 	VLD1R (R26), [V6.S4]
 	ADD R6<<2, R8, R25
 	VLD1R (R25), [V7.S4]
 	VFMLA V7.S4, V6.S4, V4.S4
 	ADD $1, R6
-	B short_2x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_2x4
+	B summed_2x4
 
 across_2x4:
 	MOVD 32(RSP), R16
@@ -135460,18 +135595,21 @@ prefetch_1x4_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_1x4
-
-short_1x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_1x4
+
+short_1x4:
 	ADD R6<<2, R10, R25
 	VLD1R (R25), [V5.S4]
 	ADD R6<<2, R8, R26
 	VLD1R (R26), [V6.S4]
 	VFMLA V6.S4, V5.S4, V3.S4
 	ADD $1, R6
-	B short_1x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_1x4
+	B summed_1x4
 
 across_1x4:
 	MOVD 32(RSP), R16
@@ -135668,18 +135806,21 @@ prefetch_2x2_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_2x2
-
-short_2x2:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_2x2
+
+short_2x2:
 	ADD R6<<2, R10, R26
 	VLD1R (R26), [V6.S4]
 	ADD R6<<2, R8, R25
 	VLD1R (R25), [V7.S4]
 	VFMLA V7.S4, V6.S4, V4.S4
 	ADD $1, R6
-	B short_2x2
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_2x2
+	B summed_2x2
 
 across_2x2:
 	MOVD 32(RSP), R16
@@ -135883,18 +136024,21 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R6<<2, R10, R25
 	VLD1R (R25), [V5.S4]
 	ADD R6<<2, R8, R26
 	VLD1R (R26), [V6.S4]
 	VFMLA V6.S4, V5.S4, V3.S4
 	ADD $1, R6
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -136181,18 +136325,21 @@ prefetch_8x4_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_8x4
-
-short_8x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_8x4
+
+short_8x4:
 	ADD R6<<2, R8, R26
 	VLD1R (R26), [V12.S4]
 	ADD R6<<2, R10, R25
 	VLD1R (R25), [V13.S4]
 	VFMLA V13.S4, V12.S4, V10.S4
 	ADD $1, R6
-	B short_8x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_8x4
+	B summed_8x4
 
 across_8x4:
 	MOVD 32(RSP), R16
@@ -136434,18 +136581,21 @@ prefetch_4x4_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_4x4
-
-short_4x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_4x4
+
+short_4x4:
 	ADD R6<<2, R8, R26
 	VLD1R (R26), [V8.S4]
 	ADD R6<<2, R10, R25
 	VLD1R (R25), [V9.S4]
 	VFMLA V9.S4, V8.S4, V6.S4
 	ADD $1, R6
-	B short_4x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_4x4
+	B summed_4x4
 
 across_4x4:
 	MOVD 32(RSP), R16
@@ -136663,18 +136813,21 @@ prefetch_2x4_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_2x4
-
-short_2x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_2x4
+
+short_2x4:
 	ADD R6<<2, R8, R26
 	VLD1R (R26), [V6.S4]
 	ADD R6<<2, R10, R25
 	VLD1R (R25), [V7.S4]
 	VFMLA V7.S4, V6.S4, V4.S4
 	ADD $1, R6
-	B short_2x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_2x4
+	B summed_2x4
 
 across_2x4:
 	MOVD 32(RSP), R16
@@ -136878,18 +137031,21 @@ prefetch_1x4_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_1x4
-
-short_1x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_1x4
+
+short_1x4:
 	ADD R6<<2, R8, R25
 	VLD1R (R25), [V5.S4]
 	ADD R6<<2, R10, R26
 	VLD1R (R26), [V6.S4]
 	VFMLA V6.S4, V5.S4, V3.S4
 	ADD $1, R6
-	B short_1x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_1x4
+	B summed_1x4
 
 across_1x4:
 	MOVD 32(RSP), R16
@@ -137086,18 +137242,21 @@ prefetch_2x2_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_2x2
-
-short_2x2:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_2x2
+
+short_2x2:
 	ADD R6<<2, R8, R26
 	VLD1R (R26), [V6.S4]
 	ADD R6<<2, R10, R25
 	VLD1R (R25), [V7.S4]
 	VFMLA V7.S4, V6.S4, V4.S4
 	ADD $1, R6
-	B short_2x2
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_2x2
+	B summed_2x2
 
 across_2x2:
 	MOVD 32(RSP), R16
@@ -137301,18 +137460,21 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R6<<2, R8, R25
 	VLD1R (R25), [V5.S4]
 	ADD R6<<2, R10, R26
 	VLD1R (R26), [V6.S4]
 	VFMLA V6.S4, V5.S4, V3.S4
 	ADD $1, R6
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -137588,16 +137750,19 @@ prefetch_8x4:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_8x4
-
-short_8x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_8x4
+
+short_8x4:
 	ADD R6<<2, R10, R25
 	VLD1R (R25), [V13.S4]
 	VFMLA V11.S4, V13.S4, V10.S4
 	ADD $1, R6
-	B short_8x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_8x4
+	B summed_8x4
 
 across_8x4:
 	MOVD 32(RSP), R16
@@ -137817,16 +137982,19 @@ prefetch_4x4:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_4x4
-
-short_4x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_4x4
+
+short_4x4:
 	ADD R6<<2, R10, R25
 	VLD1R (R25), [V9.S4]
 	VFMLA V7.S4, V9.S4, V6.S4
 	ADD $1, R6
-	B short_4x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_4x4
+	B summed_4x4
 
 across_4x4:
 	MOVD 32(RSP), R16
@@ -138024,16 +138192,19 @@ prefetch_2x4:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_2x4
-
-short_2x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_2x4
+
+short_2x4:
 	ADD R6<<2, R10, R25
 	VLD1R (R25), [V7.S4]
 	VFMLA V5.S4, V7.S4, V4.S4
 	ADD $1, R6
-	B short_2x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_2x4
+	B summed_2x4
 
 across_2x4:
 	MOVD 32(RSP), R16
@@ -138218,16 +138389,19 @@ prefetch_1x4:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_1x4
-
-short_1x4:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_1x4
+
+short_1x4:
 	ADD R6<<2, R10, R25
 	VLD1R (R25), [V6.S4]
 	VFMLA V4.S4, V6.S4, V3.S4
 	ADD $1, R6
-	B short_1x4
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_1x4
+	B summed_1x4
 
 across_1x4:
 	MOVD 32(RSP), R16
@@ -138407,16 +138581,19 @@ prefetch_2x2:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_2x2
-
-short_2x2:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_2x2
+
+short_2x2:
 	ADD R6<<2, R10, R25
 	VLD1R (R25), [V7.S4]
 	VFMLA V5.S4, V7.S4, V4.S4
 	ADD $1, R6
-	B short_2x2
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_2x2
+	B summed_2x2
 
 across_2x2:
 	MOVD 32(RSP), R16
@@ -138601,16 +138778,19 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R6
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R6
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R6<<2, R10, R25
 	VLD1R (R25), [V6.S4]
 	VFMLA V4.S4, V6.S4, V3.S4
 	ADD $1, R6
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R6
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -138850,16 +139030,19 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V6.S4]
 	VFMLA V4.S4, V6.S4, V3.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -138916,16 +139099,19 @@ summed_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1_2
-
-short_1x1_2:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1_2
+
+short_1x1_2:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V7.S4]
 	VFMLA V5.S4, V7.S4, V4.S4
 	ADD $1, R5
-	B short_1x1_2
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1_2
+	B summed_1x1_2
 
 across_1x1_2:
 	MOVD 32(RSP), R16
@@ -142813,18 +142999,21 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R7, R25
 	VLD1R (R25), [V4.S4]
 	ADD R4<<2, R8, R26
 	VLD1R (R26), [V5.S4]
 	VFMLA V5.S4, V4.S4, V2.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -142976,18 +143165,21 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R8, R25
 	VLD1R (R25), [V5.S4]
 	ADD R4<<2, R9, R26
 	VLD1R (R26), [V6.S4]
 	VFMLA V6.S4, V5.S4, V3.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -162476,16 +162668,19 @@ edge_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R6, R25
 	VLD1R (R25), [V3.S4]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -168214,8 +168409,246 @@ peaked_1x1:
 	BLT edge_1x1
 	RET
 
-// func sum_model86_f32_int32_neon(args *abi.Args)
-TEXT ·sum_model86_f32_int32_neon(SB), NOSPLIT, $32-8
+// func map_model82_s_f32_neon(args *abi.Args)
+TEXT ·map_model82_s_f32_neon(SB), NOSPLIT, $64-8
+	// out = sum(a[i] * a[i]), for each edge
+	MOVD args+0(FP), R0
+	MOVD (R0), R1
+	MOVD 48(R0), R4
+	NEG R4, R4
+	MOVD R4, 8(RSP)
+	MOVD 40(R0), R16
+	ADD R16, R4
+	MOVD R4, 16(RSP)
+	SUB $4, R4
+	MOVD R4, 24(RSP)
+	SUB $4, R4
+	MOVD R4, 32(RSP)
+	MOVD $zeros_then_ones<>(SB), R3
+	MOVD 40(R0), R4
+	AND $3, R4
+	ADD R4<<2, R3, R26
+	FMOVQ (R26), F0
+	FMOVQ F0, 48(RSP)
+	MOVD 168(R0), R7
+	MOVD 152(R0), R6
+	MOVD 160(R0), R16
+	ADD R16, R6
+	MOVD R1, R3
+	MUL R7, R3
+	ADD R3, R6
+	MOVD 104(R0), R8
+	MOVD 88(R0), R5
+	MOVD 96(R0), R16
+	ADD R16, R5
+	MOVD R1, R3
+	MUL R8, R3
+	ADD R3, R5
+	MOVD 8(R0), R2
+	ADD R1, R2
+	// A run of any length.
+
+edge_1x1:
+	VMOVI $0, V1.B16
+	MOVD 8(RSP), R4
+	MOVD 24(RSP), R16
+	CMP R16, R4
+	BLE across_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BEQ summed_1x1
+
+short_1x1:
+	ADD R4<<2, R6, R25
+	VLD1R (R25), [V3.S4]
+	VFMLA V3.S4, V3.S4, V1.S4
+	ADD $1, R4
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
+
+across_1x1:
+	MOVD 32(RSP), R16
+	CMP R16, R4
+	BGT single_1x1
+	VMOVI $0, V2.B16
+
+group_1x1:
+	ADD R4<<2, R6, R26
+	FLDPQ (R26), (F4, F3)
+	VFMLA V4.S4, V4.S4, V1.S4
+	VFMLA V3.S4, V3.S4, V2.S4
+	ADD $8, R4
+	MOVD 32(RSP), R16
+	CMP R16, R4
+	BLE group_1x1
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD 24(RSP), R16
+	CMP R16, R4
+	BGT tail_1x1
+
+single_1x1:
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F4
+	VFMLA V4.S4, V4.S4, V1.S4
+	ADD $4, R4
+
+tail_1x1:
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BEQ reduce_1x1
+	MOVD 24(RSP), R4
+	ADD R4<<2, R6, R26
+	FMOVQ (R26), F3
+	WORD $0x6e23dc62 // fmul v2.4s, v3.4s, v3.4s
+	FMOVQ 48(RSP), F31
+	VAND V31.B16, V2.B16, V2.B16
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+
+reduce_1x1:
+	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+
+summed_1x1:
+	VMOV V1.B16, V0.B16
+	ADD R7, R6
+	FMOVS F0, (R5)
+	ADD R8, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_1x1
+	RET
+
+// func map_model83_f32_int32_neon(args *abi.Args)
+TEXT ·map_model83_f32_int32_neon(SB), NOSPLIT, $64-8
+	// out = sum(a[i] * a[i]), for each edge
+	MOVD args+0(FP), R0
+	MOVD (R0), R1
+	MOVD 48(R0), R4
+	NEG R4, R4
+	MOVD R4, 8(RSP)
+	MOVD 40(R0), R16
+	ADD R16, R4
+	MOVD R4, 16(RSP)
+	SUB $4, R4
+	MOVD R4, 24(RSP)
+	SUB $4, R4
+	MOVD R4, 32(RSP)
+	MOVD $zeros_then_ones<>(SB), R3
+	MOVD 40(R0), R4
+	AND $3, R4
+	ADD R4<<2, R3, R26
+	FMOVQ (R26), F0
+	FMOVQ F0, 48(RSP)
+	MOVD 168(R0), R7
+	MOVD 152(R0), R8
+	MOVD 160(R0), R16
+	ADD R16, R8
+	MOVD 176(R0), R9
+	MOVD 24(R0), R10
+	ADD R10<<2, R9, R10
+	MOVD 104(R0), R11
+	MOVD 88(R0), R5
+	MOVD 96(R0), R16
+	ADD R16, R5
+	MOVD R1, R3
+	MUL R11, R3
+	ADD R3, R5
+	MOVD 8(R0), R2
+	ADD R1, R2
+	// A run of any length.
+
+edge_1x1:
+	MOVWU (R10)(R1<<2), R3
+	MADD R7, R8, R3, R3
+	MOVD 8(RSP), R4
+
+prefetch_1x1:
+	ADD R4<<2, R3, R25
+	PRFM (R25), PLDL1KEEP
+	ADD $16, R4
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT prefetch_1x1
+	MOVD 16(RSP), R4
+	ADD R4<<2, R3, R26
+	SUB $1, R26, R16
+	PRFM (R16), PLDL1KEEP
+	MOVWU (R9)(R1<<2), R6
+	MADD R7, R8, R6, R6
+	VMOVI $0, V1.B16
+	MOVD 8(RSP), R4
+	MOVD 24(RSP), R16
+	CMP R16, R4
+	BLE across_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BEQ summed_1x1
+
+short_1x1:
+	ADD R4<<2, R6, R25
+	VLD1R (R25), [V3.S4]
+	VFMLA V3.S4, V3.S4, V1.S4
+	ADD $1, R4
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
+
+across_1x1:
+	MOVD 32(RSP), R16
+	CMP R16, R4
+	BGT single_1x1
+	VMOVI $0, V2.B16
+
+group_1x1:
+	ADD R4<<2, R6, R26
+	FLDPQ (R26), (F4, F3)
+	VFMLA V4.S4, V4.S4, V1.S4
+	VFMLA V3.S4, V3.S4, V2.S4
+	ADD $8, R4
+	MOVD 32(RSP), R16
+	CMP R16, R4
+	BLE group_1x1
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD 24(RSP), R16
+	CMP R16, R4
+	BGT tail_1x1
+
+single_1x1:
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F4
+	VFMLA V4.S4, V4.S4, V1.S4
+	ADD $4, R4
+
+tail_1x1:
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BEQ reduce_1x1
+	MOVD 24(RSP), R4
+	ADD R4<<2, R6, R26
+	FMOVQ (R26), F3
+	WORD $0x6e23dc62 // fmul v2.4s, v3.4s, v3.4s
+	FMOVQ 48(RSP), F31
+	VAND V31.B16, V2.B16, V2.B16
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+
+reduce_1x1:
+	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+
+summed_1x1:
+	VMOV V1.B16, V0.B16
+	FMOVS F0, (R5)
+	ADD R11, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_1x1
+	RET
+
+// func sum_model88_f32_int32_neon(args *abi.Args)
+TEXT ·sum_model88_f32_int32_neon(SB), NOSPLIT, $32-8
 	// out[i] = sum of max(a[i] + b[i], 0), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -169195,8 +169628,8 @@ average_1x1:
 	WORD $0x6e3efc42 // fdiv v2.4s, v2.4s, v30.4s
 	B store_1x1
 
-// func max_model90_gs_f32_int32_neon(args *abi.Args)
-TEXT ·max_model90_gs_f32_int32_neon(SB), NOSPLIT, $0-8
+// func max_model92_gs_f32_int32_neon(args *abi.Args)
+TEXT ·max_model92_gs_f32_int32_neon(SB), NOSPLIT, $0-8
 	// out[i] = max of a[i] + b[i], over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -169905,8 +170338,8 @@ modes_1x1:
 	VLD1R (R6), [V1.S4]
 	B edge_1x1
 
-// func sum_model91_f32_int32_neon(args *abi.Args)
-TEXT ·sum_model91_f32_int32_neon(SB), NOSPLIT, $32-8
+// func sum_model93_f32_int32_neon(args *abi.Args)
+TEXT ·sum_model93_f32_int32_neon(SB), NOSPLIT, $32-8
 	// out[i] = sum of a[i] * (select(b[i] + c[i] < 0, exp(neg(abs(b[i] + c[i]))), 1) / (exp(neg(abs(b[i] + c[i]))) + 1)), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -172486,8 +172919,8 @@ average_1x1:
 	WORD $0x6e3efe10 // fdiv v16.4s, v16.4s, v30.4s
 	B store_1x1
 
-// func map_model92_sggs_f32_int32_neon(args *abi.Args)
-TEXT ·map_model92_sggs_f32_int32_neon(SB), NOSPLIT, $64-8
+// func map_model94_sggs_f32_int32_neon(args *abi.Args)
+TEXT ·map_model94_sggs_f32_int32_neon(SB), NOSPLIT, $64-8
 	// out = sum(a[i] * select(exceeds(b[i] + c[i], 0), b[i] + c[i], select(d == 0, 0, (b[i] + c[i]) * d))), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -172591,11 +173024,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R6, R25
 	VLD1R (R25), [V6.S4]
 	ADD R4<<2, R7, R26
@@ -172610,7 +173043,10 @@ short_1x1:
 	VBIF V8.B16, V10.B16, V7.B16
 	VFMLA V7.S4, V6.S4, V2.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -172707,8 +173143,8 @@ summed_1x1:
 	BLT edge_1x1
 	RET
 
-// func map_model93_gs_f32_int32_neon(args *abi.Args)
-TEXT ·map_model93_gs_f32_int32_neon(SB), NOSPLIT, $64-8
+// func map_model95_ss_f32_neon(args *abi.Args)
+TEXT ·map_model95_ss_f32_neon(SB), NOSPLIT, $64-8
 	// out = sum(a[i] * (a[i] * b[i])), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -172729,58 +173165,41 @@ TEXT ·map_model93_gs_f32_int32_neon(SB), NOSPLIT, $64-8
 	FMOVQ (R26), F0
 	FMOVQ F0, 48(RSP)
 	MOVD 168(R0), R8
-	MOVD 152(R0), R9
+	MOVD 152(R0), R6
 	MOVD 160(R0), R16
-	ADD R16, R9
-	MOVD 176(R0), R10
-	MOVD 24(R0), R11
-	ADD R11<<2, R10, R11
-	MOVD 200(R0), R12
+	ADD R16, R6
+	MOVD R1, R3
+	MUL R8, R3
+	ADD R3, R6
+	MOVD 200(R0), R9
 	MOVD 184(R0), R7
 	MOVD 192(R0), R16
 	ADD R16, R7
 	MOVD R1, R3
-	MUL R12, R3
+	MUL R9, R3
 	ADD R3, R7
-	MOVD 104(R0), R13
+	MOVD 104(R0), R10
 	MOVD 88(R0), R5
 	MOVD 96(R0), R16
 	ADD R16, R5
 	MOVD R1, R3
-	MUL R13, R3
+	MUL R10, R3
 	ADD R3, R5
 	MOVD 8(R0), R2
 	ADD R1, R2
 	// A run of any length.
 
 edge_1x1:
-	MOVWU (R11)(R1<<2), R3
-	MADD R8, R9, R3, R3
-	MOVD 8(RSP), R4
-
-prefetch_1x1:
-	ADD R4<<2, R3, R25
-	PRFM (R25), PLDL1KEEP
-	ADD $16, R4
-	MOVD 16(RSP), R16
-	CMP R16, R4
-	BLT prefetch_1x1
-	MOVD 16(RSP), R4
-	ADD R4<<2, R3, R26
-	SUB $1, R26, R16
-	PRFM (R16), PLDL1KEEP
-	MOVWU (R10)(R1<<2), R6
-	MADD R8, R9, R6, R6
 	VMOVI $0, V1.B16
 	MOVD 8(RSP), R4
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R6, R25
 	VLD1R (R25), [V3.S4]
 	ADD R4<<2, R7, R26
@@ -172788,7 +173207,10 @@ short_1x1:
 	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
 	VFMLA V5.S4, V3.S4, V1.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -172846,16 +173268,17 @@ reduce_1x1:
 
 summed_1x1:
 	VMOV V1.B16, V0.B16
-	ADD R12, R7
+	ADD R8, R6
+	ADD R9, R7
 	FMOVS F0, (R5)
-	ADD R13, R5
+	ADD R10, R5
 	ADD $1, R1
 	CMP R2, R1
 	BLT edge_1x1
 	RET
 
-// func map_model94_ggs_f32_int32_neon(args *abi.Args)
-TEXT ·map_model94_ggs_f32_int32_neon(SB), NOSPLIT, $64-8
+// func map_model96_ggs_f32_int32_neon(args *abi.Args)
+TEXT ·map_model96_ggs_f32_int32_neon(SB), NOSPLIT, $64-8
 	// out = sum((a[i] - b[i]) * c[i] * (a[i] - b[i])), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -172947,11 +173370,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R6, R25
 	VLD1R (R25), [V3.S4]
 	ADD R4<<2, R7, R26
@@ -172962,7 +173385,10 @@ short_1x1:
 	WORD $0x6e24dc65 // fmul v5.4s, v3.4s, v4.4s
 	VFMLA V3.S4, V5.S4, V1.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -173042,8 +173468,8 @@ summed_1x1:
 	BLT edge_1x1
 	RET
 
-// func map_model103_f32_int32_neon(args *abi.Args)
-TEXT ·map_model103_f32_int32_neon(SB), NOSPLIT, $0-8
+// func map_model105_f32_int32_neon(args *abi.Args)
+TEXT ·map_model105_f32_int32_neon(SB), NOSPLIT, $0-8
 	// out[i] = select(a[i] == b, c[i], 0), for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -173493,8 +173919,8 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
-// func sum_model104_f32_int32_neon(args *abi.Args)
-TEXT ·sum_model104_f32_int32_neon(SB), NOSPLIT, $32-8
+// func sum_model106_f32_int32_neon(args *abi.Args)
+TEXT ·sum_model106_f32_int32_neon(SB), NOSPLIT, $32-8
 	// out[i] = sum of select(a[i] == b, c[i], 0), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
@@ -174455,8 +174881,8 @@ average_1x1:
 	WORD $0x6e3efc21 // fdiv v1.4s, v1.4s, v30.4s
 	B store_1x1
 
-// func sum_model105_f32_int32_neon(args *abi.Args)
-TEXT ·sum_model105_f32_int32_neon(SB), NOSPLIT, $32-8
+// func sum_model107_f32_int32_neon(args *abi.Args)
+TEXT ·sum_model107_f32_int32_neon(SB), NOSPLIT, $32-8
 	// out[i] = sum of select(a[i] == b, neg(c[i]), 0), over each row's edges
 	MOVD args+0(FP), R0
 	MOVD (R0), R1

@@ -41034,15 +41034,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R9)(DI*4), Y4
 	VBROADCASTSS (R10)(DI*4), Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -41250,14 +41252,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -41443,15 +41447,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R9)(DI*4), Y4
 	VBROADCASTSS (R10)(DI*4), Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -41644,15 +41650,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R10)(DI*4), Y7
 	VBROADCASTSS (R11)(DI*4), Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -41834,14 +41842,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -42010,14 +42020,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R10)(DI*4), Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -42189,15 +42201,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R9)(DI*4), Y4
 	VBROADCASTSS (R10)(DI*4), Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -42390,15 +42404,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R10)(DI*4), Y7
 	VBROADCASTSS (R11)(DI*4), Y8
 	VFMADD231PS  Y8, Y7, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -42580,14 +42596,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -42756,14 +42774,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R10)(DI*4), Y8
 	VFMADD231PS  Y6, Y8, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -42933,15 +42953,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R9)(DI*4), Y4
 	VBROADCASTSS (R10)(DI*4), Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -43123,15 +43145,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R10)(DI*4), Y6
 	VBROADCASTSS (R11)(DI*4), Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -43309,14 +43333,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -43474,14 +43500,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R10)(DI*4), Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -44244,15 +44272,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VBROADCASTSS (R9)(SI*4), Y4
 	VFMADD231PS  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -44407,14 +44437,16 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R8)(SI*4), Y4
 	VFMADD231PS  Y2, Y4, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -45017,15 +45049,17 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VBROADCASTSS (R9)(SI*4), Y4
 	VFMADD231PS  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -46174,14 +46208,16 @@ prefetch_1x1:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R9)(DI*4), Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -46334,14 +46370,16 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VADDPS       Y3, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -46503,17 +46541,19 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VPCMPEQD     Y3, Y5, Y5
 	VBROADCASTSS (R11)(DI*4), Y6
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -48078,10 +48118,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VBROADCASTSS (R10)(DI*4), Y7
 	VADDPS       Y4, Y7, Y7
@@ -48092,7 +48132,9 @@ short_1x1:
 	VBLENDVPS    Y8, Y9, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -48813,15 +48855,17 @@ prefetch_1x1:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R9)(DI*4), Y4
 	VXORPS       Y0, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -49248,15 +49292,17 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y4
 	VXORPS       Y0, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -49972,16 +50018,18 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VMULPS       Y3, Y5, Y5
 	VXORPS       Y0, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -50630,10 +50678,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VPCMPEQD     Y3, Y5, Y5
 	VBROADCASTSS (R11)(DI*4), Y6
@@ -50641,7 +50689,9 @@ short_1x1:
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -52893,10 +52943,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VBROADCASTSS (R11)(DI*4), Y7
 	VSUBPS       Y7, Y4, Y7
@@ -52907,7 +52957,9 @@ short_1x1:
 	VBLENDVPS    Y8, Y9, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -53223,10 +53275,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VBROADCASTSS (R10)(DI*4), Y7
 	VSUBPS       Y4, Y7, Y7
@@ -53239,7 +53291,9 @@ short_1x1:
 	VXORPS       Y0, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -55389,16 +55443,18 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VBROADCASTSS (R10)(DI*4), Y6
 	VMULPS       Y3, Y6, Y6
 	VFMADD231PS  Y6, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -56650,10 +56706,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VPCMPEQD     Y3, Y5, Y5
 	VBROADCASTSS (R11)(DI*4), Y6
@@ -56662,7 +56718,9 @@ short_1x1:
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -58931,10 +58989,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VBROADCASTSS (R10)(DI*4), Y7
 	VMULPS       Y4, Y6, Y8
@@ -58946,7 +59004,9 @@ short_1x1:
 	VMULPS       Y8, Y7, Y7
 	VFMADD231PS  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -59949,16 +60009,18 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R9)(DI*4), Y4
 	VBROADCASTSS (R10)(DI*4), Y5
 	VDIVPS       Y5, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -60182,10 +60244,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VDIVPS       Y3, Y5, Y5
 	VBROADCASTSS (R11)(DI*4), Y6
@@ -60194,7 +60256,9 @@ short_1x1:
 	VXORPS       Y0, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -61648,10 +61712,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R8)(SI*4), Y5
 	VDIVPS       Y3, Y5, Y5
 	VBROADCASTSS (R10)(SI*4), Y6
@@ -61660,7 +61724,9 @@ short_1x1:
 	VXORPS       Y0, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -62316,16 +62382,18 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VBROADCASTSS (R9)(SI*4), Y4
 	VDIVPS       Y4, Y3, Y3
 	VADDPS       Y3, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -64592,17 +64660,19 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VMULPS       Y3, Y5, Y5
 	VBROADCASTSS (R11)(DI*4), Y6
 	VDIVPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -64845,10 +64915,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VMULPS       Y3, Y6, Y6
 	VDIVPS       Y4, Y6, Y6
@@ -64858,7 +64928,9 @@ short_1x1:
 	VXORPS       Y0, Y6, Y6
 	VADDPS       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -67535,10 +67607,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VPCMPEQD     Y3, Y5, Y5
 	VBROADCASTSS (R11)(DI*4), Y6
@@ -67547,7 +67619,9 @@ short_1x1:
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -67827,10 +67901,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VPCMPEQD     Y3, Y6, Y6
 	VBROADCASTSS (R11)(DI*4), Y7
@@ -67842,7 +67916,9 @@ short_1x1:
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -70793,10 +70869,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VBROADCASTSS (R11)(DI*4), Y7
 	VDIVPS       Y7, Y4, Y8
@@ -70809,7 +70885,9 @@ short_1x1:
 	VDIVPS       Y7, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -71136,10 +71214,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VBROADCASTSS (R10)(DI*4), Y7
 	VDIVPS       Y4, Y7, Y7
@@ -71154,7 +71232,9 @@ short_1x1:
 	VXORPS       Y0, Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -73981,14 +74061,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y5
 	VFMADD231PS  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -75106,16 +75188,18 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R11)(DI*4), Y6
 	VMULPS       Y4, Y6, Y6
 	VANDPS       Y6, Y3, Y6
 	VADDPS       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -75375,15 +75459,17 @@ prefetch_4x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_4x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_4x8
 
 short_4x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_4x8
 	VBROADCASTSS (R12)(R8*4), Y8
 	VBROADCASTSS (R10)(R8*4), Y9
 	VFMADD231PS  Y9, Y8, Y6
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -75604,15 +75690,17 @@ prefetch_2x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x8
 
 short_2x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x8
 	VBROADCASTSS (R12)(R8*4), Y6
 	VBROADCASTSS (R10)(R8*4), Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -75819,15 +75907,17 @@ prefetch_2x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x4
 
 short_2x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x4
 	VBROADCASTSS (R12)(R8*4), Y6
 	VBROADCASTSS (R10)(R8*4), Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -76004,15 +76094,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x1
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R12)(R8*4), Y5
 	VBROADCASTSS (R10)(R8*4), Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -76260,15 +76352,17 @@ prefetch_4x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_4x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_4x8
 
 short_4x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_4x8
 	VBROADCASTSS (R10)(R8*4), Y8
 	VBROADCASTSS (R12)(R8*4), Y9
 	VFMADD231PS  Y9, Y8, Y6
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -76489,15 +76583,17 @@ prefetch_2x8_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x8
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x8
 
 short_2x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x8
 	VBROADCASTSS (R10)(R8*4), Y6
 	VBROADCASTSS (R12)(R8*4), Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -76704,15 +76800,17 @@ prefetch_2x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x4
 
 short_2x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x4
 	VBROADCASTSS (R10)(R8*4), Y6
 	VBROADCASTSS (R12)(R8*4), Y7
 	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -76889,15 +76987,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x1
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R10)(R8*4), Y5
 	VBROADCASTSS (R12)(R8*4), Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -77138,14 +77238,16 @@ prefetch_4x8:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_4x8
-
-short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
+
+short_4x8:
 	VBROADCASTSS (R12)(R8*4), Y9
 	VFMADD231PS  Y7, Y9, Y6
 	INCQ         R8
-	JMP          short_4x8
+	CMPQ         R8, 8(SP)
+	JLT          short_4x8
+	JMP          summed_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
@@ -77344,14 +77446,16 @@ prefetch_2x8:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x8
-
-short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
+
+short_2x8:
 	VBROADCASTSS (R12)(R8*4), Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
-	JMP          short_2x8
+	CMPQ         R8, 8(SP)
+	JLT          short_2x8
+	JMP          summed_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
@@ -77536,14 +77640,16 @@ prefetch_2x4:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x4
-
-short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
+
+short_2x4:
 	VBROADCASTSS (R12)(R8*4), Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -77709,14 +77815,16 @@ prefetch_1x1:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R12)(R8*4), Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -77942,14 +78050,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(DI*4), Y6
 	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -77998,14 +78108,16 @@ summed_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1_2
-
-short_1x1_2:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1_2
+
+short_1x1_2:
 	VBROADCASTSS (R9)(DI*4), Y7
 	VFMADD231PS  Y5, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1_2
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1_2
+	JMP          summed_1x1_2
 
 across_1x1_2:
 	CMPQ   DI, 24(SP)
@@ -80445,15 +80557,17 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(SI*4), Y4
 	VBROADCASTSS (R10)(SI*4), Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -80610,15 +80724,17 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R10)(SI*4), Y5
 	VBROADCASTSS (R11)(SI*4), Y6
 	VFMADD231PS  Y6, Y5, Y3
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)

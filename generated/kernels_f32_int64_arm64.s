@@ -6926,18 +6926,21 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R6, R25
 	VLD1R (R25), [V3.S4]
 	ADD R4<<2, R7, R26
 	VLD1R (R26), [V4.S4]
 	VFMLA V4.S4, V3.S4, V1.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -7517,18 +7520,21 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R6, R25
 	VLD1R (R25), [V3.S4]
 	ADD R4<<2, R7, R26
 	VLD1R (R26), [V4.S4]
 	VFMLA V4.S4, V3.S4, V1.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -9997,18 +10003,21 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R7, R25
 	VLD1R (R25), [V4.S4]
 	ADD R4<<2, R8, R26
 	VLD1R (R26), [V5.S4]
 	VFMLA V5.S4, V4.S4, V2.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -10160,18 +10169,21 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R8, R25
 	VLD1R (R25), [V5.S4]
 	ADD R4<<2, R9, R26
 	VLD1R (R26), [V6.S4]
 	VFMLA V6.S4, V5.S4, V3.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16

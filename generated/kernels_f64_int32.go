@@ -4882,8 +4882,40 @@ func map_model81_s_f64(args *abi.Args) {
 	}
 }
 
+// out = sum(a[i] * a[i]), for each edge.
+func map_model82_s_f64(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float64](out0, p, 1)
+		a := abi.Row[float64](in0, p, n)
+		var sum0 float64
+		for i := range n {
+			sum0 += a[i] * a[i]
+		}
+		for i := range out {
+			out[i] = sum0
+		}
+	}
+}
+
+// out = sum(a[i] * a[i]), for each edge.
+func map_model83_f64_int32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float64](out0, p, 1)
+		a := abi.Row[float64](in0, abi.Lookup[int32](in0, p), n)
+		var sum0 float64
+		for i := range n {
+			sum0 += a[i] * a[i]
+		}
+		for i := range out {
+			out[i] = sum0
+		}
+	}
+}
+
 // out[i] = sum of max(a[i] + b[i], 0), over each row's edges.
-func sum_model86_f64_int32(args *abi.Args) {
+func sum_model88_f64_int32(args *abi.Args) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
@@ -4902,7 +4934,7 @@ func sum_model86_f64_int32(args *abi.Args) {
 }
 
 // out[i] = max of a[i] + b[i], over each row's edges.
-func max_model90_gs_f64_int32(args *abi.Args) {
+func max_model92_gs_f64_int32(args *abi.Args) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
@@ -4920,7 +4952,7 @@ func max_model90_gs_f64_int32(args *abi.Args) {
 }
 
 // out[i] = sum of a[i] * (select(b[i] + c[i] < 0, exp(neg(abs(b[i] + c[i]))), 1) / (exp(neg(abs(b[i] + c[i]))) + 1)), over each row's edges.
-func sum_model91_f64_int32(args *abi.Args) {
+func sum_model93_f64_int32(args *abi.Args) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
@@ -4942,7 +4974,7 @@ func sum_model91_f64_int32(args *abi.Args) {
 }
 
 // out = sum(a[i] * select(exceeds(b[i] + c[i], 0), b[i] + c[i], select(d == 0, 0, (b[i] + c[i]) * d))), for each edge.
-func map_model92_sggs_f64_int32(args *abi.Args) {
+func map_model94_sggs_f64_int32(args *abi.Args) {
 	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abi.Row[float64](out0, p, 1)
@@ -4963,11 +4995,11 @@ func map_model92_sggs_f64_int32(args *abi.Args) {
 }
 
 // out = sum(a[i] * (a[i] * b[i])), for each edge.
-func map_model93_gs_f64_int32(args *abi.Args) {
+func map_model95_ss_f64(args *abi.Args) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abi.Row[float64](out0, p, 1)
-		a := abi.Row[float64](in0, abi.Lookup[int32](in0, p), n)
+		a := abi.Row[float64](in0, p, n)
 		b := abi.Row[float64](in1, p, n)
 		var sum0 float64
 		for i := range n {
@@ -4980,7 +5012,7 @@ func map_model93_gs_f64_int32(args *abi.Args) {
 }
 
 // out = sum((a[i] - b[i]) * c[i] * (a[i] - b[i])), for each edge.
-func map_model94_ggs_f64_int32(args *abi.Args) {
+func map_model96_ggs_f64_int32(args *abi.Args) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abi.Row[float64](out0, p, 1)
@@ -4999,7 +5031,7 @@ func map_model94_ggs_f64_int32(args *abi.Args) {
 }
 
 // out[i] = select(a[i] == b, c[i], 0), for each edge.
-func map_model103_f64_int32(args *abi.Args) {
+func map_model105_f64_int32(args *abi.Args) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abi.Row[float64](out0, p, n)
@@ -5013,7 +5045,7 @@ func map_model103_f64_int32(args *abi.Args) {
 }
 
 // out[i] = sum of select(a[i] == b, c[i], 0), over each row's edges.
-func sum_model104_f64_int32(args *abi.Args) {
+func sum_model106_f64_int32(args *abi.Args) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
@@ -5033,7 +5065,7 @@ func sum_model104_f64_int32(args *abi.Args) {
 }
 
 // out[i] = sum of select(a[i] == b, neg(c[i]), 0), over each row's edges.
-func sum_model105_f64_int32(args *abi.Args) {
+func sum_model107_f64_int32(args *abi.Args) {
 	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
@@ -5313,13 +5345,15 @@ var (
 	kernel_map_model74_ssss_f64                   = abi.Kernel{Symbol: "map_model74_ssss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model74_ssss_f64, Vectors: &vectors_map_model74_ssss_f64}
 	kernel_map_model77_sss_f64                    = abi.Kernel{Symbol: "map_model77_sss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model77_sss_f64, Vectors: &vectors_map_model77_sss_f64}
 	kernel_map_model81_s_f64                      = abi.Kernel{Symbol: "map_model81_s_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Uniform: true, Access: abi.Sequential}, Portable: map_model81_s_f64, Vectors: &vectors_map_model81_s_f64}
-	kernel_sum_model86_f64_int32                  = abi.Kernel{Symbol: "sum_model86_f64_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F64}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: sum_model86_f64_int32, Vectors: &vectors_sum_model86_f64_int32}
-	kernel_max_model90_gs_f64_int32               = abi.Kernel{Symbol: "max_model90_gs_f64_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F64}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: max_model90_gs_f64_int32, Vectors: &vectors_max_model90_gs_f64_int32}
-	kernel_sum_model91_f64_int32                  = abi.Kernel{Symbol: "sum_model91_f64_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F64}, {Type: dtype.F64}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: sum_model91_f64_int32, Vectors: &vectors_sum_model91_f64_int32}
-	kernel_map_model92_sggs_f64_int32             = abi.Kernel{Symbol: "map_model92_sggs_f64_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64}, {Type: dtype.F64}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Uniform: true, Access: abi.Sequential}, Portable: map_model92_sggs_f64_int32, Vectors: &vectors_map_model92_sggs_f64_int32}
-	kernel_map_model93_gs_f64_int32               = abi.Kernel{Symbol: "map_model93_gs_f64_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Uniform: true, Access: abi.Sequential}, Portable: map_model93_gs_f64_int32, Vectors: &vectors_map_model93_gs_f64_int32}
-	kernel_map_model94_ggs_f64_int32              = abi.Kernel{Symbol: "map_model94_ggs_f64_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64}, {Type: dtype.F64}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Uniform: true, Access: abi.Sequential}, Portable: map_model94_ggs_f64_int32, Vectors: &vectors_map_model94_ggs_f64_int32}
-	kernel_map_model103_f64_int32                 = abi.Kernel{Symbol: "map_model103_f64_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.I64}, {Type: dtype.I64, Uniform: true}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model103_f64_int32, Vectors: &vectors_map_model103_f64_int32}
-	kernel_sum_model104_f64_int32                 = abi.Kernel{Symbol: "sum_model104_f64_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I64}, {Type: dtype.I64, Uniform: true}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: sum_model104_f64_int32, Vectors: &vectors_sum_model104_f64_int32}
-	kernel_sum_model105_f64_int32                 = abi.Kernel{Symbol: "sum_model105_f64_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I64}, {Type: dtype.I64, Uniform: true}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: sum_model105_f64_int32, Vectors: &vectors_sum_model105_f64_int32}
+	kernel_map_model82_s_f64                      = abi.Kernel{Symbol: "map_model82_s_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Uniform: true, Access: abi.Sequential}, Portable: map_model82_s_f64, Vectors: &vectors_map_model82_s_f64}
+	kernel_map_model83_f64_int32                  = abi.Kernel{Symbol: "map_model83_f64_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Uniform: true, Access: abi.Sequential}, Portable: map_model83_f64_int32, Vectors: &vectors_map_model83_f64_int32}
+	kernel_sum_model88_f64_int32                  = abi.Kernel{Symbol: "sum_model88_f64_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F64}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: sum_model88_f64_int32, Vectors: &vectors_sum_model88_f64_int32}
+	kernel_max_model92_gs_f64_int32               = abi.Kernel{Symbol: "max_model92_gs_f64_int32", Fold: abi.FoldMax, Inputs: []abi.Port{{Type: dtype.F64}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: max_model92_gs_f64_int32, Vectors: &vectors_max_model92_gs_f64_int32}
+	kernel_sum_model93_f64_int32                  = abi.Kernel{Symbol: "sum_model93_f64_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F64}, {Type: dtype.F64}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: sum_model93_f64_int32, Vectors: &vectors_sum_model93_f64_int32}
+	kernel_map_model94_sggs_f64_int32             = abi.Kernel{Symbol: "map_model94_sggs_f64_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64}, {Type: dtype.F64}, {Type: dtype.F64, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Uniform: true, Access: abi.Sequential}, Portable: map_model94_sggs_f64_int32, Vectors: &vectors_map_model94_sggs_f64_int32}
+	kernel_map_model95_ss_f64                     = abi.Kernel{Symbol: "map_model95_ss_f64", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64, Access: abi.Sequential}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Uniform: true, Access: abi.Sequential}, Portable: map_model95_ss_f64, Vectors: &vectors_map_model95_ss_f64}
+	kernel_map_model96_ggs_f64_int32              = abi.Kernel{Symbol: "map_model96_ggs_f64_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F64}, {Type: dtype.F64}, {Type: dtype.F64, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F64, Uniform: true, Access: abi.Sequential}, Portable: map_model96_ggs_f64_int32, Vectors: &vectors_map_model96_ggs_f64_int32}
+	kernel_map_model105_f64_int32                 = abi.Kernel{Symbol: "map_model105_f64_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.I64}, {Type: dtype.I64, Uniform: true}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: map_model105_f64_int32, Vectors: &vectors_map_model105_f64_int32}
+	kernel_sum_model106_f64_int32                 = abi.Kernel{Symbol: "sum_model106_f64_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I64}, {Type: dtype.I64, Uniform: true}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: sum_model106_f64_int32, Vectors: &vectors_sum_model106_f64_int32}
+	kernel_sum_model107_f64_int32                 = abi.Kernel{Symbol: "sum_model107_f64_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I64}, {Type: dtype.I64, Uniform: true}, {Type: dtype.F64}}, Output: abi.Port{Type: dtype.F64, Access: abi.Sequential}, Portable: sum_model107_f64_int32, Vectors: &vectors_sum_model107_f64_int32}
 )

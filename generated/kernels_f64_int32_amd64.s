@@ -58387,15 +58387,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R9)(DI*8), Y4
 	VBROADCASTSD (R10)(DI*8), Y5
 	VFMADD231PD  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -58601,14 +58603,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VFMADD231PD  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -58792,15 +58796,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R9)(DI*8), Y4
 	VBROADCASTSD (R10)(DI*8), Y5
 	VFMADD231PD  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -58991,15 +58997,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R10)(DI*8), Y7
 	VBROADCASTSD (R11)(DI*8), Y8
 	VFMADD231PD  Y8, Y7, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -59179,14 +59187,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VFMADD231PD  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -59353,14 +59363,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R10)(DI*8), Y8
 	VFMADD231PD  Y6, Y8, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -59530,15 +59542,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R9)(DI*8), Y4
 	VBROADCASTSD (R10)(DI*8), Y5
 	VFMADD231PD  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -59729,15 +59743,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R10)(DI*8), Y7
 	VBROADCASTSD (R11)(DI*8), Y8
 	VFMADD231PD  Y8, Y7, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -59917,14 +59933,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VFMADD231PD  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -60091,14 +60109,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R10)(DI*8), Y8
 	VFMADD231PD  Y6, Y8, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -60266,15 +60286,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R9)(DI*8), Y4
 	VBROADCASTSD (R10)(DI*8), Y5
 	VFMADD231PD  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -60454,15 +60476,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R10)(DI*8), Y6
 	VBROADCASTSD (R11)(DI*8), Y7
 	VFMADD231PD  Y7, Y6, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -60638,14 +60662,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VFMADD231PD  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -60801,14 +60827,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R10)(DI*8), Y7
 	VFMADD231PD  Y5, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -61816,15 +61844,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y3
 	VBROADCASTSD (R9)(SI*8), Y4
 	VFMADD231PD  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -61977,14 +62007,16 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R8)(SI*8), Y4
 	VFMADD231PD  Y2, Y4, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -62788,15 +62820,17 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y3
 	VBROADCASTSD (R9)(SI*8), Y4
 	VFMADD231PD  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -64294,14 +64328,16 @@ prefetch_1x1:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R9)(DI*8), Y4
 	VADDPD       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -64452,14 +64488,16 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y3
 	VADDPD       Y3, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -64619,17 +64657,19 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VPCMPEQQ     Y3, Y5, Y5
 	VBROADCASTSD (R11)(DI*8), Y6
 	VANDPD       Y6, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -66419,10 +66459,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VBROADCASTSD (R10)(DI*8), Y7
 	VADDPD       Y4, Y7, Y7
@@ -66433,7 +66473,9 @@ short_1x1:
 	VBLENDVPD    Y8, Y9, Y7, Y7
 	VFMADD231PD  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -67222,15 +67264,17 @@ prefetch_1x1:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R9)(DI*8), Y4
 	VXORPD       Y0, Y4, Y4
 	VADDPD       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -67691,15 +67735,17 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y4
 	VXORPD       Y0, Y4, Y4
 	VADDPD       Y4, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -68493,16 +68539,18 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VMULPD       Y3, Y5, Y5
 	VXORPD       Y0, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -69416,10 +69464,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VPCMPEQQ     Y3, Y5, Y5
 	VBROADCASTSD (R11)(DI*8), Y6
@@ -69427,7 +69475,9 @@ short_1x1:
 	VANDPD       Y6, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -72021,10 +72071,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VBROADCASTSD (R11)(DI*8), Y7
 	VSUBPD       Y7, Y4, Y7
@@ -72035,7 +72085,9 @@ short_1x1:
 	VBLENDVPD    Y8, Y9, Y7, Y7
 	VFMADD231PD  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -72349,10 +72401,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VBROADCASTSD (R10)(DI*8), Y7
 	VSUBPD       Y4, Y7, Y7
@@ -72365,7 +72417,9 @@ short_1x1:
 	VXORPD       Y0, Y6, Y6
 	VADDPD       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -74806,16 +74860,18 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VBROADCASTSD (R10)(DI*8), Y6
 	VMULPD       Y3, Y6, Y6
 	VFMADD231PD  Y6, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -76248,10 +76304,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VPCMPEQQ     Y3, Y5, Y5
 	VBROADCASTSD (R11)(DI*8), Y6
@@ -76260,7 +76316,9 @@ short_1x1:
 	VANDPD       Y6, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -78871,10 +78929,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VBROADCASTSD (R10)(DI*8), Y7
 	VMULPD       Y4, Y6, Y8
@@ -78886,7 +78944,9 @@ short_1x1:
 	VMULPD       Y8, Y7, Y7
 	VFMADD231PD  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -79982,16 +80042,18 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R9)(DI*8), Y4
 	VBROADCASTSD (R10)(DI*8), Y5
 	VDIVPD       Y5, Y4, Y4
 	VADDPD       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -80213,10 +80275,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VDIVPD       Y3, Y5, Y5
 	VBROADCASTSD (R11)(DI*8), Y6
@@ -80225,7 +80287,9 @@ short_1x1:
 	VXORPD       Y0, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -81832,10 +81896,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R8)(SI*8), Y5
 	VDIVPD       Y3, Y5, Y5
 	VBROADCASTSD (R10)(SI*8), Y6
@@ -81844,7 +81908,9 @@ short_1x1:
 	VXORPD       Y0, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -82558,16 +82624,18 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y3
 	VBROADCASTSD (R9)(SI*8), Y4
 	VDIVPD       Y4, Y3, Y3
 	VADDPD       Y3, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -85118,17 +85186,19 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VMULPD       Y3, Y5, Y5
 	VBROADCASTSD (R11)(DI*8), Y6
 	VDIVPD       Y6, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -85369,10 +85439,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VMULPD       Y3, Y6, Y6
 	VDIVPD       Y4, Y6, Y6
@@ -85382,7 +85452,9 @@ short_1x1:
 	VXORPD       Y0, Y6, Y6
 	VADDPD       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -88454,10 +88526,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VPCMPEQQ     Y3, Y5, Y5
 	VBROADCASTSD (R11)(DI*8), Y6
@@ -88466,7 +88538,9 @@ short_1x1:
 	VANDPD       Y6, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -88744,10 +88818,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VPCMPEQQ     Y3, Y6, Y6
 	VBROADCASTSD (R11)(DI*8), Y7
@@ -88759,7 +88833,9 @@ short_1x1:
 	VANDPD       Y7, Y6, Y6
 	VADDPD       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -92167,10 +92243,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VBROADCASTSD (R11)(DI*8), Y7
 	VDIVPD       Y7, Y4, Y8
@@ -92183,7 +92259,9 @@ short_1x1:
 	VDIVPD       Y7, Y6, Y6
 	VADDPD       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -92508,10 +92586,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VBROADCASTSD (R10)(DI*8), Y7
 	VDIVPD       Y4, Y7, Y7
@@ -92526,7 +92604,9 @@ short_1x1:
 	VXORPD       Y0, Y6, Y6
 	VADDPD       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -95771,14 +95851,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VFMADD231PD  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -97076,16 +97158,18 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R11)(DI*8), Y6
 	VMULPD       Y4, Y6, Y6
 	VANDPD       Y6, Y3, Y6
 	VADDPD       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -97345,15 +97429,17 @@ prefetch_4x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_4x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_4x4
 
 short_4x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_4x4
 	VBROADCASTSD (R12)(R8*8), Y8
 	VBROADCASTSD (R10)(R8*8), Y9
 	VFMADD231PD  Y9, Y8, Y6
 	INCQ         R8
-	JMP          short_4x4
+	CMPQ         R8, 8(SP)
+	JLT          short_4x4
+	JMP          summed_4x4
 
 across_4x4:
 	CMPQ   R8, 24(SP)
@@ -97572,15 +97658,17 @@ prefetch_2x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x4
 
 short_2x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x4
 	VBROADCASTSD (R12)(R8*8), Y6
 	VBROADCASTSD (R10)(R8*8), Y7
 	VFMADD231PD  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -97782,15 +97870,17 @@ prefetch_1x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x4
 
 short_1x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x4
 	VBROADCASTSD (R12)(R8*8), Y5
 	VBROADCASTSD (R10)(R8*8), Y6
 	VFMADD231PD  Y6, Y5, Y3
 	INCQ         R8
-	JMP          short_1x4
+	CMPQ         R8, 8(SP)
+	JLT          short_1x4
+	JMP          summed_1x4
 
 across_1x4:
 	CMPQ   R8, 24(SP)
@@ -97961,15 +98051,17 @@ prefetch_2x2_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x2
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x2
 
 short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
 	VBROADCASTSD (R12)(R8*8), Y6
 	VBROADCASTSD (R10)(R8*8), Y7
 	VFMADD231PD  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x2
+	CMPQ         R8, 8(SP)
+	JLT          short_2x2
+	JMP          summed_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
@@ -98144,15 +98236,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x1
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R12)(R8*8), Y5
 	VBROADCASTSD (R10)(R8*8), Y6
 	VFMADD231PD  Y6, Y5, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -98400,15 +98494,17 @@ prefetch_4x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_4x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_4x4
 
 short_4x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_4x4
 	VBROADCASTSD (R10)(R8*8), Y8
 	VBROADCASTSD (R12)(R8*8), Y9
 	VFMADD231PD  Y9, Y8, Y6
 	INCQ         R8
-	JMP          short_4x4
+	CMPQ         R8, 8(SP)
+	JLT          short_4x4
+	JMP          summed_4x4
 
 across_4x4:
 	CMPQ   R8, 24(SP)
@@ -98627,15 +98723,17 @@ prefetch_2x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x4
 
 short_2x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x4
 	VBROADCASTSD (R10)(R8*8), Y6
 	VBROADCASTSD (R12)(R8*8), Y7
 	VFMADD231PD  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -98837,15 +98935,17 @@ prefetch_1x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x4
 
 short_1x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x4
 	VBROADCASTSD (R10)(R8*8), Y5
 	VBROADCASTSD (R12)(R8*8), Y6
 	VFMADD231PD  Y6, Y5, Y3
 	INCQ         R8
-	JMP          short_1x4
+	CMPQ         R8, 8(SP)
+	JLT          short_1x4
+	JMP          summed_1x4
 
 across_1x4:
 	CMPQ   R8, 24(SP)
@@ -99016,15 +99116,17 @@ prefetch_2x2_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x2
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x2
 
 short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
 	VBROADCASTSD (R10)(R8*8), Y6
 	VBROADCASTSD (R12)(R8*8), Y7
 	VFMADD231PD  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x2
+	CMPQ         R8, 8(SP)
+	JLT          short_2x2
+	JMP          summed_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
@@ -99199,15 +99301,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x1
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R10)(R8*8), Y5
 	VBROADCASTSD (R12)(R8*8), Y6
 	VFMADD231PD  Y6, Y5, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -99448,14 +99552,16 @@ prefetch_4x4:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_4x4
-
-short_4x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x4
+
+short_4x4:
 	VBROADCASTSD (R12)(R8*8), Y9
 	VFMADD231PD  Y7, Y9, Y6
 	INCQ         R8
-	JMP          short_4x4
+	CMPQ         R8, 8(SP)
+	JLT          short_4x4
+	JMP          summed_4x4
 
 across_4x4:
 	CMPQ   R8, 24(SP)
@@ -99652,14 +99758,16 @@ prefetch_2x4:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x4
-
-short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
+
+short_2x4:
 	VBROADCASTSD (R12)(R8*8), Y7
 	VFMADD231PD  Y5, Y7, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -99839,14 +99947,16 @@ prefetch_1x4:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_1x4
-
-short_1x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x4
+
+short_1x4:
 	VBROADCASTSD (R12)(R8*8), Y6
 	VFMADD231PD  Y4, Y6, Y3
 	INCQ         R8
-	JMP          short_1x4
+	CMPQ         R8, 8(SP)
+	JLT          short_1x4
+	JMP          summed_1x4
 
 across_1x4:
 	CMPQ   R8, 24(SP)
@@ -100008,14 +100118,16 @@ prefetch_2x2:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x2
-
-short_2x2:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x2
+
+short_2x2:
 	VBROADCASTSD (R12)(R8*8), Y7
 	VFMADD231PD  Y5, Y7, Y4
 	INCQ         R8
-	JMP          short_2x2
+	CMPQ         R8, 8(SP)
+	JLT          short_2x2
+	JMP          summed_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
@@ -100179,14 +100291,16 @@ prefetch_1x1:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R12)(R8*8), Y6
 	VFMADD231PD  Y4, Y6, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -100410,14 +100524,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VFMADD231PD  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -100464,14 +100580,16 @@ summed_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1_2
-
-short_1x1_2:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1_2
+
+short_1x1_2:
 	VBROADCASTSD (R9)(DI*8), Y7
 	VFMADD231PD  Y5, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1_2
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1_2
+	JMP          summed_1x1_2
 
 across_1x1_2:
 	CMPQ   DI, 24(SP)
@@ -103935,15 +104053,17 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(SI*8), Y4
 	VBROADCASTSD (R10)(SI*8), Y5
 	VFMADD231PD  Y5, Y4, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -104098,15 +104218,17 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R10)(SI*8), Y5
 	VBROADCASTSD (R11)(SI*8), Y6
 	VFMADD231PD  Y6, Y5, Y3
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -117690,14 +117812,16 @@ edge_1x1:
 	MOVQ   (SP), SI
 	CMPQ   SI, 16(SP)
 	JLE    across_1x1
+	CMPQ   SI, 8(SP)
+	JEQ    summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y3
 	VADDPD       Y3, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -121905,9 +122029,242 @@ peaked_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_model86_f64_int32_avx2(args *abi.Args)
+// func map_model82_s_f64_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_model82_s_f64_avx2(SB), NOSPLIT, $64-8
+	// out = sum(a[i] * a[i]), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), SI
+	NEGQ    SI
+	MOVQ    SI, (SP)
+	ADDQ    40(AX), SI
+	MOVQ    SI, 8(SP)
+	SUBQ    $0x04, SI
+	MOVQ    SI, 16(SP)
+	SUBQ    $0x04, SI
+	MOVQ    SI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), SI
+	ANDQ    $0x03, SI
+	VMOVUPS (BX)(SI*8), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    168(AX), R9
+	MOVQ    152(AX), R8
+	ADDQ    160(AX), R8
+	MOVQ    CX, BX
+	IMULQ   R9, BX
+	ADDQ    BX, R8
+	MOVQ    104(AX), R10
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), DI
+	MOVQ    CX, BX
+	IMULQ   R10, BX
+	ADDQ    BX, DI
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+
+	// A run of any length.
+edge_1x1:
+	VXORPS X1, X1, X1
+	MOVQ   (SP), SI
+	CMPQ   SI, 16(SP)
+	JLE    across_1x1
+	CMPQ   SI, 8(SP)
+	JEQ    summed_1x1
+
+short_1x1:
+	VBROADCASTSD (R8)(SI*8), Y3
+	VFMADD231PD  Y3, Y3, Y1
+	INCQ         SI
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
+
+across_1x1:
+	CMPQ   SI, 24(SP)
+	JGT    single_1x1
+	VXORPS X2, X2, X2
+
+group_1x1:
+	VMOVUPS     (R8)(SI*8), Y3
+	VFMADD231PD Y3, Y3, Y1
+	VMOVUPS     32(R8)(SI*8), Y3
+	VFMADD231PD Y3, Y3, Y2
+	ADDQ        $0x08, SI
+	CMPQ        SI, 24(SP)
+	JLE         group_1x1
+	VADDPD      Y2, Y1, Y1
+	CMPQ        SI, 16(SP)
+	JGT         tail_1x1
+
+single_1x1:
+	VMOVUPS     (R8)(SI*8), Y3
+	VFMADD231PD Y3, Y3, Y1
+	ADDQ        $0x04, SI
+
+tail_1x1:
+	CMPQ    SI, 8(SP)
+	JEQ     reduce_1x1
+	MOVQ    16(SP), SI
+	VMOVUPS (R8)(SI*8), Y3
+	VMULPD  Y3, Y3, Y2
+	VANDPD  32(SP), Y2, Y2
+	VADDPD  Y2, Y1, Y1
+
+reduce_1x1:
+	VPERM2F128 $0x01, Y1, Y1, Y2
+	VADDPD     Y2, Y1, Y1
+	VPSHUFD    $0x4e, Y1, Y2
+	VADDPD     Y2, Y1, Y1
+
+summed_1x1:
+	VMOVUPS Y1, Y0
+	ADDQ    R9, R8
+	VMOVSD  X0, (DI)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_model83_f64_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·map_model83_f64_int32_avx2(SB), NOSPLIT, $64-8
+	// out = sum(a[i] * a[i]), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), SI
+	NEGQ    SI
+	MOVQ    SI, (SP)
+	ADDQ    40(AX), SI
+	MOVQ    SI, 8(SP)
+	SUBQ    $0x04, SI
+	MOVQ    SI, 16(SP)
+	SUBQ    $0x04, SI
+	MOVQ    SI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), SI
+	ANDQ    $0x03, SI
+	VMOVUPS (BX)(SI*8), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    168(AX), R9
+	MOVQ    152(AX), R10
+	ADDQ    160(AX), R10
+	MOVQ    176(AX), R11
+	MOVQ    24(AX), R12
+	LEAQ    (R11)(R12*4), R12
+	MOVQ    104(AX), R13
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), DI
+	MOVQ    CX, BX
+	IMULQ   R13, BX
+	ADDQ    BX, DI
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+
+	// A run of any length.
+edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   far_1x1
+
+near_1x1:
+	MOVL  (R12)(CX*4), BX
+	IMULQ R9, BX
+	ADDQ  R10, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1:
+	PREFETCHT0 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1
+	MOVQ       8(SP), SI
+	PREFETCHT0 -1(BX)(SI*8)
+	MOVL       (R11)(CX*4), R8
+	IMULQ      R9, R8
+	ADDQ       R10, R8
+	VXORPS     X1, X1, X1
+	MOVQ       (SP), SI
+	CMPQ       SI, 16(SP)
+	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
+
+short_1x1:
+	VBROADCASTSD (R8)(SI*8), Y3
+	VFMADD231PD  Y3, Y3, Y1
+	INCQ         SI
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
+
+across_1x1:
+	CMPQ   SI, 24(SP)
+	JGT    single_1x1
+	VXORPS X2, X2, X2
+
+group_1x1:
+	VMOVUPS     (R8)(SI*8), Y3
+	VFMADD231PD Y3, Y3, Y1
+	VMOVUPS     32(R8)(SI*8), Y3
+	VFMADD231PD Y3, Y3, Y2
+	ADDQ        $0x08, SI
+	CMPQ        SI, 24(SP)
+	JLE         group_1x1
+	VADDPD      Y2, Y1, Y1
+	CMPQ        SI, 16(SP)
+	JGT         tail_1x1
+
+single_1x1:
+	VMOVUPS     (R8)(SI*8), Y3
+	VFMADD231PD Y3, Y3, Y1
+	ADDQ        $0x04, SI
+
+tail_1x1:
+	CMPQ    SI, 8(SP)
+	JEQ     reduce_1x1
+	MOVQ    16(SP), SI
+	VMOVUPS (R8)(SI*8), Y3
+	VMULPD  Y3, Y3, Y2
+	VANDPD  32(SP), Y2, Y2
+	VADDPD  Y2, Y1, Y1
+
+reduce_1x1:
+	VPERM2F128 $0x01, Y1, Y1, Y2
+	VADDPD     Y2, Y1, Y1
+	VPSHUFD    $0x4e, Y1, Y2
+	VADDPD     Y2, Y1, Y1
+
+summed_1x1:
+	VMOVUPS Y1, Y0
+	VMOVSD  X0, (DI)
+	ADDQ    R13, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_1x1
+	VZEROUPPER
+	RET
+
+far_1x1:
+	MOVL  160(R12)(CX*4), BX
+	IMULQ R9, BX
+	ADDQ  R10, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
+// func sum_model88_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_model86_f64_int32_avx2(SB), NOSPLIT, $56-8
+TEXT ·sum_model88_f64_int32_avx2(SB), NOSPLIT, $56-8
 	// out[i] = sum of max(a[i] + b[i], 0), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -122593,9 +122950,9 @@ average_1x1:
 	VDIVPD 24(SP), Y2, Y2
 	JMP    store_1x1
 
-// func max_model90_gs_f64_int32_avx2(args *abi.Args)
+// func max_model92_gs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
-TEXT ·max_model90_gs_f64_int32_avx2(SB), NOSPLIT, $8-8
+TEXT ·max_model92_gs_f64_int32_avx2(SB), NOSPLIT, $8-8
 	// out[i] = max of a[i] + b[i], over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -123104,9 +123461,9 @@ modes_1x1:
 	VBROADCASTSD (R8), Y1
 	JMP          edge_1x1
 
-// func sum_model91_f64_int32_avx2(args *abi.Args)
+// func sum_model93_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·sum_model91_f64_int32_avx2(SB), NOSPLIT, $328-8
+TEXT ·sum_model93_f64_int32_avx2(SB), NOSPLIT, $328-8
 	// out[i] = sum of a[i] * (select(b[i] + c[i] < 0, exp(neg(abs(b[i] + c[i]))), 1) / (exp(neg(abs(b[i] + c[i]))) + 1)), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -124461,9 +124818,9 @@ average_1x1:
 	VDIVPD 40(SP), Y9, Y9
 	JMP    store_1x1
 
-// func map_model92_sggs_f64_int32_avx2(args *abi.Args)
+// func map_model94_sggs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_model92_sggs_f64_int32_avx2(SB), NOSPLIT, $88-8
+TEXT ·map_model94_sggs_f64_int32_avx2(SB), NOSPLIT, $88-8
 	// out = sum(a[i] * select(exceeds(b[i] + c[i], 0), b[i] + c[i], select(d == 0, 0, (b[i] + c[i]) * d))), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -124562,10 +124919,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R8)(SI*8), Y6
 	VBROADCASTSD (R9)(SI*8), Y7
 	VBROADCASTSD (R10)(SI*8), Y8
@@ -124576,7 +124933,9 @@ short_1x1:
 	VBLENDVPD    Y8, Y7, Y9, Y7
 	VFMADD231PD  Y7, Y6, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -124676,9 +125035,9 @@ prefetch_1x1_4:
 	PREFETCHT1 -1(BX)(SI*8)
 	JMP        near_1x1
 
-// func map_model93_gs_f64_int32_avx2(args *abi.Args)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_model93_gs_f64_int32_avx2(SB), NOSPLIT, $64-8
+// func map_model95_ss_f64_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_model95_ss_f64_avx2(SB), NOSPLIT, $64-8
 	// out = sum(a[i] * (a[i] * b[i])), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -124697,61 +125056,44 @@ TEXT ·map_model93_gs_f64_int32_avx2(SB), NOSPLIT, $64-8
 	VMOVUPS (BX)(SI*8), Y0
 	VMOVUPS Y0, 32(SP)
 	MOVQ    168(AX), R10
-	MOVQ    152(AX), R11
-	ADDQ    160(AX), R11
-	MOVQ    176(AX), R12
-	MOVQ    24(AX), R13
-	LEAQ    (R12)(R13*4), R13
-	MOVQ    200(AX), R14
+	MOVQ    152(AX), R8
+	ADDQ    160(AX), R8
+	MOVQ    CX, BX
+	IMULQ   R10, BX
+	ADDQ    BX, R8
+	MOVQ    200(AX), R11
 	MOVQ    184(AX), R9
 	ADDQ    192(AX), R9
 	MOVQ    CX, BX
-	IMULQ   R14, BX
+	IMULQ   R11, BX
 	ADDQ    BX, R9
-	MOVQ    104(AX), R15
+	MOVQ    104(AX), R12
 	MOVQ    88(AX), DI
 	ADDQ    96(AX), DI
 	MOVQ    CX, BX
-	IMULQ   R15, BX
+	IMULQ   R12, BX
 	ADDQ    BX, DI
 	MOVQ    8(AX), DX
 	ADDQ    CX, DX
 
 	// A run of any length.
 edge_1x1:
-	TESTB $0x08, 64(AX)
-	JNE   far_1x1
-
-near_1x1:
-	MOVL  (R13)(CX*4), BX
-	IMULQ R10, BX
-	ADDQ  R11, BX
-	MOVQ  (SP), SI
-
-prefetch_1x1:
-	PREFETCHT0 (BX)(SI*8)
-	ADDQ       $0x08, SI
-	CMPQ       SI, 8(SP)
-	JLT        prefetch_1x1
-	MOVQ       8(SP), SI
-	PREFETCHT0 -1(BX)(SI*8)
-	MOVL       (R12)(CX*4), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	VXORPS     X1, X1, X1
-	MOVQ       (SP), SI
-	CMPQ       SI, 16(SP)
-	JLE        across_1x1
+	VXORPS X1, X1, X1
+	MOVQ   (SP), SI
+	CMPQ   SI, 16(SP)
+	JLE    across_1x1
+	CMPQ   SI, 8(SP)
+	JEQ    summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y3
 	VBROADCASTSD (R9)(SI*8), Y4
 	VMULPD       Y4, Y3, Y4
 	VFMADD231PD  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -124796,33 +125138,19 @@ reduce_1x1:
 
 summed_1x1:
 	VMOVUPS Y1, Y0
-	ADDQ    R14, R9
+	ADDQ    R10, R8
+	ADDQ    R11, R9
 	VMOVSD  X0, (DI)
-	ADDQ    R15, DI
+	ADDQ    R12, DI
 	INCQ    CX
 	CMPQ    CX, DX
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
 
-far_1x1:
-	MOVL  160(R13)(CX*4), BX
-	IMULQ R10, BX
-	ADDQ  R11, BX
-	MOVQ  (SP), SI
-
-prefetch_1x1_2:
-	PREFETCHT1 (BX)(SI*8)
-	ADDQ       $0x08, SI
-	CMPQ       SI, 8(SP)
-	JLT        prefetch_1x1_2
-	MOVQ       8(SP), SI
-	PREFETCHT1 -1(BX)(SI*8)
-	JMP        near_1x1
-
-// func map_model94_ggs_f64_int32_avx2(args *abi.Args)
+// func map_model96_ggs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_model94_ggs_f64_int32_avx2(SB), NOSPLIT, $80-8
+TEXT ·map_model96_ggs_f64_int32_avx2(SB), NOSPLIT, $80-8
 	// out = sum((a[i] - b[i]) * c[i] * (a[i] - b[i])), for each edge
 	MOVQ    args+0(FP), AX
 	MOVQ    (AX), CX
@@ -124909,10 +125237,10 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y3
 	VBROADCASTSD (R9)(SI*8), Y4
 	VSUBPD       Y4, Y3, Y3
@@ -124920,7 +125248,9 @@ short_1x1:
 	VMULPD       Y4, Y3, Y4
 	VFMADD231PD  Y3, Y4, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -125006,9 +125336,9 @@ prefetch_1x1_4:
 	PREFETCHT1 -1(BX)(SI*8)
 	JMP        near_1x1
 
-// func map_model103_f64_int32_avx2(args *abi.Args)
+// func map_model105_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·map_model103_f64_int32_avx2(SB), NOSPLIT, $32-8
+TEXT ·map_model105_f64_int32_avx2(SB), NOSPLIT, $32-8
 	// out[i] = select(a[i] == b, c[i], 0), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -125464,9 +125794,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_model104_f64_int32_avx2(args *abi.Args)
+// func sum_model106_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_model104_f64_int32_avx2(SB), NOSPLIT, $72-8
+TEXT ·sum_model106_f64_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of select(a[i] == b, c[i], 0), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -126197,9 +126527,9 @@ average_1x1:
 	VDIVPD 40(SP), Y1, Y1
 	JMP    store_1x1
 
-// func sum_model105_f64_int32_avx2(args *abi.Args)
+// func sum_model107_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
-TEXT ·sum_model105_f64_int32_avx2(SB), NOSPLIT, $72-8
+TEXT ·sum_model107_f64_int32_avx2(SB), NOSPLIT, $72-8
 	// out[i] = sum of select(a[i] == b, neg(c[i]), 0), over each row's edges
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX

@@ -266,13 +266,15 @@ var (
 	kernel_map_model74_ssss_f64                   abi.Kernel
 	kernel_map_model77_sss_f64                    abi.Kernel
 	kernel_map_model81_s_f64                      abi.Kernel
-	kernel_sum_model86_f64_int32                  abi.Kernel
-	kernel_max_model90_gs_f64_int32               abi.Kernel
-	kernel_sum_model91_f64_int32                  abi.Kernel
-	kernel_map_model92_sggs_f64_int32             abi.Kernel
-	kernel_map_model93_gs_f64_int32               abi.Kernel
-	kernel_map_model94_ggs_f64_int32              abi.Kernel
-	kernel_map_model103_f64_int32                 abi.Kernel
-	kernel_sum_model104_f64_int32                 abi.Kernel
-	kernel_sum_model105_f64_int32                 abi.Kernel
+	kernel_map_model82_s_f64                      abi.Kernel
+	kernel_map_model83_f64_int32                  abi.Kernel
+	kernel_sum_model88_f64_int32                  abi.Kernel
+	kernel_max_model92_gs_f64_int32               abi.Kernel
+	kernel_sum_model93_f64_int32                  abi.Kernel
+	kernel_map_model94_sggs_f64_int32             abi.Kernel
+	kernel_map_model95_ss_f64                     abi.Kernel
+	kernel_map_model96_ggs_f64_int32              abi.Kernel
+	kernel_map_model105_f64_int32                 abi.Kernel
+	kernel_sum_model106_f64_int32                 abi.Kernel
+	kernel_sum_model107_f64_int32                 abi.Kernel
 )

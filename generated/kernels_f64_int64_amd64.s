@@ -34704,15 +34704,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R9)(DI*8), Y4
 	VBROADCASTSD (R10)(DI*8), Y5
 	VFMADD231PD  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -34918,14 +34920,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VFMADD231PD  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -35109,15 +35113,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R9)(DI*8), Y4
 	VBROADCASTSD (R10)(DI*8), Y5
 	VFMADD231PD  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -35308,15 +35314,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R10)(DI*8), Y7
 	VBROADCASTSD (R11)(DI*8), Y8
 	VFMADD231PD  Y8, Y7, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -35496,14 +35504,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VFMADD231PD  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -35670,14 +35680,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R10)(DI*8), Y8
 	VFMADD231PD  Y6, Y8, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -35847,15 +35859,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R9)(DI*8), Y4
 	VBROADCASTSD (R10)(DI*8), Y5
 	VFMADD231PD  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -36046,15 +36060,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R10)(DI*8), Y7
 	VBROADCASTSD (R11)(DI*8), Y8
 	VFMADD231PD  Y8, Y7, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -36234,14 +36250,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VFMADD231PD  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -36408,14 +36426,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R10)(DI*8), Y8
 	VFMADD231PD  Y6, Y8, Y5
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -36583,15 +36603,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R9)(DI*8), Y4
 	VBROADCASTSD (R10)(DI*8), Y5
 	VFMADD231PD  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -36771,15 +36793,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R10)(DI*8), Y6
 	VBROADCASTSD (R11)(DI*8), Y7
 	VFMADD231PD  Y7, Y6, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -36955,14 +36979,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VFMADD231PD  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -37118,14 +37144,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R10)(DI*8), Y7
 	VFMADD231PD  Y5, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -37878,15 +37906,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y3
 	VBROADCASTSD (R9)(SI*8), Y4
 	VFMADD231PD  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -38039,14 +38069,16 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R8)(SI*8), Y4
 	VFMADD231PD  Y2, Y4, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -38639,15 +38671,17 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y3
 	VBROADCASTSD (R9)(SI*8), Y4
 	VFMADD231PD  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -39582,14 +39616,16 @@ prefetch_1x1:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R9)(DI*8), Y4
 	VADDPD       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -39740,14 +39776,16 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y3
 	VADDPD       Y3, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -39907,17 +39945,19 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VPCMPEQQ     Y3, Y5, Y5
 	VBROADCASTSD (R11)(DI*8), Y6
 	VANDPD       Y6, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -41214,10 +41254,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VBROADCASTSD (R10)(DI*8), Y7
 	VADDPD       Y4, Y7, Y7
@@ -41228,7 +41268,9 @@ short_1x1:
 	VBLENDVPD    Y8, Y9, Y7, Y7
 	VFMADD231PD  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -41870,15 +41912,17 @@ prefetch_1x1:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R9)(DI*8), Y4
 	VXORPD       Y0, Y4, Y4
 	VADDPD       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -42273,15 +42317,17 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y4
 	VXORPD       Y0, Y4, Y4
 	VADDPD       Y4, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -42906,16 +42952,18 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VMULPD       Y3, Y5, Y5
 	VXORPD       Y0, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -43467,10 +43515,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VPCMPEQQ     Y3, Y5, Y5
 	VBROADCASTSD (R11)(DI*8), Y6
@@ -43478,7 +43526,9 @@ short_1x1:
 	VANDPD       Y6, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -45324,10 +45374,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VBROADCASTSD (R11)(DI*8), Y7
 	VSUBPD       Y7, Y4, Y7
@@ -45338,7 +45388,9 @@ short_1x1:
 	VBLENDVPD    Y8, Y9, Y7, Y7
 	VFMADD231PD  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -45652,10 +45704,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VBROADCASTSD (R10)(DI*8), Y7
 	VSUBPD       Y4, Y7, Y7
@@ -45668,7 +45720,9 @@ short_1x1:
 	VXORPD       Y0, Y6, Y6
 	VADDPD       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -47484,16 +47538,18 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VBROADCASTSD (R10)(DI*8), Y6
 	VMULPD       Y3, Y6, Y6
 	VFMADD231PD  Y6, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -48529,10 +48585,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VPCMPEQQ     Y3, Y5, Y5
 	VBROADCASTSD (R11)(DI*8), Y6
@@ -48541,7 +48597,9 @@ short_1x1:
 	VANDPD       Y6, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -50402,10 +50460,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VBROADCASTSD (R10)(DI*8), Y7
 	VMULPD       Y4, Y6, Y8
@@ -50417,7 +50475,9 @@ short_1x1:
 	VMULPD       Y8, Y7, Y7
 	VFMADD231PD  Y7, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -51311,16 +51371,18 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R9)(DI*8), Y4
 	VBROADCASTSD (R10)(DI*8), Y5
 	VDIVPD       Y5, Y4, Y4
 	VADDPD       Y4, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -51542,10 +51604,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VDIVPD       Y3, Y5, Y5
 	VBROADCASTSD (R11)(DI*8), Y6
@@ -51554,7 +51616,9 @@ short_1x1:
 	VXORPD       Y0, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -52841,10 +52905,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R8)(SI*8), Y5
 	VDIVPD       Y3, Y5, Y5
 	VBROADCASTSD (R10)(SI*8), Y6
@@ -52853,7 +52917,9 @@ short_1x1:
 	VXORPD       Y0, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -53449,16 +53515,18 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y3
 	VBROADCASTSD (R9)(SI*8), Y4
 	VDIVPD       Y4, Y3, Y3
 	VADDPD       Y3, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -55403,17 +55471,19 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VMULPD       Y3, Y5, Y5
 	VBROADCASTSD (R11)(DI*8), Y6
 	VDIVPD       Y6, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -55654,10 +55724,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VMULPD       Y3, Y6, Y6
 	VDIVPD       Y4, Y6, Y6
@@ -55667,7 +55737,9 @@ short_1x1:
 	VXORPD       Y0, Y6, Y6
 	VADDPD       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -57883,10 +57955,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VPCMPEQQ     Y3, Y5, Y5
 	VBROADCASTSD (R11)(DI*8), Y6
@@ -57895,7 +57967,9 @@ short_1x1:
 	VANDPD       Y6, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -58173,10 +58247,10 @@ prefetch_1x1_3:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VPCMPEQQ     Y3, Y6, Y6
 	VBROADCASTSD (R11)(DI*8), Y7
@@ -58188,7 +58262,9 @@ short_1x1:
 	VANDPD       Y7, Y6, Y6
 	VADDPD       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -60596,10 +60672,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VBROADCASTSD (R11)(DI*8), Y7
 	VDIVPD       Y7, Y4, Y8
@@ -60612,7 +60688,9 @@ short_1x1:
 	VDIVPD       Y7, Y6, Y6
 	VADDPD       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -60937,10 +61015,10 @@ prefetch_1x1_4:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VBROADCASTSD (R10)(DI*8), Y7
 	VDIVPD       Y4, Y7, Y7
@@ -60955,7 +61033,9 @@ short_1x1:
 	VXORPD       Y0, Y6, Y6
 	VADDPD       Y6, Y3, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -63327,14 +63407,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y5
 	VFMADD231PD  Y3, Y5, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -64248,16 +64330,18 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R11)(DI*8), Y6
 	VMULPD       Y4, Y6, Y6
 	VANDPD       Y6, Y3, Y6
 	VADDPD       Y6, Y2, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -64513,15 +64597,17 @@ prefetch_4x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_4x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_4x4
 
 short_4x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_4x4
 	VBROADCASTSD (R12)(R8*8), Y8
 	VBROADCASTSD (R10)(R8*8), Y9
 	VFMADD231PD  Y9, Y8, Y6
 	INCQ         R8
-	JMP          short_4x4
+	CMPQ         R8, 8(SP)
+	JLT          short_4x4
+	JMP          summed_4x4
 
 across_4x4:
 	CMPQ   R8, 24(SP)
@@ -64740,15 +64826,17 @@ prefetch_2x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x4
 
 short_2x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x4
 	VBROADCASTSD (R12)(R8*8), Y6
 	VBROADCASTSD (R10)(R8*8), Y7
 	VFMADD231PD  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -64950,15 +65038,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x1
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R12)(R8*8), Y5
 	VBROADCASTSD (R10)(R8*8), Y6
 	VFMADD231PD  Y6, Y5, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -65202,15 +65292,17 @@ prefetch_4x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_4x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_4x4
 
 short_4x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_4x4
 	VBROADCASTSD (R10)(R8*8), Y8
 	VBROADCASTSD (R12)(R8*8), Y9
 	VFMADD231PD  Y9, Y8, Y6
 	INCQ         R8
-	JMP          short_4x4
+	CMPQ         R8, 8(SP)
+	JLT          short_4x4
+	JMP          summed_4x4
 
 across_4x4:
 	CMPQ   R8, 24(SP)
@@ -65429,15 +65521,17 @@ prefetch_2x4_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_2x4
+	CMPQ       R8, 8(SP)
+	JEQ        summed_2x4
 
 short_2x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x4
 	VBROADCASTSD (R10)(R8*8), Y6
 	VBROADCASTSD (R12)(R8*8), Y7
 	VFMADD231PD  Y7, Y6, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -65639,15 +65733,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), R8
 	CMPQ       R8, 16(SP)
 	JLE        across_1x1
+	CMPQ       R8, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R10)(R8*8), Y5
 	VBROADCASTSD (R12)(R8*8), Y6
 	VFMADD231PD  Y6, Y5, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -65884,14 +65980,16 @@ prefetch_4x4:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_4x4
-
-short_4x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x4
+
+short_4x4:
 	VBROADCASTSD (R12)(R8*8), Y9
 	VFMADD231PD  Y7, Y9, Y6
 	INCQ         R8
-	JMP          short_4x4
+	CMPQ         R8, 8(SP)
+	JLT          short_4x4
+	JMP          summed_4x4
 
 across_4x4:
 	CMPQ   R8, 24(SP)
@@ -66088,14 +66186,16 @@ prefetch_2x4:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x4
-
-short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
+
+short_2x4:
 	VBROADCASTSD (R12)(R8*8), Y7
 	VFMADD231PD  Y5, Y7, Y4
 	INCQ         R8
-	JMP          short_2x4
+	CMPQ         R8, 8(SP)
+	JLT          short_2x4
+	JMP          summed_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
@@ -66275,14 +66375,16 @@ prefetch_1x1:
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R12)(R8*8), Y6
 	VFMADD231PD  Y4, Y6, Y3
 	INCQ         R8
-	JMP          short_1x1
+	CMPQ         R8, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
@@ -66506,14 +66608,16 @@ prefetch_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(DI*8), Y6
 	VFMADD231PD  Y4, Y6, Y3
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -66560,14 +66664,16 @@ summed_1x1:
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1_2
-
-short_1x1_2:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1_2
+
+short_1x1_2:
 	VBROADCASTSD (R9)(DI*8), Y7
 	VFMADD231PD  Y5, Y7, Y4
 	INCQ         DI
-	JMP          short_1x1_2
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1_2
+	JMP          summed_1x1_2
 
 across_1x1_2:
 	CMPQ   DI, 24(SP)
@@ -68694,15 +68800,17 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(SI*8), Y4
 	VBROADCASTSD (R10)(SI*8), Y5
 	VFMADD231PD  Y5, Y4, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -68857,15 +68965,17 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R10)(SI*8), Y5
 	VBROADCASTSD (R11)(SI*8), Y6
 	VFMADD231PD  Y6, Y5, Y3
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)

@@ -6145,18 +6145,21 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<3, R6, R25
 	VLD1R (R25), [V3.D2]
 	ADD R4<<3, R7, R26
 	VLD1R (R26), [V4.D2]
 	VFMLA V4.D2, V3.D2, V1.D2
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -6519,18 +6522,21 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<3, R6, R25
 	VLD1R (R25), [V3.D2]
 	ADD R4<<3, R7, R26
 	VLD1R (R26), [V4.D2]
 	VFMLA V4.D2, V3.D2, V1.D2
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -8773,18 +8779,21 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<3, R7, R25
 	VLD1R (R25), [V4.D2]
 	ADD R4<<3, R8, R26
 	VLD1R (R26), [V5.D2]
 	VFMLA V5.D2, V4.D2, V2.D2
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -8935,18 +8944,21 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<3, R8, R25
 	VLD1R (R25), [V5.D2]
 	ADD R4<<3, R9, R26
 	VLD1R (R26), [V6.D2]
 	VFMLA V6.D2, V5.D2, V3.D2
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16

@@ -1410,6 +1410,12 @@ var Loops = [][]abi.Variant{
 		{Family: &family_map_model81_s, Roles: []abi.Role{"in0"}, Contracts: true},
 	},
 	{
+		{Family: &family_map_model82_s, Roles: []abi.Role{"in0"}, Contracts: true},
+	},
+	{
+		{Family: &family_map_model83, Roles: []abi.Role{"in0"}, Contracts: true},
+	},
+	{
 		{Family: &family_map_dot_vv_go, Roles: []abi.Role{"in1", "in0"}, Contracts: true},
 		{Family: &family_map_dot_vv_go, Roles: []abi.Role{"in0", "in1"}, Contracts: true},
 		{Family: &family_map_dot_vv, Roles: []abi.Role{"in0", "in1"}, Contracts: true},
@@ -1426,7 +1432,7 @@ var Loops = [][]abi.Variant{
 		{Family: &family_sum_mul_vv, Roles: []abi.Role{"in0", "in1"}},
 	},
 	{
-		{Family: &family_sum_model86, Roles: []abi.Role{"in0", "in1"}},
+		{Family: &family_sum_model88, Roles: []abi.Role{"in0", "in1"}},
 	},
 	{
 		{Family: &family_max_copy_lhs_vv_s, Roles: []abi.Role{"in0"}},
@@ -1439,19 +1445,19 @@ var Loops = [][]abi.Variant{
 		{Family: &family_prod_copy_lhs_vv, Roles: []abi.Role{"in0"}},
 	},
 	{
-		{Family: &family_max_model90_gs, Roles: []abi.Role{"in0", "in1"}},
+		{Family: &family_max_model92_gs, Roles: []abi.Role{"in0", "in1"}},
 	},
 	{
-		{Family: &family_sum_model91, Roles: []abi.Role{"in2", "in0", "in1"}},
+		{Family: &family_sum_model93, Roles: []abi.Role{"in2", "in0", "in1"}},
 	},
 	{
-		{Family: &family_map_model92_sggs, Roles: []abi.Role{"in3", "in0", "in1", "in2"}, Contracts: true},
+		{Family: &family_map_model94_sggs, Roles: []abi.Role{"in3", "in0", "in1", "in2"}, Contracts: true},
 	},
 	{
-		{Family: &family_map_model93_gs, Roles: []abi.Role{"in0", "in1"}, Contracts: true},
+		{Family: &family_map_model95_ss, Roles: []abi.Role{"in0", "in1"}, Contracts: true},
 	},
 	{
-		{Family: &family_map_model94_ggs, Roles: []abi.Role{"in0", "in1", "in2"}, Contracts: true},
+		{Family: &family_map_model96_ggs, Roles: []abi.Role{"in0", "in1", "in2"}, Contracts: true},
 	},
 	{
 		{Family: &family_sum_copy_lhs_vv_s_half, Roles: []abi.Role{"in0"}},
@@ -1481,13 +1487,13 @@ var Loops = [][]abi.Variant{
 		{Family: &family_argmin_copy_lhs_vv, Roles: []abi.Role{"in0"}},
 	},
 	{
-		{Family: &family_map_model103, Roles: []abi.Role{"in0", "in1", "in2"}},
+		{Family: &family_map_model105, Roles: []abi.Role{"in0", "in1", "in2"}},
 	},
 	{
-		{Family: &family_sum_model104, Roles: []abi.Role{"in0", "in1", "in2"}, Factor: 1},
+		{Family: &family_sum_model106, Roles: []abi.Role{"in0", "in1", "in2"}, Factor: 1},
 	},
 	{
-		{Family: &family_sum_model105, Roles: []abi.Role{"in0", "in1", "in2"}, Factor: -1},
+		{Family: &family_sum_model107, Roles: []abi.Role{"in0", "in1", "in2"}, Factor: -1},
 	},
 }
 
@@ -2190,12 +2196,14 @@ var (
 	family_map_model74_ssss                  = abi.Family{dtype.F32: {&kernel_map_model74_ssss_f32, nil}, dtype.F64: {&kernel_map_model74_ssss_f64, nil}}
 	family_map_model77_sss                   = abi.Family{dtype.F32: {&kernel_map_model77_sss_f32, nil}, dtype.F64: {&kernel_map_model77_sss_f64, nil}}
 	family_map_model81_s                     = abi.Family{dtype.F32: {&kernel_map_model81_s_f32, nil}, dtype.F64: {&kernel_map_model81_s_f64, nil}}
-	family_sum_model86                       = abi.Family{dtype.F32: {&kernel_sum_model86_f32_int32, nil}, dtype.F64: {&kernel_sum_model86_f64_int32, nil}}
-	family_max_model90_gs                    = abi.Family{dtype.F32: {&kernel_max_model90_gs_f32_int32, nil}, dtype.F64: {&kernel_max_model90_gs_f64_int32, nil}}
-	family_sum_model91                       = abi.Family{dtype.F32: {&kernel_sum_model91_f32_int32, nil}, dtype.F64: {&kernel_sum_model91_f64_int32, nil}}
-	family_map_model92_sggs                  = abi.Family{dtype.F32: {&kernel_map_model92_sggs_f32_int32, nil}, dtype.F64: {&kernel_map_model92_sggs_f64_int32, nil}}
-	family_map_model93_gs                    = abi.Family{dtype.F32: {&kernel_map_model93_gs_f32_int32, nil}, dtype.F64: {&kernel_map_model93_gs_f64_int32, nil}}
-	family_map_model94_ggs                   = abi.Family{dtype.F32: {&kernel_map_model94_ggs_f32_int32, nil}, dtype.F64: {&kernel_map_model94_ggs_f64_int32, nil}}
+	family_map_model82_s                     = abi.Family{dtype.F32: {&kernel_map_model82_s_f32, nil}, dtype.F64: {&kernel_map_model82_s_f64, nil}}
+	family_map_model83                       = abi.Family{dtype.F32: {&kernel_map_model83_f32_int32, nil}, dtype.F64: {&kernel_map_model83_f64_int32, nil}}
+	family_sum_model88                       = abi.Family{dtype.F32: {&kernel_sum_model88_f32_int32, nil}, dtype.F64: {&kernel_sum_model88_f64_int32, nil}}
+	family_max_model92_gs                    = abi.Family{dtype.F32: {&kernel_max_model92_gs_f32_int32, nil}, dtype.F64: {&kernel_max_model92_gs_f64_int32, nil}}
+	family_sum_model93                       = abi.Family{dtype.F32: {&kernel_sum_model93_f32_int32, nil}, dtype.F64: {&kernel_sum_model93_f64_int32, nil}}
+	family_map_model94_sggs                  = abi.Family{dtype.F32: {&kernel_map_model94_sggs_f32_int32, nil}, dtype.F64: {&kernel_map_model94_sggs_f64_int32, nil}}
+	family_map_model95_ss                    = abi.Family{dtype.F32: {&kernel_map_model95_ss_f32, nil}, dtype.F64: {&kernel_map_model95_ss_f64, nil}}
+	family_map_model96_ggs                   = abi.Family{dtype.F32: {&kernel_map_model96_ggs_f32_int32, nil}, dtype.F64: {&kernel_map_model96_ggs_f64_int32, nil}}
 	family_sum_copy_lhs_vv_s_half            = abi.Family{dtype.F32: {&kernel_sum_copy_lhs_vv_s_bf16_int32, nil}}
 	family_sum_copy_lhs_vv_half              = abi.Family{dtype.F32: {&kernel_sum_copy_lhs_vv_bf16_int32, nil}}
 	family_sum_dlhs_copy_lhs_vv_mean_gs_half = abi.Family{dtype.F32: {&kernel_sum_dlhs_copy_lhs_vv_mean_gs_bf16_int32, nil}}
@@ -2205,7 +2213,7 @@ var (
 	family_max_copy_lhs_vv_half              = abi.Family{dtype.F32: {&kernel_max_copy_lhs_vv_bf16_int32, nil}}
 	family_min_copy_lhs_vv_half              = abi.Family{dtype.F32: {&kernel_min_copy_lhs_vv_bf16_int32, nil}}
 	family_map_store_s_half                  = abi.Family{dtype.F32: {&kernel_map_store_s_bf16, nil}}
-	family_map_model103                      = abi.Family{dtype.F32: {&kernel_map_model103_f32_int32, nil}, dtype.F64: {&kernel_map_model103_f64_int32, nil}}
-	family_sum_model104                      = abi.Family{dtype.F32: {&kernel_sum_model104_f32_int32, nil}, dtype.F64: {&kernel_sum_model104_f64_int32, nil}}
-	family_sum_model105                      = abi.Family{dtype.F32: {&kernel_sum_model105_f32_int32, nil}, dtype.F64: {&kernel_sum_model105_f64_int32, nil}}
+	family_map_model105                      = abi.Family{dtype.F32: {&kernel_map_model105_f32_int32, nil}, dtype.F64: {&kernel_map_model105_f64_int32, nil}}
+	family_sum_model106                      = abi.Family{dtype.F32: {&kernel_sum_model106_f32_int32, nil}, dtype.F64: {&kernel_sum_model106_f64_int32, nil}}
+	family_sum_model107                      = abi.Family{dtype.F32: {&kernel_sum_model107_f32_int32, nil}, dtype.F64: {&kernel_sum_model107_f64_int32, nil}}
 )

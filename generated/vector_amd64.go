@@ -1969,24 +1969,28 @@ func map_model77_sss_f32_avx2(args *abi.Args)
 func map_model77_sss_f64_avx2(args *abi.Args)
 func map_model81_s_f32_avx2(args *abi.Args)
 func map_model81_s_f64_avx2(args *abi.Args)
-func sum_model86_f32_int32_avx2(args *abi.Args)
-func sum_model86_f64_int32_avx2(args *abi.Args)
-func max_model90_gs_f32_int32_avx2(args *abi.Args)
-func max_model90_gs_f64_int32_avx2(args *abi.Args)
-func sum_model91_f32_int32_avx2(args *abi.Args)
-func sum_model91_f64_int32_avx2(args *abi.Args)
-func map_model92_sggs_f32_int32_avx2(args *abi.Args)
-func map_model92_sggs_f64_int32_avx2(args *abi.Args)
-func map_model93_gs_f32_int32_avx2(args *abi.Args)
-func map_model93_gs_f64_int32_avx2(args *abi.Args)
-func map_model94_ggs_f32_int32_avx2(args *abi.Args)
-func map_model94_ggs_f64_int32_avx2(args *abi.Args)
-func map_model103_f32_int32_avx2(args *abi.Args)
-func map_model103_f64_int32_avx2(args *abi.Args)
-func sum_model104_f32_int32_avx2(args *abi.Args)
-func sum_model104_f64_int32_avx2(args *abi.Args)
-func sum_model105_f32_int32_avx2(args *abi.Args)
-func sum_model105_f64_int32_avx2(args *abi.Args)
+func map_model82_s_f32_avx2(args *abi.Args)
+func map_model82_s_f64_avx2(args *abi.Args)
+func map_model83_f32_int32_avx2(args *abi.Args)
+func map_model83_f64_int32_avx2(args *abi.Args)
+func sum_model88_f32_int32_avx2(args *abi.Args)
+func sum_model88_f64_int32_avx2(args *abi.Args)
+func max_model92_gs_f32_int32_avx2(args *abi.Args)
+func max_model92_gs_f64_int32_avx2(args *abi.Args)
+func sum_model93_f32_int32_avx2(args *abi.Args)
+func sum_model93_f64_int32_avx2(args *abi.Args)
+func map_model94_sggs_f32_int32_avx2(args *abi.Args)
+func map_model94_sggs_f64_int32_avx2(args *abi.Args)
+func map_model95_ss_f32_avx2(args *abi.Args)
+func map_model95_ss_f64_avx2(args *abi.Args)
+func map_model96_ggs_f32_int32_avx2(args *abi.Args)
+func map_model96_ggs_f64_int32_avx2(args *abi.Args)
+func map_model105_f32_int32_avx2(args *abi.Args)
+func map_model105_f64_int32_avx2(args *abi.Args)
+func sum_model106_f32_int32_avx2(args *abi.Args)
+func sum_model106_f64_int32_avx2(args *abi.Args)
+func sum_model107_f32_int32_avx2(args *abi.Args)
+func sum_model107_f64_int32_avx2(args *abi.Args)
 
 var (
 	vectors_sum_copy_lhs_vv_f32_int32               = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_f32_int32_avx2, Tiles: tiles_0}}
@@ -3737,24 +3741,28 @@ var (
 	vectors_map_model77_sss_f64                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model77_sss_f64_avx2, Tiles: tiles_18}}
 	vectors_map_model81_s_f32                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model81_s_f32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
 	vectors_map_model81_s_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model81_s_f64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
-	vectors_sum_model86_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model86_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
-	vectors_sum_model86_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model86_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
-	vectors_max_model90_gs_f32_int32                = []abi.Vector{{ISA: abi.AVX2, Call: max_model90_gs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
-	vectors_max_model90_gs_f64_int32                = []abi.Vector{{ISA: abi.AVX2, Call: max_model90_gs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
-	vectors_sum_model91_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model91_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
-	vectors_sum_model91_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model91_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
-	vectors_map_model92_sggs_f32_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_model92_sggs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
-	vectors_map_model92_sggs_f64_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_model92_sggs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
-	vectors_map_model93_gs_f32_int32                = []abi.Vector{{ISA: abi.AVX2, Call: map_model93_gs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
-	vectors_map_model93_gs_f64_int32                = []abi.Vector{{ISA: abi.AVX2, Call: map_model93_gs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
-	vectors_map_model94_ggs_f32_int32               = []abi.Vector{{ISA: abi.AVX2, Call: map_model94_ggs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
-	vectors_map_model94_ggs_f64_int32               = []abi.Vector{{ISA: abi.AVX2, Call: map_model94_ggs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
-	vectors_map_model103_f32_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: map_model103_f32_int32_avx2, Tiles: tiles_6}}
-	vectors_map_model103_f64_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: map_model103_f64_int32_avx2, Tiles: tiles_15}}
-	vectors_sum_model104_f32_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: sum_model104_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
-	vectors_sum_model104_f64_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: sum_model104_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
-	vectors_sum_model105_f32_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: sum_model105_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
-	vectors_sum_model105_f64_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: sum_model105_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_map_model82_s_f32                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model82_s_f32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model82_s_f64                       = []abi.Vector{{ISA: abi.AVX2, Call: map_model82_s_f64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model83_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model83_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model83_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: map_model83_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_sum_model88_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model88_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_model88_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model88_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_max_model92_gs_f32_int32                = []abi.Vector{{ISA: abi.AVX2, Call: max_model92_gs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_max_model92_gs_f64_int32                = []abi.Vector{{ISA: abi.AVX2, Call: max_model92_gs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_model93_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model93_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_model93_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model93_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_map_model94_sggs_f32_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_model94_sggs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model94_sggs_f64_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_model94_sggs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model95_ss_f32                      = []abi.Vector{{ISA: abi.AVX2, Call: map_model95_ss_f32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model95_ss_f64                      = []abi.Vector{{ISA: abi.AVX2, Call: map_model95_ss_f64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model96_ggs_f32_int32               = []abi.Vector{{ISA: abi.AVX2, Call: map_model96_ggs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model96_ggs_f64_int32               = []abi.Vector{{ISA: abi.AVX2, Call: map_model96_ggs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model105_f32_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: map_model105_f32_int32_avx2, Tiles: tiles_6}}
+	vectors_map_model105_f64_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: map_model105_f64_int32_avx2, Tiles: tiles_15}}
+	vectors_sum_model106_f32_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: sum_model106_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_model106_f64_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: sum_model106_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_model107_f32_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: sum_model107_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
+	vectors_sum_model107_f64_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: sum_model107_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
 )
 
 var tiles_0 = []abi.Tile{

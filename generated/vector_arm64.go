@@ -668,15 +668,17 @@ func map_model74_ssss_f64_neon(args *abi.Args)
 func map_model77_sss_f32_neon(args *abi.Args)
 func map_model77_sss_f64_neon(args *abi.Args)
 func map_model81_s_f32_neon(args *abi.Args)
-func sum_model86_f32_int32_neon(args *abi.Args)
-func max_model90_gs_f32_int32_neon(args *abi.Args)
-func sum_model91_f32_int32_neon(args *abi.Args)
-func map_model92_sggs_f32_int32_neon(args *abi.Args)
-func map_model93_gs_f32_int32_neon(args *abi.Args)
-func map_model94_ggs_f32_int32_neon(args *abi.Args)
-func map_model103_f32_int32_neon(args *abi.Args)
-func sum_model104_f32_int32_neon(args *abi.Args)
-func sum_model105_f32_int32_neon(args *abi.Args)
+func map_model82_s_f32_neon(args *abi.Args)
+func map_model83_f32_int32_neon(args *abi.Args)
+func sum_model88_f32_int32_neon(args *abi.Args)
+func max_model92_gs_f32_int32_neon(args *abi.Args)
+func sum_model93_f32_int32_neon(args *abi.Args)
+func map_model94_sggs_f32_int32_neon(args *abi.Args)
+func map_model95_ss_f32_neon(args *abi.Args)
+func map_model96_ggs_f32_int32_neon(args *abi.Args)
+func map_model105_f32_int32_neon(args *abi.Args)
+func sum_model106_f32_int32_neon(args *abi.Args)
+func sum_model107_f32_int32_neon(args *abi.Args)
 
 var (
 	vectors_sum_copy_lhs_vv_f32_int32                                                                                                               = []abi.Vector{{ISA: abi.NEON, Call: sum_copy_lhs_vv_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_0}}
@@ -1324,15 +1326,17 @@ var (
 	vectors_map_model77_sss_f32                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model77_sss_f32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
 	vectors_map_model77_sss_f64                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model77_sss_f64_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_24}}
 	vectors_map_model81_s_f32                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model81_s_f32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_12}}
-	vectors_sum_model86_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model86_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
-	vectors_max_model90_gs_f32_int32                                                                                                                = []abi.Vector{{ISA: abi.NEON, Call: max_model90_gs_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
-	vectors_sum_model91_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model91_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
-	vectors_map_model92_sggs_f32_int32                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_model92_sggs_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_12}}
-	vectors_map_model93_gs_f32_int32                                                                                                                = []abi.Vector{{ISA: abi.NEON, Call: map_model93_gs_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_12}}
-	vectors_map_model94_ggs_f32_int32                                                                                                               = []abi.Vector{{ISA: abi.NEON, Call: map_model94_ggs_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_12}}
-	vectors_map_model103_f32_int32                                                                                                                  = []abi.Vector{{ISA: abi.NEON, Call: map_model103_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
-	vectors_sum_model104_f32_int32                                                                                                                  = []abi.Vector{{ISA: abi.NEON, Call: sum_model104_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
-	vectors_sum_model105_f32_int32                                                                                                                  = []abi.Vector{{ISA: abi.NEON, Call: sum_model105_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
+	vectors_map_model82_s_f32                                                                                                                       = []abi.Vector{{ISA: abi.NEON, Call: map_model82_s_f32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_12}}
+	vectors_map_model83_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: map_model83_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_12}}
+	vectors_sum_model88_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model88_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
+	vectors_max_model92_gs_f32_int32                                                                                                                = []abi.Vector{{ISA: abi.NEON, Call: max_model92_gs_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
+	vectors_sum_model93_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model93_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
+	vectors_map_model94_sggs_f32_int32                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_model94_sggs_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_12}}
+	vectors_map_model95_ss_f32                                                                                                                      = []abi.Vector{{ISA: abi.NEON, Call: map_model95_ss_f32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_12}}
+	vectors_map_model96_ggs_f32_int32                                                                                                               = []abi.Vector{{ISA: abi.NEON, Call: map_model96_ggs_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_12}}
+	vectors_map_model105_f32_int32                                                                                                                  = []abi.Vector{{ISA: abi.NEON, Call: map_model105_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
+	vectors_sum_model106_f32_int32                                                                                                                  = []abi.Vector{{ISA: abi.NEON, Call: sum_model106_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
+	vectors_sum_model107_f32_int32                                                                                                                  = []abi.Vector{{ISA: abi.NEON, Call: sum_model107_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
 	vectors_argmax_copy_lhs_vv_f32_int64, vectors_argmax_copy_lhs_vv_f64_int32, vectors_argmax_copy_lhs_vv_f64_int64                                []abi.Vector
 	vectors_argmax_copy_lhs_vv_f16_int32, vectors_argmax_copy_lhs_vv_f16_int64, vectors_argmax_copy_lhs_vv_bf16_int32                               []abi.Vector
 	vectors_argmax_copy_lhs_vv_bf16_int64, vectors_argmin_copy_lhs_vv_f32_int64, vectors_argmin_copy_lhs_vv_f64_int32                               []abi.Vector
@@ -1700,10 +1704,11 @@ var (
 	vectors_sum_dlhs_dot_sv_prod_f32_int64, vectors_sum_dlhs_dot_sv_prod_f64_int32, vectors_sum_dlhs_dot_sv_prod_f64_int64                          []abi.Vector
 	vectors_sum_dlhs_dot_sv_prod_f16_int64, vectors_sum_dlhs_dot_sv_prod_bf16_int64, vectors_map_last_axis_s_f64                                    []abi.Vector
 	vectors_sum_rounded_f16_int32, vectors_sum_rounded_bf16_int32, vectors_map_model14_f64_int32                                                    []abi.Vector
-	vectors_map_model15_f64_int32, vectors_map_model81_s_f64, vectors_sum_model86_f64_int32                                                         []abi.Vector
-	vectors_max_model90_gs_f64_int32, vectors_sum_model91_f64_int32, vectors_map_model92_sggs_f64_int32                                             []abi.Vector
-	vectors_map_model93_gs_f64_int32, vectors_map_model94_ggs_f64_int32, vectors_map_model103_f64_int32                                             []abi.Vector
-	vectors_sum_model104_f64_int32, vectors_sum_model105_f64_int32                                                                                  []abi.Vector
+	vectors_map_model15_f64_int32, vectors_map_model81_s_f64, vectors_map_model82_s_f64                                                             []abi.Vector
+	vectors_map_model83_f64_int32, vectors_sum_model88_f64_int32, vectors_max_model92_gs_f64_int32                                                  []abi.Vector
+	vectors_sum_model93_f64_int32, vectors_map_model94_sggs_f64_int32, vectors_map_model95_ss_f64                                                   []abi.Vector
+	vectors_map_model96_ggs_f64_int32, vectors_map_model105_f64_int32, vectors_sum_model106_f64_int32                                               []abi.Vector
+	vectors_sum_model107_f64_int32                                                                                                                  []abi.Vector
 )
 
 var tiles_0 = []abi.Tile{

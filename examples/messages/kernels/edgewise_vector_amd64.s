@@ -1870,15 +1870,17 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VBROADCASTSS (R9)(SI*4), Y4
 	VFMADD231PS  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -2119,15 +2121,17 @@ prefetch_1x1_2:
 	MOVQ       (SP), DI
 	CMPQ       DI, 16(SP)
 	JLE        across_1x1
+	CMPQ       DI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R9)(DI*4), Y4
 	VBROADCASTSS (R10)(DI*4), Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         DI
-	JMP          short_1x1
+	CMPQ         DI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
@@ -9243,10 +9247,10 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VBROADCASTSS (R9)(SI*4), Y4
 	VADDPS       Y4, Y3, Y3
@@ -9254,7 +9258,9 @@ short_1x1:
 	VSUBPS       Y4, Y3, Y3
 	VFMADD231PS  Y3, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)

@@ -2469,18 +2469,21 @@ prefetch_1x1:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R6, R25
 	VLD1R (R25), [V3.S4]
 	ADD R4<<2, R7, R26
 	VLD1R (R26), [V4.S4]
 	VFMLA V4.S4, V3.S4, V1.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -2720,18 +2723,21 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R5
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R5
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R5<<2, R7, R25
 	VLD1R (R25), [V4.S4]
 	ADD R5<<2, R8, R26
 	VLD1R (R26), [V5.S4]
 	VFMLA V5.S4, V4.S4, V2.S4
 	ADD $1, R5
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R5
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16
@@ -15452,11 +15458,11 @@ prefetch_1x1_2:
 	MOVD 24(RSP), R16
 	CMP R16, R4
 	BLE across_1x1
-
-short_1x1:
 	MOVD 16(RSP), R16
 	CMP R16, R4
 	BEQ summed_1x1
+
+short_1x1:
 	ADD R4<<2, R6, R25
 	VLD1R (R25), [V3.S4]
 	ADD R4<<2, R7, R26
@@ -15467,7 +15473,10 @@ short_1x1:
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
 	VFMLA V3.S4, V3.S4, V1.S4
 	ADD $1, R4
-	B short_1x1
+	MOVD 16(RSP), R16
+	CMP R16, R4
+	BLT short_1x1
+	B summed_1x1
 
 across_1x1:
 	MOVD 32(RSP), R16

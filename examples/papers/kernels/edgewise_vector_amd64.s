@@ -1382,10 +1382,10 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y4
 	VBROADCASTSS (R9)(SI*4), Y5
 	VBROADCASTSS (R10)(SI*4), Y6
@@ -1396,7 +1396,9 @@ short_1x1:
 	VORPS        Y7, Y5, Y5
 	VFMADD231PS  Y5, Y4, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -2020,10 +2022,10 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y4
 	VBROADCASTSD (R9)(SI*8), Y5
 	VBROADCASTSD (R10)(SI*8), Y6
@@ -2034,7 +2036,9 @@ short_1x1:
 	VORPD        Y7, Y5, Y5
 	VFMADD231PD  Y5, Y4, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -8162,15 +8166,17 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VBROADCASTSS (R9)(SI*4), Y4
 	VFMADD231PS  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -8723,15 +8729,17 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y3
 	VBROADCASTSD (R9)(SI*8), Y4
 	VFMADD231PD  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -19999,17 +20007,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VBROADCASTSS (R9)(SI*4), Y4
 	VADDPS       Y4, Y3, Y3
 	VBROADCASTSS (R10)(SI*4), Y4
 	VFMADD231PS  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -20487,17 +20497,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y3
 	VBROADCASTSD (R9)(SI*8), Y4
 	VADDPD       Y4, Y3, Y3
 	VBROADCASTSD (R10)(SI*8), Y4
 	VFMADD231PD  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -41406,10 +41418,10 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R10)(SI*4), Y4
 	VBROADCASTSS (R11)(SI*4), Y5
 	VMOVUPS      all_0000000000000000<>+0(SB), Y6
@@ -41434,7 +41446,9 @@ short_1x1:
 	VANDPS       Y4, Y2, Y4
 	VADDPS       Y4, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -41650,10 +41664,10 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R10)(SI*8), Y4
 	VBROADCASTSD (R11)(SI*8), Y5
 	VMOVUPS      all_0000000000000000<>+0(SB), Y6
@@ -41687,7 +41701,9 @@ short_1x1:
 	VANDPD       Y4, Y2, Y4
 	VADDPD       Y4, Y1, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -42564,15 +42580,17 @@ edge_1x1:
 	MOVQ   (SP), SI
 	CMPQ   SI, 16(SP)
 	JLE    across_1x1
+	CMPQ   SI, 8(SP)
+	JEQ    summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y4
 	VANDPS       Y0, Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -42738,15 +42756,17 @@ edge_1x1:
 	MOVQ   (SP), SI
 	CMPQ   SI, 16(SP)
 	JLE    across_1x1
+	CMPQ   SI, 8(SP)
+	JEQ    summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y4
 	VANDPD       Y0, Y4, Y4
 	VADDPD       Y4, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -43390,10 +43410,10 @@ edge_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R9)(SI*4), Y5
 	VANDNPS      Y5, Y3, Y5
 	VCMPPS       $0x00, Y0, Y5, Y5
@@ -43401,7 +43421,9 @@ short_1x1:
 	VANDNPS      Y6, Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -43607,10 +43629,10 @@ edge_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R9)(SI*8), Y5
 	VANDNPD      Y5, Y3, Y5
 	VCMPPD       $0x00, Y0, Y5, Y5
@@ -43618,7 +43640,9 @@ short_1x1:
 	VANDNPD      Y6, Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -50218,17 +50242,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VBROADCASTSS (R9)(SI*4), Y4
 	VMULPS       Y4, Y3, Y3
 	VBROADCASTSS (R10)(SI*4), Y4
 	VFMADD231PS  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -50473,17 +50499,19 @@ prefetch_1x1_2:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y3
 	VBROADCASTSD (R9)(SI*8), Y4
 	VMULPD       Y4, Y3, Y3
 	VBROADCASTSD (R10)(SI*8), Y4
 	VFMADD231PD  Y4, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -56945,10 +56973,10 @@ prefetch_1x1_4:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y7
 	VBROADCASTSS (R9)(SI*4), Y8
 	VMULPS       Y8, Y7, Y9
@@ -56986,7 +57014,9 @@ short_1x1:
 	VANDNPS      Y7, Y8, Y7
 	VADDPS       Y7, Y5, Y5
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -57313,10 +57343,10 @@ prefetch_1x1_4:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y7
 	VBROADCASTSD (R9)(SI*8), Y8
 	VMULPD       Y8, Y7, Y9
@@ -57354,7 +57384,9 @@ short_1x1:
 	VANDNPD      Y7, Y8, Y7
 	VADDPD       Y7, Y5, Y5
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -66551,14 +66583,16 @@ edge_1x1:
 	MOVQ   (SP), SI
 	CMPQ   SI, 16(SP)
 	JLE    across_1x1
+	CMPQ   SI, 8(SP)
+	JEQ    summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VFMADD231PS  Y3, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -66703,14 +66737,16 @@ edge_1x1:
 	MOVQ   (SP), SI
 	CMPQ   SI, 16(SP)
 	JLE    across_1x1
+	CMPQ   SI, 8(SP)
+	JEQ    summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y3
 	VFMADD231PD  Y3, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -66882,16 +66918,18 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Y3
 	VBROADCASTSS (R9)(SI*4), Y4
 	VSUBPS       Y4, Y3, Y3
 	VFMADD231PS  Y3, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -67094,16 +67132,18 @@ prefetch_1x1:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Y3
 	VBROADCASTSD (R9)(SI*8), Y4
 	VSUBPD       Y4, Y3, Y3
 	VFMADD231PD  Y3, Y3, Y1
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -74159,10 +74199,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R8)(SI*4), Y6
 	VBROADCASTSS (R9)(SI*4), Y7
 	VADDPS       Y7, Y6, Y6
@@ -74292,7 +74332,9 @@ short_1x1:
 	VANDNPS      Y6, Y7, Y6
 	VADDPS       Y6, Y4, Y4
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -74963,10 +75005,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R8)(SI*8), Y6
 	VBROADCASTSD (R9)(SI*8), Y7
 	VADDPD       Y7, Y6, Y6
@@ -75108,7 +75150,9 @@ short_1x1:
 	VANDNPD      Y6, Y7, Y6
 	VADDPD       Y6, Y4, Y4
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)

@@ -22073,10 +22073,10 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R10)(SI*4), Z12
 	VBROADCASTSS (R11)(SI*4), Z13
 	VMAXPS       Z13, Z0, Z13
@@ -22100,7 +22100,9 @@ short_1x1:
 	VANDPS       Z12, Z10, Z12
 	VADDPS       Z12, Z9, Z9
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -22639,10 +22641,10 @@ prefetch_1x1:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R10)(SI*8), Z20
 	VBROADCASTSD (R11)(SI*8), Z21
 	VMAXPD       Z21, Z0, Z21
@@ -22675,7 +22677,9 @@ short_1x1:
 	VANDPD       Z20, Z18, Z20
 	VADDPD       Z20, Z17, Z17
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -31543,10 +31547,10 @@ prefetch_1x1_4:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSS (R8)(SI*4), Z8
 	VBROADCASTSS (R9)(SI*4), Z9
 	VMULPS       Z9, Z8, Z10
@@ -31586,7 +31590,9 @@ short_1x1:
 	VANDNPS      Z8, Z9, Z8
 	VADDPS       Z8, Z6, Z6
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -32313,10 +32319,10 @@ prefetch_1x1_4:
 	MOVQ       (SP), SI
 	CMPQ       SI, 16(SP)
 	JLE        across_1x1
+	CMPQ       SI, 8(SP)
+	JEQ        summed_1x1
 
 short_1x1:
-	CMPQ         SI, 8(SP)
-	JEQ          summed_1x1
 	VBROADCASTSD (R8)(SI*8), Z8
 	VBROADCASTSD (R9)(SI*8), Z9
 	VMULPD       Z9, Z8, Z10
@@ -32356,7 +32362,9 @@ short_1x1:
 	VANDNPD      Z8, Z9, Z8
 	VADDPD       Z8, Z6, Z6
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -45693,10 +45701,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSS (R11)(SI*4), Z10
 	VMULPS       Z7, Z10, Z10
 	VBROADCASTSS (R8)(SI*4), Z11
@@ -45810,7 +45818,9 @@ short_1x1:
 	VANDNPS      Z10, Z11, Z10
 	VADDPS       Z10, Z5, Z5
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
@@ -47460,10 +47470,10 @@ prefetch_1x1_2:
 	MOVQ         (SP), SI
 	CMPQ         SI, 16(SP)
 	JLE          across_1x1
-
-short_1x1:
 	CMPQ         SI, 8(SP)
 	JEQ          summed_1x1
+
+short_1x1:
 	VBROADCASTSD (R11)(SI*8), Z10
 	VMULPD       Z7, Z10, Z10
 	VBROADCASTSD (R8)(SI*8), Z11
@@ -47589,7 +47599,9 @@ short_1x1:
 	VANDNPD      Z10, Z11, Z10
 	VADDPD       Z10, Z5, Z5
 	INCQ         SI
-	JMP          short_1x1
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
 
 across_1x1:
 	CMPQ   SI, 24(SP)
