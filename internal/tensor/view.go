@@ -320,6 +320,16 @@ func Lead(dims []Size, operands ...*Node) int {
 	return 0
 }
 
+// LeadOfCopy returns the axis whose rows a copy goes along. A transposing loop takes one call for each element of a
+// row, so a fixed shape goes along the longer axis.
+func (n *Node) LeadOfCopy() int {
+	lead := Lead(n.Dims, n.Args...)
+	if lead > 0 && !n.Count().IsOpen() && n.Dims[lead].Plus(One).AtMost(n.Rows()) {
+		return 0
+	}
+	return lead
+}
+
 func moveAll(nodes []*Node, from, to int) []*Node {
 	return Each(nodes, func(n *Node) *Node { return n.Move(from, to) })
 }

@@ -103,7 +103,7 @@ func (s *sweep) addToAnyRows(fold *tensor.Node, v flow.Value) {
 
 // transpose stores a copy whose sweep goes along another axis than its first.
 func (s *sweep) transpose(n *tensor.Node, v flow.Value) {
-	lead := tensor.Lead(n.Dims, n.Args...)
+	lead := n.LeadOfCopy()
 	from := n.Args[0].Move(lead, 0)
 	to := n.Move(lead, 0)
 	v.Stride = s.size(to.View.Strides[0])

@@ -95,7 +95,7 @@ func (w walker) store(n *tensor.Node) {
 		w.operand(n.Args[1], inOrder)
 		w.keys(n, inOrder)
 	case n.Op == tensor.OpCopy && !IsRowwise(n):
-		w.operand(n.Args[0].Move(tensor.Lead(n.Dims, n.Args...), 0), inOrder)
+		w.operand(n.Args[0].Move(n.LeadOfCopy(), 0), inOrder)
 	case !IsRowwise(n) || n.IsHalf():
 		w.operand(n.Args[0], inOrder)
 	default:

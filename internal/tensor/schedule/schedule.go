@@ -92,7 +92,7 @@ func (s *Step) Rows() tensor.Size {
 	case IsRowwise(n):
 		return n.Rows()
 	case n.Op == tensor.OpCopy:
-		return n.Dims[tensor.Lead(n.Dims, n.Args...)]
+		return n.Dims[n.LeadOfCopy()]
 	default:
 		return n.Args[0].Rows()
 	}

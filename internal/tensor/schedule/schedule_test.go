@@ -84,6 +84,16 @@ func TestOnlyLongRowsAreWorthSharingWithASortedSweep(t *testing.T) {
 	}
 }
 
+func TestATransposingCopyGoesAlongTheLongerAxis(t *testing.T) {
+	for _, dims := range [][2]int{{16, 1000}, {1000, 16}} {
+		matrix := newGraph().Floats("w", tensor.Fixed(dims[0]), dims[1])
+		s := schedule.New(nodes{matrix.Move(0, 1).Copy()}, schedule.Costs{})
+		if len(s.Steps) != 1 || !s.Steps[0].Rows().Equal(tensor.Fixed(1000)) {
+			t.Errorf("for the shape %v, got\n%v", dims, s)
+		}
+	}
+}
+
 func TestAFoldThatOthersGatherEndsItsSweep(t *testing.T) {
 	g := newGraph()
 	first := g.Aggregate(g.Floats("x", g.Nodes, 4))

@@ -97,7 +97,7 @@ func IsRowwise(n *tensor.Node) bool {
 	case tensor.OpReduce:
 		return !n.IsInteger() && n.Axis > 0
 	case tensor.OpCopy:
-		return !n.IsInteger() && tensor.Lead(n.Dims, n.Args...) == 0
+		return !n.IsInteger() && n.LeadOfCopy() == 0
 	default:
 		return !IsPlain(n)
 	}
