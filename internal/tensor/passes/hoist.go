@@ -22,7 +22,7 @@ func hoistMaps(p *program) {
 func regroupBias(r *rewriter, n *node) *node {
 	for _, outer := range operandPairs(n, addition) {
 		sum, bias := outer[0], outer[1]
-		if !bias.Repeats(0) || r.private(sum) != sum {
+		if n.Rank() == 0 || !bias.Repeats(0) || r.private(sum) != sum {
 			continue
 		}
 		for _, inner := range operandPairs(sum, addition) {

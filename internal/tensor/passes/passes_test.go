@@ -63,6 +63,9 @@ func TestBiasIsAddedToOneEndOfTheEdges(t *testing.T) {
 	`)
 	exact := m.sum(x.Take(m.src).Plus(e).Plus(bias))
 	checkUnchanged(t, "the inputs could cancel exactly", hoistMaps, finalProgram(Options{}, exact))
+	number := func(name string) *node { return m.Input(name, x.Types) }
+	scalars := number("a").Plus(number("b")).Plus(number("c"))
+	checkUnchanged(t, "scalars have no rows", hoistMaps, finalProgram(Options{}, scalars))
 }
 
 func TestSoftmaxDividesAfterTheSum(t *testing.T) {
