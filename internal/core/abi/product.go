@@ -36,25 +36,31 @@ type ProductCode struct {
 // TransposedDepth is the step in which ProductCode.Transpose works.
 const TransposedDepth = 4
 
-// PortableProduct is the inner loop in Go. It takes four columns at a time, which registers can hold.
+// PortableProduct is the inner loop in Go. It takes one panel through all rows, so that the panel stays in the cache.
 func PortableProduct[T Wide](args *ProductArgs) {
-	const group = 4
-	size := int(unsafe.Sizeof(T(0)))
-	width := PanelBytes / size
-	for i := range ProductRows {
-		for column := 0; column < args.Panels*width; column += group {
-			b := unsafe.Add(args.B, column/width*args.Depth*PanelBytes+column%width*size)
-			var s0, s1, s2, s3 T
-			a, step := unsafe.Add(args.A, i*args.ARow), args.AStep
-			for k := range args.Depth {
-				x, y := *(*T)(unsafe.Add(a, k*step)), (*[group]T)(unsafe.Add(b, k*PanelBytes))
-				s0, s1, s2, s3 = s0+x*y[0], s1+x*y[1], s2+x*y[2], s3+x*y[3]
-			}
-			home := (*[group]T)(unsafe.Add(args.C, i*args.CRow+column*size))
-			if args.Add != 0 {
-				s0, s1, s2, s3 = home[0]+s0, home[1]+s1, home[2]+s2, home[3]+s3
-			}
-			*home = [group]T{s0, s1, s2, s3}
+	for panel := range args.Panels {
+		b := unsafe.Add(args.B, panel*args.Depth*PanelBytes)
+		for i := range ProductRows {
+			multiplyRow[T](args, unsafe.Add(args.C, i*args.CRow+panel*PanelBytes), unsafe.Add(args.A, i*args.ARow), b)
 		}
+	}
+}
+
+// multiplyRow multiplies a row of A by a panel. It takes four columns at a time, which registers can hold.
+func multiplyRow[T Wide](args *ProductArgs, c, a, panel unsafe.Pointer) {
+	const group = 4
+	step := args.AStep
+	for offset := 0; offset < PanelBytes; offset += group * int(unsafe.Sizeof(T(0))) {
+		b := unsafe.Add(panel, offset)
+		var s0, s1, s2, s3 T
+		for k := range args.Depth {
+			x, y := *(*T)(unsafe.Add(a, k*step)), (*[group]T)(unsafe.Add(b, k*PanelBytes))
+			s0, s1, s2, s3 = s0+x*y[0], s1+x*y[1], s2+x*y[2], s3+x*y[3]
+		}
+		home := (*[group]T)(unsafe.Add(c, offset))
+		if args.Add != 0 {
+			s0, s1, s2, s3 = home[0]+s0, home[1]+s1, home[2]+s2, home[3]+s3
+		}
+		*home = [group]T{s0, s1, s2, s3}
 	}
 }

@@ -212,7 +212,7 @@ func (m *product) apply(w *worker, t *sched.Task, b batch) {
 	for first := b.first; first < b.end; first += abi.ProductRows {
 		rows := min(abi.ProductRows, b.end-first)
 		readsInPlace := rows == abi.ProductRows && m.order.Absent()
-		writesInPlace := readsInPlace && m.mayOverrun(results, b.end-first-rows)
+		writesInPlace := readsInPlace && m.canWriteInPlace(results, b.end-first-rows)
 		if readsInPlace {
 			args.A, args.ARow = vectors.At(first-t.Begin, 0), vectors.RowStride
 		} else {
@@ -234,9 +234,9 @@ func (m *product) apply(w *worker, t *sched.Task, b batch) {
 	}
 }
 
-// mayOverrun reports whether the inner loop can write a tile's rows in place, together with their padding.
+// canWriteInPlace reports whether the results have room for a tile's rows together with their padding.
 // The padding of a single panel may fall on later rows, since the loop stores the rows in order.
-func (m *product) mayOverrun(results packing.Matrix, laterRows int) bool {
+func (m *product) canWriteInPlace(results packing.Matrix, laterRows int) bool {
 	resultBytes := m.columns * m.size
 	padding := m.panels*abi.PanelBytes - resultBytes
 	rowsFollow := results.RowStride == resultBytes

@@ -13,15 +13,14 @@ import (
 func Repertoire() []Loop { return slices.Clone(repertoire()) }
 
 var repertoire = sync.OnceValue(func() (loops []Loop) {
+	addLoop := func(fold abi.Fold, formula *expr.Expr, accesses ...abi.Access) {
+		loops = append(loops, Loop{Formula: formula, Fold: fold, Access: accesses})
+	}
 	add := func(fold abi.Fold, access abi.Access, formulas ...*expr.Expr) {
 		for _, f := range formulas {
 			inputs := slices.DeleteFunc(f.Find(expr.OpVar), old.Same)
-			accesses := slices.Repeat([]abi.Access{access}, len(inputs))
-			loops = append(loops, Loop{Formula: f, Fold: fold, Access: accesses})
+			addLoop(fold, f, slices.Repeat([]abi.Access{access}, len(inputs))...)
 		}
-	}
-	addMap := func(formula *expr.Expr, accesses ...abi.Access) {
-		loops = append(loops, Loop{Formula: formula, Access: accesses})
 	}
 	scalar := func(i int) *expr.Expr { return expr.Var(tensor.Arg(i).Name, true) }
 	a, b, c, d := tensor.Arg(0), tensor.Arg(1), tensor.Arg(2), tensor.Arg(3)
@@ -63,22 +62,18 @@ var repertoire = sync.OnceValue(func() (loops []Loop) {
 		add(fold, abi.Gathered, a)
 	}
 	// A message that ends with a product has its bias still to add.
-	loops = append(loops, Loop{
-		Formula: expr.Add(a, b),
-		Fold:    abi.FoldMax,
-		Access:  []abi.Access{abi.Gathered, abi.Sequential},
-	})
+	addLoop(abi.FoldMax, expr.Add(a, b), abi.Gathered, abi.Sequential)
 
 	// A gate and GATv2's score are long, so they can do arithmetic while the next rows are on their way.
 	ends := expr.Add(a, b)
 	add(abi.FoldSum, abi.Gathered, expr.Mul(expr.Sigmoid(ends), c))
 	score := expr.Sum(expr.Mul(expr.Leaky(ends, ends, scalar(2)), d))
-	addMap(score, abi.Gathered, abi.Gathered, abi.Sequential, abi.Sequential)
+	addLoop(abi.NoFold, score, abi.Gathered, abi.Gathered, abi.Sequential, abi.Sequential)
 
 	// Guards add up the weighted squares of a row, or of the difference between an edge's ends.
 	apart := expr.Sub(a, b)
-	addMap(expr.Sum(expr.Mul(expr.Mul(a, b), a)), abi.Sequential, abi.Sequential)
-	addMap(expr.Sum(expr.Mul(expr.Mul(apart, c), apart)), abi.Gathered, abi.Gathered, abi.Sequential)
+	addLoop(abi.NoFold, expr.Sum(expr.Mul(expr.Mul(a, b), a)), abi.Sequential, abi.Sequential)
+	addLoop(abi.NoFold, expr.Sum(expr.Mul(expr.Mul(apart, c), apart)), abi.Gathered, abi.Gathered, abi.Sequential)
 
 	first := len(loops)
 	add(abi.FoldSum, abi.Gathered, a, expr.Mul(a, scalar(1)))
