@@ -605,24 +605,30 @@ const abiTransposedDepth = 4
 
 // abiPortableProduct is the inner loop in Go.
 func abiPortableProduct[T abiWide](args *abiProductArgs) {
-	const group = 4
-	size := int(unsafe.Sizeof(T(0)))
-	width := abiPanelBytes / size
-	for i := range abiProductRows {
-		for column := 0; column < args.Panels*width; column += group {
-			b := unsafe.Add(args.B, column/width*args.Depth*abiPanelBytes+column%width*size)
-			var s0, s1, s2, s3 T
-			a, step := unsafe.Add(args.A, i*args.ARow), args.AStep
-			for k := range args.Depth {
-				x, y := *(*T)(unsafe.Add(a, k*step)), (*[group]T)(unsafe.Add(b, k*abiPanelBytes))
-				s0, s1, s2, s3 = s0+x*y[0], s1+x*y[1], s2+x*y[2], s3+x*y[3]
-			}
-			home := (*[group]T)(unsafe.Add(args.C, i*args.CRow+column*size))
-			if args.Add != 0 {
-				s0, s1, s2, s3 = home[0]+s0, home[1]+s1, home[2]+s2, home[3]+s3
-			}
-			*home = [group]T{s0, s1, s2, s3}
+	for panel := range args.Panels {
+		b := unsafe.Add(args.B, panel*args.Depth*abiPanelBytes)
+		for i := range abiProductRows {
+			abi_multiplyRow[T](args, unsafe.Add(args.C, i*args.CRow+panel*abiPanelBytes), unsafe.Add(args.A, i*args.ARow), b)
 		}
+	}
+}
+
+// abi_multiplyRow multiplies a row of A by a panel.
+func abi_multiplyRow[T abiWide](args *abiProductArgs, c, a, panel unsafe.Pointer) {
+	const group = 4
+	step := args.AStep
+	for offset := 0; offset < abiPanelBytes; offset += group * int(unsafe.Sizeof(T(0))) {
+		b := unsafe.Add(panel, offset)
+		var s0, s1, s2, s3 T
+		for k := range args.Depth {
+			x, y := *(*T)(unsafe.Add(a, k*step)), (*[group]T)(unsafe.Add(b, k*abiPanelBytes))
+			s0, s1, s2, s3 = s0+x*y[0], s1+x*y[1], s2+x*y[2], s3+x*y[3]
+		}
+		home := (*[group]T)(unsafe.Add(c, offset))
+		if args.Add != 0 {
+			s0, s1, s2, s3 = home[0]+s0, home[1]+s1, home[2]+s2, home[3]+s3
+		}
+		*home = [group]T{s0, s1, s2, s3}
 	}
 }
 
@@ -3889,7 +3895,7 @@ func (m *exec_product) apply(w *exec_worker, t *schedTask, b exec_batch) {
 	for first := b.first; first < b.end; first += abiProductRows {
 		rows := min(abiProductRows, b.end-first)
 		readsInPlace := rows == abiProductRows && m.order.Absent()
-		writesInPlace := readsInPlace && m.mayOverrun(results, b.end-first-rows)
+		writesInPlace := readsInPlace && m.canWriteInPlace(results, b.end-first-rows)
 		if readsInPlace {
 			args.A, args.ARow = vectors.At(first-t.Begin, 0), vectors.RowStride
 		} else {
@@ -3911,8 +3917,8 @@ func (m *exec_product) apply(w *exec_worker, t *schedTask, b exec_batch) {
 	}
 }
 
-// mayOverrun reports whether the inner loop can write a tile's rows in place, together with their padding.
-func (m *exec_product) mayOverrun(results packingMatrix, laterRows int) bool {
+// canWriteInPlace reports whether the results have room for a tile's rows together with their padding.
+func (m *exec_product) canWriteInPlace(results packingMatrix, laterRows int) bool {
 	resultBytes := m.columns * m.size
 	padding := m.panels*abiPanelBytes - resultBytes
 	rowsFollow := results.RowStride == resultBytes
