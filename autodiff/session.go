@@ -249,7 +249,7 @@ func (s *Session) require(modes ...Mode) error {
 	}
 	for i := range s.leaves {
 		if state := &s.leaves[i]; versionOf(state.graph) != state.version {
-			return fmt.Errorf("the graph of argument %d is gone, since its builder was reset", i)
+			return fmt.Errorf("the graph of argument %d is gone, since it or its builder was reset", i)
 		}
 	}
 	return nil

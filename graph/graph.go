@@ -1,12 +1,13 @@
-// Package graph holds the immutable graphs that kernels run on.
+// Package graph holds the graphs that kernels run on.
 //
 // Edge (u, v) sends from u to v. Edges are numbered in the order given, and
 // edge data and per-edge results follow those numbers. Parallel edges and
 // self-loops are ordinary edges.
 //
 // A graph copies and checks its indices once, takes time linear in its nodes
-// and edges to build, and is safe to share between goroutines. Only the graphs
-// of a [Builder] or a [Sampler] have an end: their memory is used again.
+// and edges to build, and is safe to share between goroutines. It never changes,
+// unless its memory is used again: by [Reset], or by the [Builder] or the [Sampler]
+// that made it.
 package graph
 
 import (
@@ -77,9 +78,12 @@ func (g *Graph) String() string {
 	return fmt.Sprintf("graph with %d nodes and %d edges", g.NumSrc(), g.NumEdges())
 }
 
-// assemble builds the direction that forward passes use. The other waits until it is needed.
 func assemble(numSrc, numDst int, src, dst index.List, bipartite bool) *Graph {
-	t := topology.New(numSrc, numDst, src, dst, bipartite)
+	return sortIncoming(topology.New(numSrc, numDst, src, dst, bipartite))
+}
+
+// sortIncoming builds the direction that forward passes use. The other waits until it is needed.
+func sortIncoming(t *topology.Graph) *Graph {
 	incoming := t.By(abi.Dst)
 	incoming.Stream(abi.Src, index.List{})
 	return (*Graph)(t)

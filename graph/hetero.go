@@ -67,6 +67,8 @@ type sampledRelation struct {
 	Relation
 	// adjacent holds the edges by source and by destination, as far as they are followed. Clones share it.
 	adjacent *[2]adjacency
+	// version is the one that the graph had when adjacent was made.
+	version uint64
 
 	from, to       *sampledKind
 	src, dst       []int32
@@ -97,7 +99,7 @@ func NewHeteroSampler(relations ...Relation) (*HeteroSampler, error) {
 		}
 		r.Fanouts = slices.Clone(r.Fanouts)
 		r.Times = nil // The adjacencies have their own copy.
-		s.addRelation(r, adjacent)
+		s.addRelation(r, adjacent, r.Graph.topology().Version())
 	}
 	return s, nil
 }
@@ -110,7 +112,8 @@ func (s *HeteroSampler) Clone() *HeteroSampler {
 	}
 	clone := new(HeteroSampler)
 	for i := range s.relations {
-		clone.addRelation(s.relations[i].Relation, s.relations[i].adjacent)
+		r := &s.relations[i]
+		clone.addRelation(r.Relation, r.adjacent, r.version)
 	}
 	return clone
 }
@@ -158,9 +161,10 @@ func (r *Relation) fanouts(ofCall []int) []int {
 // relationSeed gives the relations into one node unrelated draws.
 func relationSeed(seed uint64, relation int) uint64 { return seed + uint64(relation)*golden }
 
-func (s *HeteroSampler) addRelation(r Relation, adjacent *[2]adjacency) {
+func (s *HeteroSampler) addRelation(r Relation, adjacent *[2]adjacency, version uint64) {
 	from, to := s.addKind(r.Src, r.Graph.NumSrc()), s.addKind(r.Dst, r.Graph.NumDst())
-	s.relations = append(s.relations, sampledRelation{Relation: r, adjacent: adjacent, from: from, to: to})
+	sampled := sampledRelation{Relation: r, adjacent: adjacent, version: version, from: from, to: to}
+	s.relations = append(s.relations, sampled)
 }
 
 // addKind returns the named kind, which has count nodes if it is new.
@@ -225,6 +229,9 @@ func (s *HeteroSampler) reset(fanouts []int) error {
 	}
 	for i := range s.relations {
 		r := &s.relations[i]
+		if r.Graph.topology().Version() != r.version {
+			return fmt.Errorf("relations[%d]: %w", i, errReset)
+		}
 		if r.Fanouts != nil && len(r.Fanouts) != len(fanouts) {
 			return fmt.Errorf("relations[%d] has %d fanouts, want %d like the call", i, len(r.Fanouts), len(fanouts))
 		}

@@ -43,8 +43,15 @@ type Links struct {
 // NewLinkSampler returns a sampler for the graph, which for [LinkSampler.Sample] must not be bipartite.
 func NewLinkSampler(g *Graph) *LinkSampler {
 	s := &LinkSampler{sampler: Sampler{graph: g}}
+	version := g.topology().Version()
 	for _, by := range [...]abi.Target{abi.Src, abi.Dst} {
-		s.free[by] = sync.OnceValues(func() (*freePairs, error) { return newFreePairs(g, by) })
+		free := sync.OnceValues(func() (*freePairs, error) { return newFreePairs(g, by) })
+		s.free[by] = func() (*freePairs, error) {
+			if g.topology().Version() != version {
+				return nil, errReset
+			}
+			return free()
+		}
 	}
 	return s
 }

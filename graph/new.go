@@ -38,24 +38,59 @@ func Bipartite() Option { return Option{bipartite: true} }
 // communities, stays as it is. Graphs that are derived from this one inherit its order.
 func Reorder() Option { return Option{ordering: &byCommunity} }
 
+// merge returns all the options as one.
+func merge(options []Option) (merged Option) {
+	for _, o := range options {
+		merged.wide = merged.wide || o.wide
+		merged.bipartite = merged.bipartite || o.bipartite
+		merged.ordering = cmp.Or(merged.ordering, o.ordering)
+	}
+	return merged
+}
+
+// implied adds what a graph's sizes imply.
+func (o Option) implied(numSrc, numDst, numEdges int) Option {
+	o.wide = o.wide || index.NeedsWide(numSrc, numDst, numEdges)
+	o.bipartite = o.bipartite || numSrc != numDst
+	return o
+}
+
+func (o Option) form(numSrc, numDst int) topology.Form {
+	return topology.Form{NumSrc: numSrc, NumDst: numDst, Wide: o.wide, Bipartite: o.bipartite}
+}
+
 // settle checks a graph's sizes, and merges its options with what the sizes imply.
 func settle(numSrc, numDst, numEdges int, options []Option) (Option, error) {
-	merged := Option{wide: index.NeedsWide(numSrc, numDst, numEdges), bipartite: numSrc != numDst}
-	for _, o := range options {
-		merged = Option{merged.wide || o.wide, merged.bipartite || o.bipartite, cmp.Or(merged.ordering, o.ordering)}
+	o := merge(options).implied(numSrc, numDst, numEdges)
+	return o, o.checkRoom(numSrc, numDst, numEdges)
+}
+
+// checkRoom refuses counts that are negative, or too large for the memory.
+func (o Option) checkRoom(numSrc, numDst, numEdges int) error {
+	// A small graph always fits, and is spared a counter that all goroutines write.
+	const small = 1 << 12
+	if min(numSrc, numDst, numEdges) >= 0 && max(numSrc, numDst, numEdges) <= small {
+		return nil
 	}
 	err := memory.CheckCount("the number of nodes", numSrc)
-	if merged.bipartite {
+	if o.bipartite {
 		err = cmp.Or(
 			memory.CheckCount("the number of sources", numSrc),
 			memory.CheckCount("the number of destinations", numDst))
 	}
 	// These are both ends of each edge, and the order and the sources once they are grouped.
 	lists := 4
-	if merged.ordering != nil {
+	if o.ordering != nil {
 		lists += 2 // A schedule has its own order and sources.
 	}
-	return merged, cmp.Or(err, memory.CheckIndices(lists, numEdges, merged.wide))
+	return cmp.Or(err, memory.CheckIndices(lists, numEdges, o.wide))
+}
+
+func checkLengths(src, dst int) error {
+	if src != dst {
+		return fmt.Errorf("dst has %d entries, want %d like src", dst, src)
+	}
+	return nil
 }
 
 func failure(err error) (*Graph, error) { return nil, fault.Errorf("graph: %w", err) }
@@ -71,19 +106,15 @@ func NewBipartite[I Index](numSrc, numDst int, src, dst []I, options ...Option) 
 }
 
 func fromEdges[I Index](numSrc, numDst int, src, dst []I, options []Option) (*Graph, error) {
-	if len(src) != len(dst) {
-		return failure(fmt.Errorf("dst has %d entries, want %d like src", len(dst), len(src)))
-	}
 	o, err := settle(numSrc, numDst, len(src), options)
+	if err := cmp.Or(checkLengths(len(src), len(dst)), err); err != nil {
+		return failure(err)
+	}
+	t, err := topology.FromEdges(o.form(numSrc, numDst), src, dst)
 	if err != nil {
 		return failure(err)
 	}
-	sources, srcErr := index.Checked("src", src, 0, numSrc, o.wide)
-	destinations, dstErr := index.Checked("dst", dst, 0, numDst, o.wide)
-	if err := cmp.Or(srcErr, dstErr); err != nil {
-		return failure(err)
-	}
-	return assemble(numSrc, numDst, sources, destinations, o.bipartite).orderedBy(o.ordering), nil
+	return sortIncoming(t).orderedBy(o.ordering), nil
 }
 
 // FromCSR returns the graph of a matrix in compressed sparse row form. Source u

@@ -70,7 +70,7 @@ type Plan struct {
 
 var (
 	errBusy    = fault.Foreign(errors.New("the plan is in use by another goroutine"))
-	errRebuilt = errors.New("the plan's graph is gone, since its builder was reset")
+	errRebuilt = errors.New("the plan's graph is gone, since it or its builder was reset")
 )
 
 // enter marks the plan as busy, unless it fails.

@@ -6,19 +6,28 @@ const Skip = -1
 // Checked copies values that must lie in [lowest, limit). The error names the first that does not.
 func Checked[I Int](name string, values []I, lowest, limit int, wide bool) (List, error) {
 	l := Make(len(values), wide)
-	var bad int
-	if wide {
-		bad = copyChecked(Entries[int64](l), values, lowest, limit)
-	} else {
-		bad = copyChecked(l.words, values, lowest, limit)
-	}
-	if bad >= 0 {
-		return List{}, outOfRange(name, bad, int64(values[bad]), lowest, limit)
+	if err := CopyChecked(l, name, values, lowest, limit); err != nil {
+		return List{}, err
 	}
 	return l, nil
 }
 
+// CopyChecked is Checked into a list of the same length.
+func CopyChecked[I Int](to List, name string, values []I, lowest, limit int) error {
+	var bad int
+	if to.wide {
+		bad = copyChecked(Entries[int64](to), values, lowest, limit)
+	} else {
+		bad = copyChecked(to.words, values, lowest, limit)
+	}
+	if bad >= 0 {
+		return outOfRange(name, bad, int64(values[bad]), lowest, limit)
+	}
+	return nil
+}
+
 func copyChecked[T stored, I Int](to []T, from []I, lowest, limit int) (bad int) {
+	to = to[:len(from)]
 	for i, v := range from {
 		if int64(v) < int64(lowest) || int64(v) >= int64(limit) {
 			return i

@@ -27,7 +27,7 @@ func group[T stored](keys, slots []T, room *Room) (offsets, order List) {
 	if sorted {
 		return Wrap(slots[1:]), List{}
 	}
-	order = room.Make(int(slots[len(slots)-1]), Wrap(keys).wide)
+	order = room.Reserve(int(slots[len(slots)-1]), Wrap(keys).wide)
 	items := Entries[T](order)
 	for item, key := range keys {
 		if key != Skip {

@@ -146,7 +146,7 @@ func (l List) TakeInto(room *Room, at List) List {
 	case l.Absent():
 		return at
 	}
-	taken := room.Make(at.Len(), l.Wide())
+	taken := room.Reserve(at.Len(), l.Wide())
 	if l.wide {
 		take(Entries[int64](taken), Entries[int64](l), Entries[int64](at))
 	} else {

@@ -5,10 +5,24 @@ type Room struct{ last List }
 
 // Make returns a list of n zeros, in the place of the one before.
 func (r *Room) Make(n int, wide bool) List {
+	old := r.last.Pointer(0)
+	list := r.Reserve(n, wide)
+	if r.last.Pointer(0) == old {
+		clear(list.words)
+	}
+	return list
+}
+
+// Reserve is Make for a caller that sets every entry. The list holds rubbish.
+func (r *Room) Reserve(n int, wide bool) List {
 	if r.last.Absent() || r.last.wide != wide || r.last.Len() < n {
 		r.last = Make(max(n, 2*r.last.Len()), wide)
-	} else {
-		clear(r.last.Prefix(n).words)
 	}
 	return r.last.Prefix(n)
+}
+
+// Adopt makes the first n entries of a list the room's memory, and returns the rest of the list.
+func (r *Room) Adopt(memory List, n int) (rest List) {
+	r.last = memory.Prefix(n)
+	return memory.Range(n, memory.Len())
 }

@@ -28,6 +28,9 @@ func (g *Graph) By(t abi.Target) Grouping {
 	if t != abi.Edge {
 		e := g.end(t)
 		e.grouped.Do(func() {
+			if g.shared.reserves {
+				e.reserve(g.shared.count, g.Wide())
+			}
 			if g.shared.lender == nil {
 				e.offsets, e.order = index.Group(g.Rows(t), e.count, &e.rooms)
 				return
@@ -39,6 +42,13 @@ func (g *Graph) By(t abi.Target) Grouping {
 		grouping.Offsets, grouping.Order = e.offsets, e.order
 	}
 	return grouping
+}
+
+// reserve makes room for the lists that only unsorted edges need.
+func (e *end) reserve(edges int, wide bool) {
+	for _, room := range [...]*index.Room{&e.rooms[1], &e.own.room, &e.other.room} {
+		room.Reserve(edges, wide)
+	}
 }
 
 // ByKey groups the edges by any row numbers, leaving out those keyed index.Skip.

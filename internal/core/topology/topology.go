@@ -23,6 +23,10 @@ type edges struct {
 	wide, bipartite bool
 	// version counts the times that the graph was filled.
 	version uint64
+	// reserves gives sorted edges the memory that unsorted edges need, since the graph will be filled again.
+	reserves bool
+	// mostNodes and mostEdges are the largest counts that Reset has met.
+	mostNodes, mostEdges int
 	// counting is 0, 1, ..., count.
 	counting lazyList
 	// origin is set for a block, and looped holds each direction's twin with self-loops.
@@ -68,7 +72,7 @@ func (l *lazyList) set(list index.List) { l.once.Do(func() { l.list = list }) }
 // New takes ownership of two checked lists of the same length and width.
 func New(numSrc, numDst int, src, dst index.List, bipartite bool) *Graph {
 	g := new(Graph)
-	g.Refill(numSrc, numDst, src, dst, bipartite)
+	g.fill(numSrc, numDst, src, dst, bipartite)
 	return g
 }
 
@@ -83,6 +87,13 @@ func (g *Graph) SetRows(n int) {
 
 // Refill is New in the memory of g, which nothing may be reading.
 func (g *Graph) Refill(numSrc, numDst int, src, dst index.List, bipartite bool) {
+	// Beyond so many edges, memory that may never be used costs more than an allocation.
+	const mostReserved = 1 << 20
+	g.fill(numSrc, numDst, src, dst, bipartite)
+	g.shared.reserves = src.Len() <= mostReserved
+}
+
+func (g *Graph) fill(numSrc, numDst int, src, dst index.List, bipartite bool) {
 	g.reset(numSrc, numDst, src, bipartite)
 	g.end(abi.Src).nodes.set(src)
 	g.end(abi.Dst).nodes.set(dst)
@@ -129,7 +140,9 @@ func (g *Graph) end(t abi.Target) *end { return &g.shared.ends[t^g.flip] }
 // OrEmpty returns g, or a graph without nodes in place of nil and the zero Graph.
 func (g *Graph) OrEmpty() *Graph {
 	if g == nil || g.shared == nil {
-		return New(0, 0, index.Make(0, false), index.Make(0, false), false)
+		empty := New(0, 0, index.Make(0, false), index.Make(0, false), false)
+		empty.shared.version = 0 // The zero Graph must get another version when it is first filled.
+		return empty
 	}
 	return g
 }
