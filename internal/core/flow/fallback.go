@@ -2,7 +2,6 @@ package flow
 
 import (
 	"context"
-	"math"
 
 	"github.com/edgewise/edgewise/internal/core/dtype"
 )
@@ -10,25 +9,10 @@ import (
 // guard notes whether the run may go on with the program's rewrites.
 func (r *Runner) guard(s *Step) {
 	if r.elementType(s.In[0].Array) == dtype.F64 {
-		r.fallsBack = cancels(elements[float64](r, &s.In[0]), elements[float64](r, &s.In[1]), s.Number)
+		r.fallsBack = Cancels(elements[float64](r, &s.In[0]), elements[float64](r, &s.In[1]), s.Number)
 	} else {
-		r.fallsBack = cancels(elements[float32](r, &s.In[0]), elements[float32](r, &s.In[1]), s.Number)
+		r.fallsBack = Cancels(elements[float32](r, &s.In[0]), elements[float32](r, &s.In[1]), s.Number)
 	}
-}
-
-// cancels is also true if the squares have left the range of their type, or are NaN.
-func cancels[T Element](terms, results []T, limitOfRow float64) bool {
-	const limit = 64
-	var allTerms, allResults float64
-	for i, result := range results[:min(len(results), len(terms))] {
-		if float64(terms[i]) > limitOfRow*float64(result) {
-			return true
-		}
-		allTerms += float64(terms[i])
-		allResults += float64(result)
-	}
-	isWithinLimit := allTerms < limit*allResults && !math.IsInf(allResults, 0)
-	return !isWithinLimit
 }
 
 // runFallback gives the inputs of the present run to a runner of the program's fallback.

@@ -8,7 +8,6 @@ import (
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
-	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/index"
 )
 
@@ -70,17 +69,10 @@ func SetIntegers[I index.Int](r *Runner, input int, values []I, dims []int) {
 // checkInputType refuses the integers that an input's own type does not hold.
 func (r *Runner) checkInputType(input int) {
 	in := &r.program.Inputs[input]
-	if in.Type == dtype.I64 {
-		return
-	}
-	for _, x := range whole[int64](r, input) {
-		if x != Wrap(x, in.Type) || in.Type == dtype.Bool && x > 1 || in.Type.IsUnsigned() && x < 0 {
-			value := strconv.FormatInt(x, 10)
-			r.fail(errors.New(in.Name + " has " + value + ", which is no value of its type " + in.Type.String()))
-			r.arrays[input].base = nil
-			r.arrays[input].count = 0
-			return
-		}
+	if err := CheckType(in.Name, whole[int64](r, input), in.Type); err != nil {
+		r.fail(err)
+		r.arrays[input].base = nil
+		r.arrays[input].count = 0
 	}
 }
 

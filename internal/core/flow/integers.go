@@ -2,195 +2,74 @@ package flow
 
 import (
 	"errors"
-	"math"
 	"strconv"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 )
 
-// Function is a function of two integers, or the way in which a fold combines rows. Truth values are 0 and 1.
-type Function uint8
+// This file has the steps on integers, as functions over slices. The runner calls them, and so does a generated model.
+// Each checks the lengths of its slices, and returns [ErrSizes] if they do not agree.
 
-// Those up to Max also reduce. Quotient rounds down, and Remainder has the divisor's sign.
-// Truncate is the quotient towards zero. A shift by a negative count is one by all bits.
-const (
-	Add Function = iota
-	Mul
-	Min
-	Max
-	Sub
-	Quotient
-	Remainder
-	Power
-	Equal
-	Less
-	And
-	Or
-	Xor
-	Truncate
-	ShiftLeft
-	ShiftRight
-
-	// Only a fold of floats has these. Mean divides each sum by the number of its terms.
-	// ArgMin and ArgMax give the rank of each winner.
-	Mean
-	ArgMin
-	ArgMax
-)
-
-var functionNames = [...]string{
-	Add: "add", Mul: "mul", Min: "min", Max: "max", Sub: "sub", Quotient: "quotient", Remainder: "remainder",
-	Power: "power", Equal: "equal", Less: "less", And: "and", Or: "or", Xor: "xor", Truncate: "truncate",
-	ShiftLeft: "shift_left", ShiftRight: "shift_right", Mean: "mean", ArgMin: "argmin", ArgMax: "argmax",
-}
-
-func (f Function) String() string { return functionNames[f] }
-
-// Divides reports whether the second operand must not be 0.
-func (f Function) Divides() bool { return f == Quotient || f == Remainder || f == Truncate }
-
-// Wrap returns the value that an integer type has for the low bits of x.
-func Wrap(x int64, t dtype.Type) int64 {
-	unused := 64 - 8*t.Size()
-	if t.IsUnsigned() {
-		return int64(uint64(x) << unused >> unused)
+// CopyStrided copies a strided view, given as a length and a stride for each axis.
+func CopyStrided(out, from []int64, axes ...int) error {
+	if len(out) == 0 {
+		return nil
 	}
-	return x << unused >> unused
-}
-
-// Apply returns 0 for a division by zero.
-func (f Function) Apply(a, b int64) int64 {
-	switch f {
-	case Add:
-		return a + b
-	case Mul:
-		return a * b
-	case Min:
-		return min(a, b)
-	case Max:
-		return max(a, b)
-	case Sub:
-		return a - b
-	case Quotient, Remainder, Truncate:
-		return f.divide(a, b)
-	case Power:
-		return power(a, b)
-	case Equal:
-		return abi.Select[int64](a == b, 1, 0)
-	case Less:
-		return abi.Select[int64](a < b, 1, 0)
-	case And:
-		return a & b
-	case Or:
-		return a | b
-	case ShiftLeft:
-		return a << uint64(b)
-	case ShiftRight:
-		return a >> uint64(b)
-	default:
-		return a ^ b
-	}
-}
-
-func (f Function) divide(a, b int64) int64 {
-	if b == 0 {
-		return 0
-	}
-	quotient := a / b
-	rest := a % b
-	if f != Truncate && rest != 0 && rest < 0 != (b < 0) {
-		quotient--
-		rest += b
-	}
-	return abi.Select(f == Remainder, rest, quotient)
-}
-
-func power(base, exponent int64) int64 {
-	if exponent < 0 && base != 1 && base != -1 {
-		return 0
-	}
-	result := int64(1)
-	for bits := uint64(exponent); bits != 0; bits, base = bits>>1, base*base {
-		result *= abi.Select(bits&1 == 1, base, 1)
-	}
-	return result
-}
-
-// Identity returns what a reduction starts from.
-func (f Function) Identity() int64 {
-	return [...]int64{Add: 0, Mul: 1, Min: math.MaxInt64, Max: math.MinInt64}[f]
-}
-
-func (r *Runner) runOnIntegers(s *Step) {
-	if s.Op == Check {
-		r.runCheck(s)
-		return
-	}
-	switch out := whole[int64](r, s.Out[0]); s.Op {
-	case Copy:
-		if len(out) > 0 {
-			r.copyView(out, &s.In[0], 0, r.length(s.In[0].Offset))
-		}
-	case Iota:
-		count(out)
-	case Compute:
-		r.compute(s.Function, out, elements[int64](r, &s.In[0]), elements[int64](r, &s.In[1]))
-	case Take:
-		r.takeIntegers(s, out, elements[int64](r, &s.In[0]), elements[int64](r, &s.In[1]))
-	case Fold:
-		r.foldIntegers(s, out, elements[int64](r, &s.In[0]), elements[int64](r, &s.In[1]))
-	case Reduce:
-		r.reduce(s, out, elements[int64](r, &s.In[0]))
-	default:
-		r.nonzero(out, elements[int64](r, &s.In[0]))
-	}
-}
-
-func (r *Runner) copyView(out []int64, v *View, axis, first int) {
-	from := whole[int64](r, v.Array)
-	length := r.length(v.Dims[axis])
-	stride := r.length(v.Strides[axis])
-	if !r.demand(length > 0 && len(out)%length == 0 && first+r.times(length-1, stride) < len(from)) {
-		return
+	length, stride := axes[0], axes[1]
+	if length <= 0 || stride < 0 || len(out)%length != 0 || float64(length-1)*float64(stride) >= float64(len(from)) {
+		return ErrSizes
 	}
 	inner := len(out) / length
 	if inner == 1 {
 		for i := range out {
-			out[i] = from[first+i*stride]
+			out[i] = from[i*stride]
 		}
-		return
+		return nil
 	}
-	for i := 0; i < length && r.demand(axis+1 < len(v.Dims)); i++ {
-		r.copyView(out[i*inner:][:inner], v, axis+1, first+i*stride)
+	if len(axes) == 2 {
+		return ErrSizes
+	}
+	for i := range length {
+		if err := CopyStrided(out[i*inner:][:inner], from[i*stride:], axes[2:]...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Enumerate writes 0, 1, 2 and so on.
+func Enumerate(numbers []int64) {
+	for i := range numbers {
+		numbers[i] = int64(i)
 	}
 }
 
-// compute repeats an operand of one element.
-func (r *Runner) compute(f Function, out, a, b []int64) {
-	if len(out) == 0 || !r.demand((len(a) == 1 || len(a) == len(out)) && (len(b) == 1 || len(b) == len(out))) {
-		return
+// Combine applies a function to each pair of integers. It repeats an operand of one element.
+func Combine(f Function, out, a, b []int64) error {
+	if len(out) == 0 {
+		return nil
+	}
+	if len(a) != 1 && len(a) != len(out) || len(b) != 1 && len(b) != len(out) {
+		return ErrSizes
 	}
 	for i := 0; f.Divides() && i < len(b); i++ {
 		if b[i] == 0 {
-			r.fail(errors.New("an integer is divided by zero"))
-			return
+			return errors.New("an integer is divided by zero")
 		}
 	}
-	if f == Less && len(a) == len(out) && len(b) == 1 { // Each sample's indices are cut this way.
+	stepA, stepB := min(len(a)-1, 1), min(len(b)-1, 1)
+	// Masks of self-loops are made of Equal and Sub, and each sample's indices are cut by Less.
+	switch {
+	case f == Less && stepB == 0 && len(a) == len(out):
 		for i, x := range a {
 			out[i] = abi.Select[int64](x < b[0], 1, 0)
 		}
-		return
-	}
-	stepA, stepB := min(len(a)-1, 1), min(len(b)-1, 1)
-	// Masks of self-loops are made of these, for each edge.
-	switch f {
-	case Equal:
+	case f == Equal:
 		for i := range out {
 			out[i] = abi.Select[int64](a[i*stepA] == b[i*stepB], 1, 0)
 		}
-	case Sub:
+	case f == Sub:
 		for i := range out {
 			out[i] = a[i*stepA] - b[i*stepB]
 		}
@@ -199,18 +78,38 @@ func (r *Runner) compute(f Function, out, a, b []int64) {
 			out[i] = f.Apply(a[i*stepA], b[i*stepB])
 		}
 	}
+	return nil
 }
 
-// row returns the one that an entry of an index leads to, or -1.
-func (r *Runner) row(s *Step, entry int64, rows int) int {
-	if entry < 0 && s.Wraps && entry >= -int64(rows) {
-		entry += int64(rows)
+// Bounds says which entries an index may have.
+type Bounds struct {
+	// Rows counts the rows that there are, and Wraps lets a negative entry count from their end.
+	Rows  int
+	Wraps bool
+	// Origin names the inputs that the index comes from.
+	Origin string
+}
+
+// row returns the row that an entry leads to, or -1.
+func (b *Bounds) row(entry int64) int {
+	if entry < 0 && b.Wraps {
+		entry += int64(b.Rows)
 	}
-	if entry < 0 || entry >= int64(rows) {
-		r.fail(outOfRange(s.Text, entry, rows))
+	if entry < 0 || entry >= int64(b.Rows) {
 		return -1
 	}
 	return int(entry)
+}
+
+// Check returns an error unless all entries from least to greatest lead to rows.
+func (b *Bounds) Check(least, greatest int64) error {
+	switch {
+	case greatest >= int64(b.Rows):
+		return outOfRange(b.Origin, greatest, b.Rows)
+	case least < 0 && b.row(least) < 0:
+		return outOfRange(b.Origin, least, b.Rows)
+	}
+	return nil
 }
 
 func outOfRange(origin string, entry int64, rows int) error {
@@ -221,62 +120,65 @@ func outOfRange(origin string, entry int64, rows int) error {
 		strconv.Itoa(rows) + " rows")
 }
 
-func (r *Runner) takeIntegers(s *Step, out, table, entries []int64) {
-	rows := r.length(s.In[0].Dims[0])
+// TakeIntegers copies the table's row for each entry.
+func TakeIntegers(out, table, entries []int64, b Bounds) error {
 	width := len(out) / max(len(entries), 1)
-	if !r.demand(len(table) == rows*width || len(entries) == 0) {
-		return
+	if len(table) != b.Rows*width && len(entries) > 0 {
+		return ErrSizes
 	}
 	for i, entry := range entries {
 		if width == 1 && uint64(entry) < uint64(len(table)) {
 			out[i] = table[entry]
 			continue
 		}
-		row := r.row(s, entry, rows)
+		row := b.row(entry)
 		if row < 0 {
-			return
+			return outOfRange(b.Origin, entry, b.Rows)
 		}
-		for column := 0; column < width; column++ {
+		for column := range width {
 			out[i*width+column] = table[row*width+column]
 		}
 	}
+	return nil
 }
 
-// foldIntegers leaves the function's identity in a row that no entry leads to.
-func (r *Runner) foldIntegers(s *Step, out, x, entries []int64) {
-	rows := r.arrays[s.Out[0]].dims[0]
+// FoldIntegers combines the rows of x that the entries send to the same place.
+// It leaves the function's identity in a row that no entry leads to.
+func FoldIntegers(f Function, out, x, entries []int64, b Bounds) error {
 	width := len(x) / max(len(entries), 1)
-	abi.Set(out, s.Function.Identity())
-	if !r.demand(len(out) == rows*width || len(entries) == 0 || rows == 0) {
-		return
+	abi.Set(out, f.Identity())
+	if len(out) != b.Rows*width && len(entries) > 0 && b.Rows > 0 {
+		return ErrSizes
 	}
 	for i, entry := range entries {
-		row := r.row(s, entry, rows)
+		row := b.row(entry)
 		if row < 0 {
-			return
+			return outOfRange(b.Origin, entry, b.Rows)
 		}
-		for column := 0; column < width; column++ {
-			out[row*width+column] = s.Function.Apply(out[row*width+column], x[i*width+column])
+		for column := range width {
+			out[row*width+column] = f.Apply(out[row*width+column], x[i*width+column])
 		}
 	}
+	return nil
 }
 
-func (r *Runner) reduce(s *Step, out, x []int64) {
-	length, inner := r.axes(s)
-	abi.Set(out, s.Function.Identity())
-	if !r.demand(len(x) == len(out)*length) {
-		return
+// ReduceIntegers combines x along an axis of the given length, each place on which has inner elements.
+func ReduceIntegers(f Function, out, x []int64, length, inner int) error {
+	if len(x) != len(out)*length || len(out) > 0 && (inner <= 0 || len(out)%inner != 0) {
+		return ErrSizes
 	}
-	if len(out) == 1 && (s.Function == Add || s.Function == Max) {
-		out[0] = reduceAll(s.Function, x)
-		return
+	if len(out) == 1 && (f == Add || f == Max) {
+		out[0] = reduceAll(f, x)
+		return nil
 	}
 	for i := range out {
 		first := i/inner*length*inner + i%inner
-		for k := 0; k < length; k++ {
-			out[i] = s.Function.Apply(out[i], x[first+k*inner])
+		out[i] = f.Identity()
+		for k := range length {
+			out[i] = f.Apply(out[i], x[first+k*inner])
 		}
 	}
+	return nil
 }
 
 // reduceAll is for Add and Max, which each sample's indices go through.
@@ -294,13 +196,38 @@ func reduceAll(f Function, x []int64) int64 {
 	return result
 }
 
-func (r *Runner) nonzero(places, mask []int64) {
+// FindNonzero lists the places at which the mask is not 0.
+func FindNonzero(places, mask []int64) error {
 	found := 0
 	for i, x := range mask {
-		if x != 0 && r.demand(found < len(places)) {
-			places[found] = int64(i)
-			found++
+		if x == 0 {
+			continue
+		}
+		if found == len(places) {
+			return ErrSizes
+		}
+		places[found] = int64(i)
+		found++
+	}
+	if found != len(places) {
+		return ErrSizes
+	}
+	return nil
+}
+
+// WrapAll gives each integer the value that a narrower type has for its low bits.
+func WrapAll(integers []int64, t dtype.Type) {
+	for i, x := range integers {
+		integers[i] = Wrap(x, t)
+	}
+}
+
+// CheckType refuses the integers of an input that its own type does not hold.
+func CheckType(name string, integers []int64, t dtype.Type) error {
+	for i := 0; i < len(integers) && t != dtype.I64; i++ {
+		if x := integers[i]; x != Wrap(x, t) || t == dtype.Bool && x > 1 || t.IsUnsigned() && x < 0 {
+			return errors.New(name + " has " + strconv.FormatInt(x, 10) + ", which is no value of its type " + t.String())
 		}
 	}
-	r.demand(found == len(places))
+	return nil
 }

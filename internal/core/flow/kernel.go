@@ -33,9 +33,9 @@ func (r *Runner) runKernelPlain(_ context.Context, s *Step) {
 	out := s.Out[0]
 	switch t := r.elementType(out); {
 	case s.Op == Iota:
-		count(whole[int64](r, out))
+		Enumerate(whole[int64](r, out))
 	case s.Op == Compute:
-		r.compute(s.Function, whole[int64](r, out), elements[int64](r, &s.In[0]), elements[int64](r, &s.In[1]))
+		r.fail(Combine(s.Function, whole[int64](r, out), elements[int64](r, &s.In[0]), elements[int64](r, &s.In[1])))
 	case s.Op == Convert && r.elementType(s.In[0].Array) == dtype.I64:
 		convertFrom(r, s, elements[int64](r, &s.In[0]))
 	case s.Op != Constant:

@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"errors"
 	"math"
 	"slices"
 
@@ -20,8 +19,6 @@ type list struct {
 	shift int
 }
 
-var errTooManyRows = errors.New("a model takes fewer than 2^31 nodes and edges")
-
 // listOf returns the rows that a value's index leads to, checked.
 func (r *Runner) listOf(v *Value, rows int) list {
 	if given := r.endOf(v, rows); given.givenGraph != nil {
@@ -35,14 +32,13 @@ func (r *Runner) ownList(v *Value, rows int) list {
 	height := r.length(v.Height)
 	described := &r.program.Indices[v.Index]
 	l := r.refresh(&r.lists[v.Index][0], &described.Entries, 0)
-	switch {
+	bounds := Bounds{height, v.Wraps, described.Origin}
+	switch err := bounds.Check(l.least, l.greatest); {
 	case !r.demand(l.entries.Len() == rows):
 	case !r.isWide && index.NeedsWide(rows, height):
-		r.fail(errTooManyRows)
-	case l.greatest >= int64(height):
-		r.fail(outOfRange(described.Origin, l.greatest, height))
-	case l.least < 0 && (!v.Wraps || l.least < -int64(height)):
-		r.fail(outOfRange(described.Origin, l.least, height))
+		r.fail(ErrTooManyRows)
+	case err != nil:
+		r.fail(err)
 	case l.least < 0:
 		return r.wrapped(v, height)
 	}
@@ -75,7 +71,7 @@ func (r *Runner) refresh(l *list, v *View, shift int) *list {
 	case r.isWide:
 		refill[int64](r, l, entries, shift)
 	case len(entries) >= math.MaxInt32:
-		r.fail(errTooManyRows)
+		r.fail(ErrTooManyRows)
 		return l
 	default:
 		refill[int32](r, l, entries, shift)
@@ -94,13 +90,14 @@ func refill[I int32 | int64](r *Runner, l *list, entries []int64, shift int) {
 		l.entries = l.room.Make(len(entries), r.isWide)
 		l.generation = r.newGeneration()
 	}
-	l.least, l.greatest = shiftAll(index.Entries[I](l.entries), entries, shift)
+	l.least, l.greatest = Narrow(index.Entries[I](l.entries), entries, shift)
 }
 
 func shifted[I int32 | int64](entry int64, shift int) I { return I(entry + int64(shift)&(entry>>63)) }
 
-// shiftAll also returns the range of the entries, which is widened to include 0 at its lower end.
-func shiftAll[I int32 | int64](to []I, entries []int64, shift int) (least, greatest int64) {
+// Narrow copies an index, and adds the shift to its negative entries.
+// It returns the range of the entries, which is widened to include 0 at its lower end.
+func Narrow[I int32 | int64](to []I, entries []int64, shift int) (least, greatest int64) {
 	to = to[:len(entries)]
 	greatest = -1
 	for i, entry := range entries {

@@ -1,18 +1,13 @@
 package flow
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"math/rand/v2"
 	"slices"
-	"strings"
 
 	"github.com/edgewise/edgewise/internal/core/dtype"
 )
 
-// This file has the steps that are no sweeps and that may meet floats.
+// This file hands the arrays of a step that is no sweep to the step's function.
 
 func (r *Runner) runAnyPlain(ctx context.Context, s *Step) {
 	switch s.Op {
@@ -21,51 +16,49 @@ func (r *Runner) runAnyPlain(ctx context.Context, s *Step) {
 	case Call:
 		r.call(ctx, s)
 	case Constant, Convert, Concat, Scan, Mask, Sort:
-		r.runOnAnyType(s)
+		r.fail(r.runOnAnyType(s))
 	default:
 		r.runOnIntegers(s)
 	}
 }
 
-func (r *Runner) runOnAnyType(s *Step) {
+func (r *Runner) runOnAnyType(s *Step) error {
 	typed := s.Out[0]
 	if s.Op == Convert || s.Op == Sort {
 		typed = s.In[0].Array
 	}
 	switch r.elementType(typed) {
 	case dtype.F32:
-		runOn[float32, float64](r, s)
+		return runOn[float32, float64](r, s)
 	case dtype.F64:
-		runOn[float64, float64](r, s)
+		return runOn[float64, float64](r, s)
 	default:
-		runOn[int64, int64](r, s)
+		return runOn[int64, int64](r, s)
 	}
 }
 
 // runOn takes the type of the step's elements, and the type that they are added up in.
-func runOn[T, Sum Element](r *Runner, s *Step) {
+func runOn[T, Sum Element](r *Runner, s *Step) error {
 	out := s.Out[0]
 	switch s.Op {
 	case Constant:
 		setConstant[T](r, s)
+		return nil
 	case Convert:
-		convertFrom(r, s, elements[T](r, &s.In[0]))
+		return convertFrom(r, s, elements[T](r, &s.In[0]))
 	case Concat:
-		rest := whole[T](r, out)
-		for i := range s.In {
-			if part := elements[T](r, &s.In[i]); r.demand(len(part) <= len(rest)) {
-				rest = rest[copy(rest, part):]
-			}
-		}
-		r.demand(len(rest) == 0)
+		return concat[T](r, s)
 	case Mask:
 		if seed := elements[int64](r, &s.In[0]); r.demand(len(seed) == 1) {
-			drawMask(whole[T](r, out), s.Number, uint64(seed[0]))
+			DrawMask(whole[T](r, out), s.Number, uint64(seed[0]))
 		}
+		return nil
 	case Scan:
-		scan[T, Sum](r, s, whole[T](r, out), elements[T](r, &s.In[0]))
+		length, inner := r.axes(s)
+		return RunningSums[Sum](whole[T](r, out), elements[T](r, &s.In[0]), length, inner)
 	default:
-		sort(r, s, whole[int64](r, out), elements[T](r, &s.In[0]))
+		length, _ := r.axes(s)
+		return SortRows(whole[int64](r, out), elements[T](r, &s.In[0]), length, s.Descending)
 	}
 }
 
@@ -77,50 +70,31 @@ func setConstant[T Element](r *Runner, s *Step) {
 	whole[T](r, s.Out[0])[0] = value
 }
 
-func convertFrom[From Element](r *Runner, s *Step, from []From) {
+func convertFrom[From Element](r *Runner, s *Step, from []From) error {
 	switch out := s.Out[0]; r.elementType(out) {
 	case dtype.F32:
-		convert(r, whole[float32](r, out), from)
+		return ConvertAll(whole[float32](r, out), from)
 	case dtype.F64:
-		convert(r, whole[float64](r, out), from)
+		return ConvertAll(whole[float64](r, out), from)
 	default:
-		integers := whole[int64](r, out)
-		convert(r, integers, from)
-		for i := 0; i < len(integers) && s.Type != dtype.I64; i++ {
-			integers[i] = Wrap(integers[i], s.Type)
+		err := ConvertAll(whole[int64](r, out), from)
+		if s.Type != dtype.I64 {
+			WrapAll(whole[int64](r, out), s.Type)
 		}
+		return err
 	}
 }
 
-func convert[To, From Element](r *Runner, to []To, from []From) {
-	if r.demand(len(to) == len(from)) {
-		for i, x := range from {
-			to[i] = To(x)
-		}
+// concat joins the parts one at a time, since a list of them would have to be allocated.
+func concat[T Element](r *Runner, s *Step) error {
+	rest := whole[T](r, s.Out[0])
+	for i := range s.In {
+		part := elements[T](r, &s.In[i])
+		length := min(len(part), len(rest))
+		r.fail(Join(rest[:length], part))
+		rest = rest[length:]
 	}
-}
-
-// drawMask takes four draws of 16 bits from each random number.
-func drawMask[T Element](mask []T, rate float64, seed uint64) {
-	threshold := uint32(rate*(1<<16) + 0.5)
-	factors := [2]T{}
-	if rate < 1 {
-		factors[0] = T(1 / (1 - rate))
-	}
-	// The sign of the difference picks the factor; a branch would be mispredicted.
-	factor := func(draw uint64) T { return factors[(uint32(uint16(draw))-threshold)>>31] }
-	random := rand.NewPCG(seed, seed)
-	for ; len(mask) >= 4; mask = mask[4:] {
-		draws := random.Uint64()
-		mask[0] = factor(draws)
-		mask[1] = factor(draws >> 16)
-		mask[2] = factor(draws >> 32)
-		mask[3] = factor(draws >> 48)
-	}
-	draws := random.Uint64()
-	for i := range mask {
-		mask[i] = factor(draws >> (16 * i))
-	}
+	return Join(rest)
 }
 
 // axes returns the length of the axis that the step works along, and the elements of each place on it.
@@ -128,46 +102,40 @@ func (r *Runner) axes(s *Step) (length, inner int) {
 	return r.length(s.In[0].Dims[1]), r.length(s.In[0].Dims[2])
 }
 
-// scan adds floats up in f64, as PyTorch does, so that a long sum does not drift.
-func scan[T, Sum Element](r *Runner, s *Step, sums, x []T) {
-	const block = 64 // So many columns go down the axis together.
-	length, inner := r.axes(s)
-	for first := 0; first < len(x) && r.demand(len(sums) == len(x)); first += length * inner {
-		for column := 0; column < inner; column += block {
-			var totals [block]Sum
-			width := min(block, inner-column)
-			for row := first + column; row < first+length*inner; row += inner {
-				for i, value := range x[row : row+width] {
-					totals[i] += Sum(value)
-					sums[row+i] = T(totals[i])
-				}
-			}
-		}
+func (r *Runner) runOnIntegers(s *Step) {
+	if s.Op == Check {
+		r.runCheck(s)
+		return
+	}
+	operand := func(i int) []int64 { return elements[int64](r, &s.In[i]) }
+	switch out := whole[int64](r, s.Out[0]); s.Op {
+	case Copy:
+		r.copyView(out, &s.In[0])
+	case Iota:
+		Enumerate(out)
+	case Compute:
+		r.fail(Combine(s.Function, out, operand(0), operand(1)))
+	case Take:
+		r.fail(TakeIntegers(out, operand(0), operand(1), Bounds{r.length(s.In[0].Dims[0]), s.Wraps, s.Text}))
+	case Fold:
+		bounds := Bounds{r.arrays[s.Out[0]].dims[0], s.Wraps, s.Text}
+		r.fail(FoldIntegers(s.Function, out, operand(0), operand(1), bounds))
+	case Reduce:
+		length, inner := r.axes(s)
+		r.fail(ReduceIntegers(s.Function, out, operand(0), length, inner))
+	default:
+		r.fail(FindNonzero(out, operand(0)))
 	}
 }
 
-// sort is stable, and takes NaN for the greatest. Its axis is the last.
-func sort[T Element](r *Runner, s *Step, order []int64, keys []T) {
-	length, _ := r.axes(s)
-	for first := 0; first < len(keys) && r.demand(len(order) == len(keys)); first += length {
-		row := keys[first : first+length]
-		places := order[first : first+length]
-		count(places)
-		slices.SortFunc(places, func(i, j int64) int {
-			a, b := row[i], row[j]
-			isNaN := a != a || b != b //nolint:gocritic,staticcheck // Only NaN differs from itself.
-			if isNaN != s.Descending {
-				a, b = b, a
-			}
-			return cmp.Or(cmp.Compare(a, b), cmp.Compare(i, j))
-		})
+func (r *Runner) copyView(out []int64, v *View) {
+	var room [2 * (MostAxes + 1)]int
+	axes := room[:0]
+	for axis := range v.Dims {
+		axes = append(axes, r.length(v.Dims[axis]), r.length(v.Strides[axis]))
 	}
-}
-
-func count(numbers []int64) {
-	for i := range numbers {
-		numbers[i] = int64(i)
-	}
+	from := whole[int64](r, v.Array)
+	r.fail(CopyStrided(out, from[min(r.length(v.Offset), len(from)):], axes...))
 }
 
 // runCheck puts the further operands' elements at the first zero into its complaint.
@@ -176,23 +144,20 @@ func (r *Runner) runCheck(s *Step) {
 	if place < 0 {
 		return
 	}
-	complaint := s.Text
+	var words []string
 	for i := range s.In[1:] {
-		complaint = strings.Replace(complaint, "%v", r.formatElement(&s.In[i+1], place), 1)
+		words = append(words, r.formatElement(&s.In[i+1], place))
 	}
-	r.fail(errors.New(complaint))
+	r.fail(Complain(s.Text, words...))
 }
 
 func (r *Runner) formatElement(v *View, place int) string {
-	if !r.demand(place < r.viewCount(v)) {
-		return ""
-	}
 	switch r.elementType(v.Array) {
 	case dtype.F32:
-		return fmt.Sprint(elements[float32](r, v)[place])
+		return FormatElement(elements[float32](r, v), place)
 	case dtype.F64:
-		return fmt.Sprint(elements[float64](r, v)[place])
+		return FormatElement(elements[float64](r, v), place)
 	default:
-		return fmt.Sprint(elements[int64](r, v)[place])
+		return FormatElement(elements[int64](r, v), place)
 	}
 }

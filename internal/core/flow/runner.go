@@ -137,10 +137,10 @@ func (r *Runner) runSteps(ctx context.Context, changes Changes) error {
 		}
 		switch {
 		case r.err == nil:
-		case s.Where == "" || ctx.Err() != nil:
+		case ctx.Err() != nil:
 			return r.err
 		default:
-			return stepError{s.Where, r.err}
+			return InModule(s.Where, r.err)
 		}
 	}
 	return nil
@@ -191,12 +191,10 @@ func (r *Runner) fail(err error) {
 	}
 }
 
-var errSizes = errors.New("the sizes of its operands do not agree")
-
 // demand notes a breach of what the compiler took for granted, which a damaged model or its inputs can cause.
 func (r *Runner) demand(holds bool) bool {
 	if !holds {
-		r.fail(errSizes)
+		r.fail(ErrSizes)
 	}
 	return r.err == nil
 }

@@ -123,7 +123,7 @@ func (b *boundSweep) release() {
 func (r *Runner) stateOf(b *boundSweep, s *Sweep, state []int) []int {
 	rows := r.length(s.Rows)
 	if !r.isWide && index.NeedsWide(rows) {
-		r.fail(errTooManyRows)
+		r.fail(ErrTooManyRows)
 	}
 	state = append(state, r.host.Threads)
 	for _, length := range s.Lengths {
