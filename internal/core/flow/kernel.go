@@ -37,7 +37,7 @@ func (r *Runner) runKernelPlain(_ context.Context, s *Step) {
 	case s.Op == Compute:
 		r.fail(Combine(s.Function, whole[int64](r, out), elements[int64](r, &s.In[0]), elements[int64](r, &s.In[1])))
 	case s.Op == Convert && r.elementType(s.In[0].Array) == dtype.I64:
-		convertFrom(r, s, elements[int64](r, &s.In[0]))
+		r.fail(convertFrom(r, s, elements[int64](r, &s.In[0])))
 	case s.Op != Constant:
 		r.fail(index.Errorf("a kernel has no code for op %d of a step", int(s.Op)))
 	case t == dtype.F32:
