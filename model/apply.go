@@ -21,6 +21,7 @@ func (m *Model) Apply(s *autodiff.Scope, inputs ...Input) autodiff.Value {
 		return autodiff.Value{}
 	}
 	a := application{compiled: m.compiled, scope: (*symbolic.Scope)(s)}
+	m.shareWeights()
 	a.addWeights()
 	for i := range inputs {
 		if err := a.addArgument(inputs[:i+1]); err != nil {

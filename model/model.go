@@ -50,8 +50,9 @@ func (c *compiled) newModel(threads int, halved *inference) *Model {
 
 // inference is a forward program, with the memory of the runs that are over.
 type inference struct {
-	forward *lower.Compiled
-	idle    flow.Pool[*pass]
+	forward   *lower.Compiled
+	constants constantCache
+	idle      flow.Pool[*pass]
 }
 
 type compiled struct {
@@ -102,37 +103,49 @@ func compile(tensors *tensorfile.File) (*compiled, error) {
 	return newCompiled(graph)
 }
 
-// compileForward leaves the weights and the store to the caller.
-func compileForward(graph *aten.Model) (c *compiled, err error) {
-	c = &compiled{graph: graph, gradients: map[string]*exported.Gradient{}}
-	c.forward, err = passes.Compile(graph.Builder, aten.Nodes(graph.Results), passes.Options{MayRestart: true})
+// withWeights returns a model with an array for each of the graph's weights.
+func withWeights(graph *aten.Model, store *nn.Store, weights []*ndarray.Array) (c *compiled, err error) {
+	c = &compiled{graph: graph, store: store, weights: weights, gradients: map[string]*exported.Gradient{}}
+	c.forward, err = c.compileForward(false)
 	return c, err
+}
+
+// compileForward needs the lock, once the model is in use.
+func (c *compiled) compileForward(isHalved bool) (*lower.Compiled, error) {
+	options := passes.Options{MayRestart: true, BF16: isHalved}
+	for i, w := range c.graph.Weights {
+		if c.isConstant(i) {
+			options.Weights = append(options.Weights, w.Node)
+		}
+	}
+	return passes.Compile(c.graph.Builder, aten.Nodes(c.graph.Results), options)
 }
 
 // newCompiled reads the weights from the graph's file.
 func newCompiled(graph *aten.Model) (*compiled, error) {
-	c, err := compileForward(graph)
-	if err != nil {
-		return nil, err
-	}
-	c.store = nn.NewStore(ndarray.DType(c.floats()), 0)
-	for i, w := range c.graph.Weights {
-		first := slices.IndexFunc(c.graph.Weights, func(other aten.Weight) bool { return other.Node == w.Node })
+	store := nn.NewStore(ndarray.DType(firstFloats(graph)), 0)
+	var weights []*ndarray.Array
+	for i, w := range graph.Weights {
+		first := slices.IndexFunc(graph.Weights, func(other aten.Weight) bool { return other.Node == w.Node })
 		var a *ndarray.Array
+		var err error
 		if first < i {
-			a = c.weights[first]
+			a = weights[first]
 		} else {
 			a, err = readWeight(w)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", w.Node.Name, err)
 		}
-		c.weights = append(c.weights, a)
+		weights = append(weights, a)
 		if w.IsInStateDict {
-			c.store.Add(w.Name, a, w.IsParameter && first == i)
+			store.Add(w.Name, a, w.IsParameter && first == i)
 		}
 	}
-	return c, c.store.Err()
+	if err := store.Err(); err != nil {
+		return nil, err
+	}
+	return withWeights(graph, store, weights)
 }
 
 func readWeight(w aten.Weight) (*ndarray.Array, error) {
@@ -160,13 +173,13 @@ func read[T float32 | float64 | int64](t *tensorfile.Tensor) (*ndarray.Array, er
 
 func typeOf(p aten.Port) ndarray.DType { return ndarray.DType(p.Node.Storage) }
 
-// floats returns the type of the first floats among the weights, or else among the arguments.
-func (c *compiled) floats() dtype.Type {
+// firstFloats returns the type of the first floats among the weights, or else among the arguments.
+func firstFloats(graph *aten.Model) dtype.Type {
 	var nodes []*tensor.Node
-	for _, w := range c.graph.Weights {
+	for _, w := range graph.Weights {
 		nodes = append(nodes, w.Node)
 	}
-	for _, n := range append(nodes, aten.Nodes(c.graph.Arguments)...) {
+	for _, n := range append(nodes, aten.Nodes(graph.Arguments)...) {
 		if !n.IsInteger() {
 			return n.Storage
 		}
@@ -174,8 +187,11 @@ func (c *compiled) floats() dtype.Type {
 	return dtype.F32
 }
 
-// Store returns the weights, under the names of PyTorch's state dict. The model reads them in each run,
-// so it follows an optimiser, and [nn.Store.Load] gives it retrained ones.
+// Store returns the weights, under the names of PyTorch's state dict. Each run has their present values,
+// so the model follows an optimiser, and [nn.Store.Load] gives it retrained ones.
+//
+// The model keeps what it derives from the weights, such as packed matrices. Once [nn.Store.Tensor] has handed out
+// an array, as it does to an optimiser, each run first compares those weights with a copy.
 func (m *Model) Store() *nn.Store {
 	if !m.valid() {
 		return nil
@@ -207,8 +223,7 @@ func (m *Model) WithBF16() (*Model, error) {
 
 	m.lock.Lock()
 	defer m.lock.Unlock()
-	options := passes.Options{MayRestart: true, BF16: true}
-	forward, err := passes.Compile(m.graph.Builder, aten.Nodes(m.graph.Results), options)
+	forward, err := m.compileForward(true)
 	if err != nil {
 		return nil, fault.Errorf("model: %w", err)
 	}
@@ -217,6 +232,10 @@ func (m *Model) WithBF16() (*Model, error) {
 
 // chosen returns the inference that runs take.
 func (m *Model) chosen() *inference { return cmp.Or(m.halved, &m.inference) }
+
+func (m *Model) newForwardPass() *pass {
+	return &pass{compiled: m.compiled, program: m.chosen().forward, constants: &m.chosen().constants}
+}
 
 // Run returns the model's first output, in a new array.
 func (m *Model) Run(ctx context.Context, inputs ...Input) (*ndarray.Array, error) {
@@ -231,7 +250,7 @@ func (m *Model) Run(ctx context.Context, inputs ...Input) (*ndarray.Array, error
 	}
 	p, isIdle := m.chosen().idle.Take(first)
 	if !isIdle {
-		p = &pass{compiled: m.compiled, program: m.chosen().forward}
+		p = m.newForwardPass()
 	}
 	defer m.chosen().idle.Put(p)
 	if err := p.run(ctx, m.threads, inputs, nil); err != nil {

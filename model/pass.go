@@ -20,7 +20,9 @@ import (
 type pass struct {
 	*compiled
 	program *lower.Compiled
-	runner  *flow.Runner
+	// constants is set for a forward program.
+	constants *constantCache
+	runner    *flow.Runner
 	// outputs are views of the runner's memory.
 	outputs []*ndarray.Array
 }
@@ -62,9 +64,7 @@ func (p *pass) try(ctx context.Context, threads int, inputs []Input, extras []ex
 		p.runner = runner
 	}
 	defer p.runner.Release()
-	for i := 0; i < len(p.weights) && err == nil; i++ {
-		err = p.set(p.graph.Weights[i].Node.Position, p.weights[i])
-	}
+	err = p.setWeights()
 	for i := 0; i < len(extras) && err == nil; i++ {
 		err = p.set(extras[i].input, extras[i].array)
 	}
@@ -75,6 +75,26 @@ func (p *pass) try(ctx context.Context, threads int, inputs []Input, extras []ex
 		return err
 	}
 	return p.runner.Run(ctx, threads)
+}
+
+func (p *pass) setWeights() error {
+	if p.constants != nil {
+		constants, err := p.constants.current(p.compiled, &p.program.Program)
+		if err != nil {
+			return err
+		}
+		p.runner.SetConstants(constants)
+	}
+	for i, a := range p.weights {
+		input := p.graph.Weights[i].Node.Position
+		if p.constants != nil && p.program.Nodes[input].IsFrozen {
+			continue
+		}
+		if err := p.set(input, a); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // setArgument sets the last of some inputs.

@@ -15,7 +15,7 @@ import (
 // Its results are read-only, and last until it runs again. They can be inputs of that run.
 type Session struct {
 	model   *Model
-	forward pass
+	forward *pass
 	// backward is for the outputs that isSeeded marks.
 	backward pass
 	gradient *exported.Gradient
@@ -29,9 +29,7 @@ func (m *Model) NewSession() *Session {
 	if !m.valid() {
 		return nil
 	}
-	return &Session{
-		model: m, forward: pass{compiled: m.compiled, program: m.chosen().forward}, grads: map[string]*ndarray.Array{},
-	}
+	return &Session{model: m, forward: m.newForwardPass(), grads: map[string]*ndarray.Array{}}
 }
 
 // Run returns an array for each of [Model.Outputs].

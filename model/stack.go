@@ -45,12 +45,11 @@ func (l *stackLowering) trainable() (*Trainable, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := compileForward(evaluation)
+	c, err := withWeights(evaluation, l.stack.Store(), l.weights)
 	if err != nil {
 		return nil, err
 	}
-	c.store = l.stack.Store()
-	c.weights = l.weights
+	c.shareWeights()
 
 	m := &Trainable{Model: c.newModel(0, nil)}
 	m.training, err = l.lower(aten.Training, 1)

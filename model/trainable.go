@@ -49,6 +49,7 @@ func lowerBoth(tensors *tensorfile.File) (*Trainable, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.shareWeights()
 	return &Trainable{Model: c.newModel(0, nil), training: training, sampled: training}, nil
 }
 

@@ -47,7 +47,7 @@ func newModel(s Settings, seed uint64, names []naming) (*Model, error) {
 	}
 	m, in := &Model{settings: s, store: NewStore(ndarray.F32, seed)}, s.In
 	for i, size := range s.Layers {
-		m.layers = append(m.layers, s.newLayer(&Store{m.store.all, names[i].prefix}, in, size, names[i].splitGAT))
+		m.layers = append(m.layers, s.newLayer(m.store.under(names[i].prefix), in, size, names[i].splitGAT))
 		in = size.width()
 	}
 	if err := m.store.Err(); err != nil {

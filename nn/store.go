@@ -12,6 +12,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/sys/writes"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -19,7 +20,11 @@ import (
 type Store struct {
 	all    *tensors
 	prefix string
+	// writeLog lets a model keep what it derives from the tensors.
+	writeLog
 }
+
+type writeLog = writes.Handle
 
 type tensors struct {
 	dtype  ndarray.DType
@@ -36,7 +41,7 @@ var errNoStore = fault.New("nn: the store is nil, or not from NewStore")
 
 // NewStore returns an empty store for f32 or f64 weights. The seed and a tensor's name decide its first values.
 func NewStore(t ndarray.DType, seed uint64) *Store {
-	s := &Store{all: &tensors{
+	s := &Store{writeLog: writes.NewHandle(), all: &tensors{
 		dtype: t, seed: seed,
 		byName: map[string]*ndarray.Array{}, trained: map[string]bool{}, unbounded: map[string]bool{},
 	}}
@@ -53,8 +58,10 @@ func (s *Store) Sub(name string) *Store {
 	if !s.valid() {
 		return nil
 	}
-	return &Store{s.all, s.prefix + name + "."}
+	return s.under(s.prefix + name + ".")
 }
+
+func (s *Store) under(prefix string) *Store { return &Store{s.all, prefix, s.writeLog} }
 
 // Err returns the first fault of any constructor that used the store.
 func (s *Store) Err() error {
@@ -88,8 +95,12 @@ func (s *Store) Tensor(name string) *ndarray.Array {
 	if !s.valid() {
 		return nil
 	}
-	return s.all.byName[s.prefix+name]
+	writes.Open(s).Share()
+	return s.tensor(name)
 }
+
+// tensor is Tensor for a valid store, and for a caller that notes its writes and does not keep the array.
+func (s *Store) tensor(name string) *ndarray.Array { return s.all.byName[s.prefix+name] }
 
 // Parameter adds a tensor to be trained, drawn evenly from -bound to bound. It is for layers of your own.
 func (s *Store) Parameter(name string, bound float64, dims ...int) *ndarray.Array {
@@ -112,7 +123,7 @@ func (s *Store) seedOf(name string) uint64 {
 func (s *Store) Add(name string, a *ndarray.Array, isTrained bool) {
 	switch raw := (*strided.Array)(a); {
 	case s.Err() != nil:
-	case s.Tensor(name) != nil:
+	case s.tensor(name) != nil:
 		s.fail(name, errNameTaken)
 	case !raw.Valid() || raw.ReadOnly() || (isTrained || raw.Type().IsFloat()) && raw.Type() != raw.Type().Wide():
 		s.fail(name, errors.New("want a writable array of f32 or f64, or one of integers that is not trained"))
@@ -124,7 +135,7 @@ func (s *Store) Add(name string, a *ndarray.Array, isTrained bool) {
 
 // noteUnbounded is for a tensor whose values have just been given, by the caller or by a file.
 func (s *Store) noteUnbounded(name string) {
-	if !s.all.trained[s.prefix+name] && !isFinite(s.Tensor(name)) {
+	if !s.all.trained[s.prefix+name] && !isFinite(s.tensor(name)) {
 		s.all.unbounded[s.prefix+name] = true
 	}
 }
@@ -135,7 +146,7 @@ func isFinite(a *ndarray.Array) bool { return (*strided.Array)(a).NextNonFinite(
 // tensors that are not trained and were added or loaded that way, such as a mask of -Inf.
 func (s *Store) CheckFinite() error {
 	for _, name := range s.Names() {
-		if !s.all.unbounded[s.prefix+name] && !isFinite(s.Tensor(name)) {
+		if !s.all.unbounded[s.prefix+name] && !isFinite(s.tensor(name)) {
 			return fault.Errorf("nn: %s is not finite, as in a model that has diverged", s.prefix+name)
 		}
 	}
@@ -170,7 +181,7 @@ func (s *Store) add(name string, t ndarray.DType, value float64, dims ...int) *n
 	switch {
 	case s.Err() != nil:
 		return nil
-	case s.Tensor(name) != nil:
+	case s.tensor(name) != nil:
 		s.fail(name, errNameTaken)
 		return nil
 	case slices.ContainsFunc(dims, func(n int) bool { return n < 1 }):

@@ -13,6 +13,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/sys/atomicfile"
 	"github.com/edgewise/edgewise/internal/sys/fault"
+	"github.com/edgewise/edgewise/internal/sys/writes"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
@@ -39,7 +40,7 @@ func (s *Store) save(path string, metadata map[string]string, version string) er
 	}
 	arrays, recorded := map[string]*ndarray.Array{}, map[string]string{}
 	for _, name := range s.Names() {
-		arrays[s.prefix+name] = s.Tensor(name)
+		arrays[s.prefix+name] = s.tensor(name)
 	}
 	maps.Copy(recorded, metadata)
 	recorded[versionKey] = version
@@ -72,7 +73,7 @@ func (s *Store) load(d *stateDict) error {
 	loaded := map[string]*ndarray.Array{}
 	var faults []string
 	for _, name := range s.Names() {
-		full, own := s.prefix+name, s.Tensor(name)
+		full, own := s.prefix+name, s.tensor(name)
 		if !d.has(full) {
 			faults = append(faults, full+" is missing")
 			continue
@@ -88,7 +89,7 @@ func (s *Store) load(d *stateDict) error {
 		}
 	}
 	for _, full := range d.names() {
-		if name, ours := strings.CutPrefix(full, s.prefix); ours && s.Tensor(name) == nil {
+		if name, ours := strings.CutPrefix(full, s.prefix); ours && s.tensor(name) == nil {
 			faults = append(faults, full+" is not used")
 		}
 	}
@@ -99,8 +100,9 @@ func (s *Store) load(d *stateDict) error {
 		}
 		return fault.Errorf("nn: the weights do not fit the model: %s", strings.Join(faults, "; "))
 	}
+	defer writes.Open(s).Note()
 	for name, a := range loaded {
-		if err := ndarray.Copy(s.Tensor(name), a); err != nil {
+		if err := ndarray.Copy(s.tensor(name), a); err != nil {
 			return err
 		}
 		s.noteUnbounded(name)

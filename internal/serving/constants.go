@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/compute/strided"
+	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/unroll"
 )
@@ -71,20 +72,32 @@ func (p *Predictor) current() (_ *constants, err error) {
 	return known, nil
 }
 
-// set is needed before each run, but gives floats only to a runner that has had other constants.
-func (c *constants) set(r *runner) {
-	for i := range r.of.feeds {
-		if r.of.feeds[i].What != unroll.Constant {
-			continue
-		}
-		switch a := (*c)[r.of.constantOf[i]]; {
-		case !a.Type().IsFloat():
-			r.SetElements(i, a.Bytes(), a.Dims())
-		case c != r.given:
-			r.SetConstant(i, a.Base(), a.Dims())
+// derived is what an executable has made of some constants, for all its runners.
+type derived struct {
+	from *constants
+	*flow.Constants
+}
+
+// derive returns the executable's part of the present constants.
+func (e *executable) derive() (*flow.Constants, error) {
+	current, err := e.current()
+	if err != nil {
+		return nil, err
+	}
+	known := e.derived.Load()
+	if known != nil && known.from == current {
+		return known.Constants, nil
+	}
+	var inputs []flow.ConstantInput
+	for i := range e.feeds {
+		if e.feeds[i].What == unroll.Constant {
+			a := (*current)[e.constantOf[i]]
+			inputs = append(inputs, flow.ConstantInput{Input: i, Elements: a.Bytes(), Dims: a.Dims()})
 		}
 	}
-	r.given = c
+	made := &derived{current, flow.NewConstants(inputs)}
+	e.derived.CompareAndSwap(known, made)
+	return made.Constants, nil
 }
 
 // constantBytes returns the memory of the copies.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/compute/engine"
@@ -25,6 +26,7 @@ type executable struct {
 	feeds    []unroll.Feed
 	// constantOf holds the place among the predictor's constants for each feed of a constant.
 	constantOf []int
+	derived    atomic.Pointer[derived]
 	results    []Row
 }
 
@@ -56,8 +58,7 @@ func (p *Predictor) compile(program *unroll.Program, outputs []*tensor.Node, o p
 type runner struct {
 	*flow.Runner
 	of *executable
-	// given holds the constants that the runner has, and taken the bytes that it has asked for.
-	given *constants
+	// taken counts the bytes that the runner has asked for.
 	taken int64
 }
 
@@ -79,11 +80,11 @@ func (r *runner) admit(bytes int) error {
 
 // run needs all feeds set but the constants.
 func (r *runner) run(ctx context.Context) error {
-	current, err := r.of.current()
+	constants, err := r.of.derive()
 	if err != nil {
 		return err
 	}
-	current.set(r)
+	r.SetConstants(constants)
 	return r.Run(ctx, r.of.limits.Threads)
 }
 

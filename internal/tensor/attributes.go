@@ -15,6 +15,7 @@ type attribute uint32
 const (
 	attrName attribute = 1 << iota
 	attrPosition
+	attrFrozen
 	attrValue
 	attrSize
 	attrFormula
@@ -59,6 +60,8 @@ func (n *Node) describe(a attribute, format func(Size) string) (text string, isS
 		return n.Name, n.Name != ""
 	case attrPosition:
 		return integer("position ", n.Position)
+	case attrFrozen:
+		return "frozen", n.IsFrozen
 	case attrValue:
 		return number("", n.Value)
 	case attrSize:

@@ -34,6 +34,8 @@ type Node struct {
 	// Name is an input's name, and Position is its place among the builder's inputs.
 	Name     string
 	Position int
+	// IsFrozen marks an input of floats that stays the same from run to run.
+	IsFrozen bool
 	// Value is a number's value, and Size is a length's, or the rows that ranks are counted for.
 	Value float64
 	Size  Size
@@ -70,6 +72,8 @@ type Node struct {
 
 	// isNatural is true of integers that cannot be negative.
 	isNatural bool
+	// readsFrozen is true of a frozen input, and of all that depends on one.
+	readsFrozen bool
 }
 
 // Builder makes the nodes of one model. Its methods report bad operands through [Fail].
@@ -164,18 +168,29 @@ func (n *Node) Sizes() []Size { return append([]Size{n.Size, n.Start}, n.Dims...
 
 func (n *Node) findDependencies() {
 	n.DependsOn |= flow.Once
+	n.readsFrozen = n.IsFrozen
 	for _, operand := range n.ValueArgs() {
-		n.DependsOn |= operand.DependsOn
+		n.dependOn(operand)
 	}
 	for _, size := range n.Sizes() {
 		if length, isFixed := size.Constant(); isFixed && length < 0 && n.Op != OpLength {
 			Fail("a tensor would have the shape %v", n.Dims)
 		}
 		for _, atom := range size.Atoms() {
-			n.DependsOn |= atom.DependsOn
+			n.dependOn(atom)
 		}
 	}
+	// What reads both weights and indices, as an embedding does, is a model's own work and no part of its graph.
+	// It may then share sweeps with the other layers, and new weights leave the steps on the graph alone.
+	if n.readsFrozen && n.DependsOn != flow.Once {
+		n.DependsOn |= flow.Always
+	}
 	n.DependsOn = n.DependsOn.Latest()
+}
+
+func (n *Node) dependOn(other *Node) {
+	n.DependsOn |= other.DependsOn
+	n.readsFrozen = n.readsFrozen || other.readsFrozen
 }
 
 // Input adds an argument or a weight.
@@ -238,6 +253,9 @@ func (b *Builder) In(module string) (leave func()) {
 
 // IsSymbol reports whether the node came from [Builder.Symbol].
 func (n *Node) IsSymbol() bool { return n.Op == OpInput && n.isNatural }
+
+// ReadsFrozen reports whether the node depends on an input from [Builder.Freeze].
+func (n *Node) ReadsFrozen() bool { return n.readsFrozen }
 
 // IsNatural reports whether the node is known to hold no negative integer.
 func (n *Node) IsNatural() bool { return n.isNatural }

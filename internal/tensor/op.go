@@ -56,7 +56,7 @@ type opInfo struct {
 const anyNumber = 1 << 30
 
 var ops = [...]opInfo{
-	OpInput:   {name: "input", uses: attrName | attrPosition},
+	OpInput:   {name: "input", uses: attrName | attrPosition | attrFrozen},
 	OpNumber:  {name: "number", uses: attrValue},
 	OpLength:  {name: "length", uses: attrSize},
 	OpIota:    {name: "iota"},

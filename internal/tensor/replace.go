@@ -11,3 +11,12 @@ func (b *Builder) ReplaceInput(old *Node, name string, t Types, dims ...Size) *N
 	b.Inputs[old.Position] = b.add(input)
 	return b.Inputs[old.Position]
 }
+
+// Freeze gives the position of an input of floats to a constant, whose readers have no gradient.
+// A pass must rewrite all that reads the old input.
+func (b *Builder) Freeze(old *Node) *Node {
+	defer b.In(old.Where)()
+	input := Node{Op: OpInput, Name: old.Name, Position: old.Position, Types: old.Types, Dims: old.Dims, IsFrozen: true}
+	b.Inputs[old.Position] = b.add(input)
+	return b.Inputs[old.Position]
+}

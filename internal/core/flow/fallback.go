@@ -22,6 +22,10 @@ func (r *Runner) runFallback(ctx context.Context) error {
 		p.Kernels = r.program.Kernels
 		r.fallback = NewRunner(&p, r.host, r.products)
 		r.fallback.device = r.device
+		r.fallback.isFallback = true
+	}
+	if r.constants != nil {
+		r.fallback.SetConstants(r.constants)
 	}
 	for i := range r.given {
 		r.lend(i, r.fallback)
@@ -31,16 +35,13 @@ func (r *Runner) runFallback(ctx context.Context) error {
 
 func (r *Runner) lend(input int, to *Runner) {
 	switch a, from := &r.arrays[input], &r.given[input]; {
-	case !from.isSet:
+	case !from.isSet || from.isConstant:
 	case from.graph != nil:
 		to.SetGraph(input, from.graph)
 	case !r.elementType(input).IsFloat():
 		SetIntegers(to, input, whole[int64](r, input), a.dims)
-	case !from.isConstant:
+	default:
 		to.SetFloats(input, a.base, a.dims)
-	case to.arrays[input].version != a.version:
-		to.SetConstant(input, a.base, a.dims)
-		to.arrays[input].version = a.version
 	}
 }
 

@@ -29,15 +29,6 @@ func (r *Runner) SetFloats(input int, base unsafe.Pointer, dims []int) {
 	}
 }
 
-// SetConstant lends floats to all later runs, which take them to stay the same until it is called again.
-// The input's node must have no other cause than Once.
-func (r *Runner) SetConstant(input int, base unsafe.Pointer, dims []int) {
-	r.SetFloats(input, base, dims)
-	r.given[input].isConstant = true
-	r.stale |= Once
-	r.arrays[input].version++
-}
-
 // nothing is the address of an empty input.
 var nothing [abi.Line]byte
 

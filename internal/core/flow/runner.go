@@ -42,6 +42,12 @@ type Runner struct {
 	// fallback runs the program's, and fallsBack is true if it has taken over the latest run.
 	fallback  *Runner
 	fallsBack bool
+	// isFallback is true of such a runner itself.
+	isFallback bool
+	// constants, if set, has the results of the steps that run only once, and lacksConstants is true
+	// until the runner has taken those.
+	constants      *Constants
+	lacksConstants bool
 	// stale holds the changes since the last run that succeeded.
 	stale Changes
 	// err is the present step's first.
@@ -54,6 +60,7 @@ type code struct {
 	layer      func(r *Runner, ctx context.Context, folds, rows *boundSweep, first, second *Sweep) error
 	fallback   func(*Runner, context.Context) error
 	checkRange func(r *Runner, input int)
+	share      func(*Runner, context.Context) error
 }
 
 type array struct {
@@ -77,7 +84,10 @@ func NewRunner(p *Program, host exec.Host, products Products) *Runner {
 	host.Autotune = exec.Autotune
 	host.Stages = &stageCode
 	r := newRunner(p, host, products)
-	r.code = code{(*Runner).runAnyPlain, (*Runner).runLayer, (*Runner).runFallback, (*Runner).checkInputType}
+	r.code = code{
+		plain: (*Runner).runAnyPlain, layer: (*Runner).runLayer, fallback: (*Runner).runFallback,
+		checkRange: (*Runner).checkInputType, share: (*Runner).shareConstants,
+	}
 	return r
 }
 
@@ -109,6 +119,11 @@ func (r *Runner) Run(ctx context.Context, threads int) error {
 	if r.err != nil {
 		return r.err
 	}
+	if r.lacksConstants {
+		if err := r.code.share(r, ctx); err != nil {
+			return err
+		}
+	}
 	if err := r.runSteps(ctx, r.stale&^Seeded); err != nil {
 		return err
 	}
@@ -127,23 +142,30 @@ func (r *Runner) runSteps(ctx context.Context, changes Changes) error {
 		if s.DependsOn&changes == 0 || r.fallsBack && s.DependsOn == Always {
 			continue
 		}
-		if err := ctx.Err(); err != nil {
+		if s.DependsOn == Once && r.constants != nil {
+			continue
+		}
+		if err := r.tryStep(ctx, i, s); err != nil {
 			return err
-		}
-		if r.device != nil {
-			r.fail(r.device.RunStep(ctx, r, i))
-		} else {
-			r.runStep(ctx, i, s)
-		}
-		switch {
-		case r.err == nil:
-		case ctx.Err() != nil:
-			return r.err
-		default:
-			return InModule(s.Where, r.err)
 		}
 	}
 	return nil
+}
+
+// tryStep returns the step's error, with the module that the step comes from.
+func (r *Runner) tryStep(ctx context.Context, number int, s *Step) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if r.device != nil {
+		r.fail(r.device.RunStep(ctx, r, number))
+	} else {
+		r.runStep(ctx, number, s)
+	}
+	if r.err == nil || s.Where == "" || ctx.Err() != nil {
+		return r.err
+	}
+	return stepError{s.Where, r.err}
 }
 
 func (r *Runner) runStep(ctx context.Context, number int, s *Step) {

@@ -73,13 +73,15 @@ func (c *Compiled) format(s tensor.Size) string {
 
 // Describe lists the sweeps of each run with their stages, and then the memory.
 func (c *Compiled) Describe() string {
-	var text strings.Builder
+	var text, ofWeights strings.Builder
 	prepared := 0
 	for i, s := range c.Steps {
 		if s.DependsOn == flow.Seeded && (i == 0 || c.Steps[i-1].DependsOn != flow.Seeded) {
 			text.WriteString("derivative:\n")
 		}
 		switch {
+		case s.DependsOn == flow.Once && s.Sweep != nil && c.Nodes[s.Out[0]].ReadsFrozen():
+			c.describeSweep(&ofWeights, s, c.Notes[i])
 		case !s.DependsOn.IsEachRun():
 			prepared++
 		case s.Op == flow.Guard:
@@ -93,6 +95,9 @@ func (c *Compiled) Describe() string {
 		case len(s.Out) > 0 && c.Nodes[s.Out[0]].Rank() > 0:
 			fmt.Fprintf(&text, "%s%s\n    stores %s\n", plainNames[s.Op], inModule(s), c.describeArrays(s.Out))
 		}
+	}
+	if ofWeights.Len() > 0 {
+		text.WriteString("beforehand, and again only if a weight changes:\n" + ofWeights.String())
 	}
 	fmt.Fprintf(&text, "%d more steps work out constants and indices, and run again only if the graph changes\n",
 		prepared)

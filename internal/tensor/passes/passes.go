@@ -27,6 +27,9 @@ type Options struct {
 	MayRestart bool
 	// BF16 rounds rows to bfloat16 before they are gathered.
 	BF16 bool
+	// Weights lists inputs that seldom change. For [Compile], those of floats become constants: a step that reads
+	// nothing else depends only on flow.Once. The program must have no gradients.
+	Weights []*tensor.Node
 	// Lookups lists the inputs that are rows of a larger table.
 	Lookups []Lookup
 
@@ -179,6 +182,10 @@ func Compile(b *tensor.Builder, outputs []*tensor.Node, o Options) (_ *lower.Com
 	defer tensor.Catch(&err)
 	checks := slices.Clone(b.Checks)
 	defer func() { b.Checks = checks }()
+	if len(o.Weights) > 0 {
+		defer b.Branch()()
+		outputs = freezeWeights(b, outputs, o.Weights)
+	}
 
 	p := newProgram(outputs, o, final)
 	p.mayGuard = o.MayRestart
