@@ -32,12 +32,8 @@ func (p *pass) chooseStrategy() runner {
 	return p.afterPregathers(p.inSlabs(likely))
 }
 
-// These are sixteenths of the last level. An array within slabShare stays there beside the indices
-// and the output, and an array beyond spillShare does not. An array beyond smallShare pushes others out.
-const scalarShare, smallShare, slabShare, spillShare, wholeCache = 1, 2, 6, 7, 16
-
-func (x *Plan) fits(rows, rowBytes, share int) bool {
-	return rows <= x.host.CPU.Caches.Last/wholeCache*share/max(rowBytes, 1)
+func (x *Plan) fits(rows, rowBytes int, share tiling.Share) bool {
+	return share.Holds(&x.host.CPU.Caches, rows, rowBytes)
 }
 
 // isTunable reports whether the pass folds whole rows, of a cache line or more.
@@ -50,7 +46,8 @@ func (p *pass) isTunable() bool {
 // shouldPregather reports whether to gather the input in a pass of its own.
 func (p *pass) shouldPregather(in input) bool {
 	isScalar := in.width == 1 && in.dtype.IsFloat()
-	return p.isTunable() && isScalar && in.access == abi.Gathered && !p.fits(in.height, in.dtype.Size(), scalarShare)
+	isLarge := !p.fits(in.height, in.dtype.Size(), tiling.ScalarShare)
+	return p.isTunable() && isScalar && in.access == abi.Gathered && isLarge
 }
 
 // slabBytes returns the width of the slabs in which to gather the source, or 0 if slabs would not pay.
@@ -59,12 +56,14 @@ func (p *pass) slabBytes(source input, least chance) int {
 	// pays only for an array beyond a fast cache, whose results need no unpacking.
 	const leastReuse, ampleReuse = 8, 20
 	rows, rowBytes := source.height, source.rowBytes()
-	needsAmpleReuse := p.host.CPU.Caches.SlowLast || p.fits(rows, rowBytes, wholeCache) || rowBytes%abi.Line != 0
-	share := slabShare
+	needsAmpleReuse := p.host.CPU.Caches.SlowLast || p.fits(rows, rowBytes, tiling.WholeCache) || rowBytes%abi.Line != 0
+	share := tiling.SlabShare
 	switch {
 	case !p.isTunable() || source.access != abi.Gathered || source.width != p.width:
 		return 0
-	case p.fits(rows, rowBytes, spillShare) || p.rows.Positions()/leastReuse < rows || isLocal(source.rows, rows):
+	case p.fits(rows, rowBytes, tiling.SpillShare):
+		return 0
+	case p.rows.Positions()/leastReuse < rows || isLocal(source.rows, rows):
 		return 0
 	case least == possible:
 		share *= 2
@@ -103,7 +102,7 @@ func isLocal(stream index.List, rows int) bool {
 // gathersFromMemory reports whether the step's rows are beyond the caches.
 func (s *step) gathersFromMemory() bool {
 	for i, port := range s.code.Inputs {
-		if in := s.inputs[i]; port.GathersRows() && !s.pass.fits(in.height, in.rowBytes(), slabShare) {
+		if in := s.inputs[i]; port.GathersRows() && !s.pass.fits(in.height, in.rowBytes(), tiling.SlabShare) {
 			return true
 		}
 	}
@@ -158,7 +157,7 @@ func (s *step) leastFetch(t *tiling.Call) abi.Fetch {
 		case !port.GathersRows():
 		case (int(uintptr(in.base))|in.stride|t.In[i])%abi.Line != 0:
 			return abi.FetchAll
-		case in.height == 0 || s.pass.host.CPU.Caches.SlowLast || !s.pass.fits(in.height, in.stride, slabShare):
+		case in.height == 0 || s.pass.host.CPU.Caches.SlowLast || !s.pass.fits(in.height, in.stride, tiling.SlabShare):
 			fetch = abi.FetchLines
 		}
 	}
@@ -174,7 +173,7 @@ func (s *step) bypass(out *Buffer) abi.Mode {
 		rows = p.rows.Positions()
 	}
 	isRead := slices.ContainsFunc(s.inputs, func(in input) bool { return in.Buffer == out })
-	isLarge := out.copies == nil && !p.fits(rows, out.stride, smallShare)
+	isLarge := out.copies == nil && !p.fits(rows, out.stride, tiling.SmallShare)
 	if isRead || !isLarge || !tiling.CanBypass(&s.code, s.tiles, uintptr(out.base), out.stride, p.policy.bypassBytes) {
 		return 0
 	}

@@ -1,6 +1,9 @@
 package exec
 
-import "github.com/edgewise/edgewise/internal/core/abi"
+import (
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/tiling"
+)
 
 // This file lists the candidates that the autotuner times for a pass.
 
@@ -70,12 +73,12 @@ func (p *pass) otherPolicies() (others []memoryPolicy) {
 	other := p.policy
 	rowBytes := p.width * p.wide.Size()
 	switch {
-	case !p.isTunable() || p.fits(p.rows.Rows, rowBytes, smallShare):
+	case !p.isTunable() || p.fits(p.rows.Rows, rowBytes, tiling.SmallShare):
 		return others
 	case rowBytes%abi.Line == abi.Line/2:
 		// Some CPUs write half a line past the caches as fast as a whole line.
 		other.bypassBytes = abi.Line / 2
-	case rowBytes%abi.Line == 0 && p.data == p.wide && p.fits(p.rows.Rows, rowBytes, slabShare):
+	case rowBytes%abi.Line == 0 && p.data == p.wide && p.fits(p.rows.Rows, rowBytes, tiling.SlabShare):
 		// The output may stay in the cache beside the input.
 		other.bypassBytes = never
 	}
@@ -95,7 +98,7 @@ func gathersManyLines(r runner) bool {
 	case *pass:
 		source := r.main.inputs[r.widestGathered()]
 		isOneLine := source.access == abi.Gathered && source.rowBytes() == abi.Line
-		return isOneLine && !r.fits(source.height, abi.Line, smallShare)
+		return isOneLine && !r.fits(source.height, abi.Line, tiling.SmallShare)
 	}
 	return false
 }

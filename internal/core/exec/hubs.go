@@ -8,6 +8,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/core/sched"
+	"github.com/edgewise/edgewise/internal/core/tiling"
 )
 
 func (p *pass) allocatePartials() (err error) {
@@ -93,27 +94,12 @@ func joinPieces[T abi.Wide, Rank abi.Index](p *pass, hub sched.Hub, first int) {
 		case abi.FoldProdOthers:
 			joinProducts(total, part, partial[T](p, 1, hub, 0, first), partial[T](p, 1, hub, i, first))
 		default:
-			joinValues(total, part, fold)
+			tiling.Join(total, part, fold)
 		}
 	}
 	if p.mode&abi.Average != 0 {
 		for c := range total {
 			total[c] /= T(p.rows.Degree(hub.Row))
-		}
-	}
-}
-
-func joinValues[T abi.Wide](total, part []T, fold abi.Fold) {
-	for c, x := range part {
-		switch fold {
-		case abi.FoldSum:
-			total[c] += x
-		case abi.FoldMax:
-			total[c] = abi.Greatest(total[c], x)
-		case abi.FoldMin:
-			total[c] = abi.Least(total[c], x)
-		default:
-			total[c] *= x
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/core/program"
+	"github.com/edgewise/edgewise/internal/core/tiling"
 	"github.com/edgewise/edgewise/internal/core/topology"
 )
 
@@ -45,7 +46,7 @@ func (s *sweep) gathersFromAfar(stage *program.Stage) bool {
 		v := use.Value
 		rows, rowBytes := s.height(v), v.Width*v.Type.Size()
 		return v.Axis == s.by.OtherEnd() && rows*rowBytes > caches.Second &&
-			(gainsOverLast || !s.fits(rows, rowBytes, slabShare))
+			(gainsOverLast || !s.fits(rows, rowBytes, tiling.SlabShare))
 	})
 }
 
@@ -59,8 +60,8 @@ func (p *pass) byDegree() runner {
 	source := p.main.inputs[p.widestGathered()]
 	usual := &p.rows
 	hasShortRows := !p.resultsPerEdge() && usual.Rows >= leastRows && usual.Positions()/longRow < usual.Rows
-	isCached := p.fits(usual.Positions(), p.index.Size(), slabShare) &&
-		p.fits(source.height, source.rowBytes(), slabShare)
+	isCached := p.fits(usual.Positions(), p.index.Size(), tiling.SlabShare) &&
+		p.fits(source.height, source.rowBytes(), tiling.SlabShare)
 	if !hasShortRows || !isCached || source.rowBytes() > widestBytes ||
 		!slices.ContainsFunc(p.variants, p.reorderedInputs().allow) {
 		return nil

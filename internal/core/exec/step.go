@@ -117,35 +117,23 @@ func (s *step) run(w *worker, t, part *sched.Task, out, aux *Buffer, row int, mo
 	if !s.setRange(w, part) {
 		return
 	}
-	var starts [abi.MaxInputs]int
 	for i := range s.inputs {
 		s.inputs[i].locateFor(&args.In[i], s.pass, w, t)
-		starts[i] = args.In[i].Offset
 	}
 	out.locate(&args.Out[0], w, t)
 	args.Out[0].Stream = s.scatter
-	outStart, auxStart := args.Out[0].Offset, 0
 	if s.code.Fold != abi.NoFold {
-		outStart += row * out.stride
+		args.Out[0].Offset += row * out.stride
 	}
 	if aux != nil {
 		aux.locate(&args.Out[1], w, t)
-		auxStart = args.Out[1].Offset + row*aux.stride
+		args.Out[1].Offset += row * aux.stride
 	}
 
 	policy := &s.pass.policy
 	ahead, prefetchMode := s.prefetch.Distance(s.streamLength-t.End, policy.lookahead, policy.prefetchesFar)
 	args.Ahead = ahead
-	for i := range s.tiles {
-		tile := &s.tiles[i]
-		args.Tile, args.Column, args.Width = tile.Shape, tile.Column, tile.Width
-		args.Mode = mode | prefetchMode | tile.Mode
-		for j := range s.inputs {
-			args.In[j].Offset = starts[j] + tile.In[j]
-		}
-		args.Out[0].Offset, args.Out[1].Offset = outStart+tile.Out, auxStart+tile.Out
-		abi.Invoke(s.code.Call, args)
-	}
+	tiling.Invoke(&s.code, s.tiles, args, mode|prefetchMode)
 }
 
 // into is run for a step that leaves its result in scratch.

@@ -24,7 +24,8 @@ type streamed struct {
 // inStreams returns nil for a pass whose output stays in the cache, or can bypass the cache as it is.
 func (p *pass) inStreams() runner {
 	rowBytes := p.width * p.wide.Size()
-	if !p.isTunable() || rowBytes%abi.Line == 0 || p.data != p.wide || p.fits(p.rows.Rows, rowBytes, smallShare) {
+	staysInCache := p.fits(p.rows.Rows, rowBytes, tiling.SmallShare)
+	if !p.isTunable() || rowBytes%abi.Line == 0 || p.data != p.wide || staysInCache {
 		return nil
 	}
 	line := func() Buffer {

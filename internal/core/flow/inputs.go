@@ -1,10 +1,7 @@
 package flow
 
 import (
-	"errors"
-	"fmt"
 	"slices"
-	"strconv"
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
@@ -95,36 +92,15 @@ func (r *Runner) change(input int, dims []int) []int64 {
 	return whole[int64](r, input)
 }
 
-// FlatShape fills an empty slice with the given shape for so many elements.
-// Without one, it works out an input's only open axis.
+// FlatShape is [Input.FlatShape] for an input of the program.
 func (r *Runner) FlatShape(dims []int, input, count int, given []int) []int {
-	in := &r.program.Inputs[input]
-	fixed := 1
-	total := 1
-	for _, n := range in.Dims {
-		if n >= 0 {
-			fixed *= n
-		}
+	shape, err := r.program.Inputs[input].FlatShape(dims, count, given)
+	if err != nil {
+		r.fail(err)
+		return append(dims, 0)
 	}
-	dims = append(dims, given...)
-	for axis := len(given); axis < len(in.Dims); axis++ {
-		dims = append(dims, in.Dims[axis])
-		if dims[axis] < 0 {
-			dims[axis] = count / max(fixed, 1)
-		}
-	}
-	for _, n := range dims {
-		total = r.times(total, max(n, 0))
-	}
-	if total != count || len(dims) > 0 && slices.Min(dims) < 0 {
-		r.fail(fmt.Errorf("%s has %d elements, which do not fill the shape %s", in.Name, count, in.Shape()))
-		return append(dims[:0], 0)
-	}
-	return dims
+	return shape
 }
-
-// Shape has an asterisk for each open axis.
-func (in *Input) Shape() string { return formatShape(in.Dims) }
 
 // Release forgets the caller's memory, and any error. Each run ends with it.
 func (r *Runner) Release() {
@@ -152,11 +128,9 @@ func (r *Runner) measureInputs() {
 		switch in := &r.program.Inputs[i]; {
 		case in.IsSymbol || in.IsSeed:
 		case !r.given[i].isSet:
-			r.fail(errors.New("the input " + in.Name + " is missing"))
-		case !slices.EqualFunc(r.arrays[i].dims, in.Dims, func(got, want int) bool { return want < 0 || got == want }):
-			r.fail(errors.New(in.Name + " has the shape " + formatShape(r.arrays[i].dims) + ", want " + in.Shape() +
-				"; only the axes that were exported as dynamic may vary"))
+			r.fail(in.Missing())
 		default:
+			r.fail(in.CheckShape(r.arrays[i].dims))
 			r.setSymbols(i)
 		}
 	}
@@ -166,7 +140,7 @@ func (r *Runner) setSymbols(input int) {
 	inputs := r.program.Inputs
 	dims := r.arrays[input].dims
 	for axis, n := range inputs[input].Dims {
-		if n >= 0 {
+		if n >= 0 || r.err != nil {
 			continue
 		}
 		symbol := &r.given[^n]
@@ -176,9 +150,8 @@ func (r *Runner) setSymbols(input int) {
 			symbol.axis = axis
 		}
 		if length := whole[int64](r, ^n); r.err == nil && length[0] != int64(dims[axis]) {
-			other := inputs[symbol.input].Name + ", which has " + formatShape(r.arrays[symbol.input].dims)
-			r.fail(errors.New(inputs[input].Name + " has the shape " + formatShape(dims) + ", but axis " +
-				strconv.Itoa(axis) + " must be as long as axis " + strconv.Itoa(symbol.axis) + " of " + other))
+			otherDims := r.arrays[symbol.input].dims
+			r.fail(Disagreement(&inputs[input], dims, axis, &inputs[symbol.input], otherDims, symbol.axis))
 		}
 	}
 }

@@ -226,7 +226,8 @@ func WrapAll(integers []int64, t dtype.Type) {
 func CheckType(name string, integers []int64, t dtype.Type) error {
 	for i := 0; i < len(integers) && t != dtype.I64; i++ {
 		if x := integers[i]; x != Wrap(x, t) || t == dtype.Bool && x > 1 || t.IsUnsigned() && x < 0 {
-			return errors.New(name + " has " + strconv.FormatInt(x, 10) + ", which is no value of its type " + t.String())
+			value := strconv.FormatInt(x, 10)
+			return errors.New(name + " has " + value + ", which is no value of its type " + t.String())
 		}
 	}
 	return nil

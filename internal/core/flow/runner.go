@@ -3,7 +3,6 @@ package flow
 import (
 	"context"
 	"errors"
-	"math"
 	"runtime"
 	"unsafe"
 
@@ -221,15 +220,10 @@ func (r *Runner) demand(holds bool) bool {
 	return r.err == nil
 }
 
-// mostElements keeps products of sizes, and their bytes, from overflowing.
-const mostElements = min(1<<44, math.MaxInt/16)
-
 func (r *Runner) times(a, b int) int {
-	if math.Abs(float64(a)*float64(b)) > mostElements {
-		r.fail(errors.New("an array would be too large"))
-		return 0
-	}
-	return a * b
+	product, err := Times(a, b)
+	r.fail(err)
+	return product
 }
 
 func (r *Runner) size(s Size) (sum int) {

@@ -1,8 +1,6 @@
 package flow
 
 import (
-	"errors"
-
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/program"
 )
@@ -43,26 +41,19 @@ func (r *Runner) stage(b *boundSweep, s *Stage) *program.Stage {
 
 // offsets returns where each run starts.
 func (r *Runner) offsets(b *boundSweep, s *Stage, use *Use) []int {
-	const mostRuns = 1 << 20
-	offsets := []int{r.length(use.Offset)}
-	last := len(s.Dims) - 1
-	for axis, size := range s.Dims[:last] {
-		length, stride := r.length(size), r.length(use.Strides[axis])
-		if r.times(len(offsets), length) > mostRuns {
-			r.fail(errors.New("a row has more than 2^20 parts"))
-		}
-		var inner []int
-		for i := 0; i < len(offsets) && r.err == nil; i++ {
-			for k := 0; k < length; k++ {
-				inner = append(inner, offsets[i]+r.times(k, stride))
-			}
-		}
-		offsets = inner
-	}
-	if v, length := &b.values[use.Value], r.length(s.Dims[last]); len(offsets) > 0 && length > 0 {
-		v.reach = max(v.reach, offsets[len(offsets)-1]+(length-1)*r.length(use.Strides[last])+1)
-	}
+	offsets, reach, err := RunOffsets(r.length(use.Offset), r.lengths(s.Dims), r.lengths(use.Strides))
+	r.fail(err)
+	v := &b.values[use.Value]
+	v.reach = max(v.reach, reach)
 	return offsets
+}
+
+func (r *Runner) lengths(sizes []Size) []int {
+	lengths := make([]int, len(sizes))
+	for i, size := range sizes {
+		lengths[i] = r.length(size)
+	}
+	return lengths
 }
 
 // product takes whole rows: matrices and vectors, or two rows of vectors.

@@ -66,3 +66,15 @@ func CanBypass(k *abi.Code, calls []Call, base uintptr, stride, stretch int) boo
 		return c.Mode != 0 || !isWhole || columns != shape.Vectors*shape.Lanes
 	})
 }
+
+// Share is a part of the last-level cache, in sixteenths.
+type Share int
+
+// An array within SlabShare stays there beside the indices and the output, and an array beyond SpillShare does not.
+// An array beyond SmallShare pushes others out.
+const ScalarShare, SmallShare, SlabShare, SpillShare, WholeCache Share = 1, 2, 6, 7, 16
+
+// Holds reports whether some rows fit the share.
+func (s Share) Holds(caches *abi.Caches, rows, rowBytes int) bool {
+	return float64(rows)*float64(max(rowBytes, 1)) <= float64(caches.Last/int(WholeCache)*int(s))
+}
