@@ -28,7 +28,7 @@ type Body struct {
 	// IsHot marks where real models spend their time.
 	IsHot bool
 
-	flat, isHelper bool
+	flat, isHelper, takesHeads bool
 }
 
 // Wide returns the type in which the body computes.
@@ -68,7 +68,7 @@ func (f formula) instantiate(data, index dtype.Type, hot bool, has func(*Body, a
 		Data: data, Index: index,
 		Value: value, Vars: value.Find(expr.OpVar),
 		Steps: folds[f.fold].step(value), Identity: folds[f.fold].identity,
-		IsHot: hot, flat: f.flat, isHelper: f.isHelper,
+		IsHot: hot, flat: f.flat, isHelper: f.isHelper, takesHeads: f.takesHeads && data == dtype.F32,
 	}
 	b.Fold = f.fold
 	b.Output = abi.Port{Type: data.Wide(), Uniform: f.contracts, Access: abi.Sequential}

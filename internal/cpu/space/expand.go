@@ -34,7 +34,7 @@ type Part struct {
 // libraryHas gives AVX2 to every body. A further set for all of them would double the source, so NEON
 // and AVX-512 go to those that real models run, and NEON to all of the commonest types as well.
 func libraryHas(b *Body, isa abi.ISA) bool {
-	isCommon := b.IsHot || b.flat || b.isHelper
+	isCommon := b.IsHot || b.flat || b.isHelper || b.takesHeads
 	switch isa {
 	case abi.AVX512:
 		return isCommon && b.Index == dtype.I32 && b.gainsByWidth()

@@ -29,6 +29,8 @@ type formula struct {
 	flat bool
 	// isHelper marks a step of the executor, of softmax or of attention.
 	isHelper bool
+	// takesHeads gives a formula that is not hot the tiles that take several heads at once.
+	takesHeads bool
 	// factor is abi.Variant.Factor.
 	factor int
 }

@@ -77,6 +77,8 @@ func (k *Kernels) loop(l lower.Loop, name string) []Variant {
 		scatter:   l.Scatters,
 		factor:    l.Factor,
 		access:    accesses{},
+
+		takesHeads: l.TakesHeads,
 	}
 	if !l.Scatters {
 		c.access[abi.Old] = abi.Sequential

@@ -82,7 +82,7 @@ func (u *Unit) tiles() (tiles []abi.Tile) {
 	}
 
 	// Attention heads are short runs, each with its own weight.
-	if u.IsHot && slices.ContainsFunc(u.Inputs, func(p abi.Port) bool { return p.Uniform }) {
+	if (u.IsHot || u.takesHeads) && slices.ContainsFunc(u.Inputs, func(p abi.Port) bool { return p.Uniform }) {
 		tiles = append(tiles, u.headTiles()...)
 	}
 	return tiles
@@ -104,6 +104,8 @@ func (u *Unit) headTiles() (tiles []abi.Tile) {
 // widestTile returns how many registers each state may fill, leaving enough for the expression.
 func (u *Unit) widestTile() int {
 	switch {
+	case u.takesHeads:
+		return 8
 	case u.flat && u.hasSeries():
 		return max(u.vectorsIn(64), 2)
 	case u.flat || len(u.Steps) > 1 || u.has(expr.OpSelect) && (u.Index != dtype.I32 || len(u.Inputs) > 3):
@@ -125,7 +127,7 @@ func (u *Unit) widestTile() int {
 // contractingTiles has one loop for runs of any length. A hot body also has
 // unrolled ones for common lengths, which sum four short runs at a time.
 func (u *Unit) contractingTiles() (tiles []abi.Tile) {
-	if u.IsHot {
+	if u.IsHot || u.takesHeads {
 		tiles = slices.Concat(u.headTiles(), u.heads(1, 256), u.heads(1, 512), u.heads(1, 128), u.heads(1, 64))
 	}
 	return append(tiles, column)

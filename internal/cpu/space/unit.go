@@ -77,7 +77,7 @@ func (b *Body) gainsByWidth() bool {
 	switch {
 	case b.Output.Access != abi.Sequential || b.flat && b.Output.Uniform:
 		return false
-	case !b.has(expr.OpSum) && (isShort(b.Output) || slices.ContainsFunc(b.Inputs, isShort)):
+	case b.takesHeads, !b.has(expr.OpSum) && (isShort(b.Output) || slices.ContainsFunc(b.Inputs, isShort)):
 		return true
 	}
 	return b.hasSeries() || b.Fold != abi.NoFold && b.Fold != abi.FoldSum && b.Fold != abi.FoldProd ||

@@ -99,6 +99,11 @@ func (s *sweep) isFlat(t *task, formula *expr.Expr, operands []place, out place)
 		}
 		return !isDense(p)
 	}
+	for role, p := range operands {
+		if isScalar(formula, role) && s.Values[p.value].Place != flow.Shared {
+			return false // The long row would get the first row's scalar throughout.
+		}
+	}
 	isShortMap := t.op == program.Map && !formula.Contracts() && len(t.dims) == 1 &&
 		(t.dims[0].AtMost(tensor.Fixed(longest)) || s.isShort(t.dims[0]))
 	return isShortMap && !s.isHalf(out) && isDense(out) && !slices.ContainsFunc(operands, hasGaps)

@@ -16,7 +16,7 @@ import (
 type gpu struct{}
 
 func (gpu) costs() schedule.Costs {
-	return schedule.Costs{StoresScores: true, IsolatesMatrixGradients: true}
+	return schedule.Costs{IsolatesMatrixGradients: true}
 }
 
 func (gpu) loops() []Loop           { return nil }

@@ -40,7 +40,11 @@ func (c *cover) emit(t *task, e *expr.Expr, out place) {
 	formula := c.Loops[loop].Formula
 	operands := make([]place, len(c.Loops[loop].Access))
 	for i := range operands {
-		operands[i] = c.part(parts[i], isScalar(formula, i))
+		if c.Loops[loop].TakesHeads && t.fold != abi.NoFold && parts[i].Op == expr.OpConst && isScalar(formula, i) {
+			operands[i] = c.constantOfHeads(parts[i].Value, t.dims)
+		} else {
+			operands[i] = c.part(parts[i], isScalar(formula, i))
+		}
 	}
 	// The choice of a formula never depends on where the rows are, so that a value has the same bits in every sweep.
 	if slices.ContainsFunc(operands, func(p place) bool { return !c.isInOrder(p) }) {
@@ -98,8 +102,12 @@ func (c *cover) choose(t *task, e *expr.Expr) (best int, parts binding) {
 		}
 		score := perNode * (2 + len(slices.DeleteFunc(expr.Nodes(l.Formula), isLeaf)))
 		for role := range l.Access {
-			if bound[role].Uniform != isScalar(l.Formula, role) {
+			switch {
+			case bound[role].Uniform == isScalar(l.Formula, role):
+			case bound[role].Uniform:
 				score--
+			default: // A row of one element can pass for a scalar, but then no vector holds several rows.
+				score -= perNode - 1
 			}
 		}
 		if score > bestScore {
@@ -175,6 +183,17 @@ func (s *sweep) constant(value float64, dims []tensor.Size, isScalar bool) place
 		strides[len(dims)-1] = tensor.One
 	}
 	return place{value: s.value(s.shared(row), row.Count()), strides: strides}
+}
+
+// constantOfHeads returns a number that all rows share, with a copy for each head.
+// A fold takes several heads at once only if each of its scalars has such copies.
+func (s *sweep) constantOfHeads(value float64, dims []tensor.Size) place {
+	if len(dims) != 2 {
+		return s.constant(value, dims, true)
+	}
+	copies := s.constant(value, dims[:1], false)
+	copies.strides = append(copies.strides, nil)
+	return copies
 }
 
 func isConstantRow(n *tensor.Node) bool {

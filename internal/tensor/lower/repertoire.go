@@ -69,6 +69,7 @@ var repertoire = sync.OnceValue(func() (loops []Loop) {
 	add(abi.FoldSum, abi.Gathered, expr.Mul(expr.Sigmoid(ends), c))
 	score := expr.Sum(expr.Mul(expr.Leaky(ends, ends, scalar(2)), d))
 	addLoop(abi.NoFold, score, abi.Gathered, abi.Gathered, abi.Sequential, abi.Sequential)
+	loops[len(loops)-1].TakesHeads = true
 
 	// Guards add up the weighted squares of a row, or of the difference between an edge's ends.
 	apart := expr.Sub(a, b)
@@ -94,5 +95,13 @@ var repertoire = sync.OnceValue(func() (loops []Loop) {
 		add(abi.FoldSum, abi.Gathered, expr.Select(hasWon, term, zero))
 		loops[len(loops)-1].Factor = scatterFactor(loops[len(loops)-1].Formula)
 	}
+
+	// The gradient of GATv2's score adds up these slopes.
+	slopes := expr.Leaky(ends, scalar(2), scalar(3))
+	addLoop(abi.FoldSum, slopes, abi.Gathered, abi.Gathered, abi.Gathered, abi.Sequential)
+	loops[len(loops)-1].TakesHeads = true
+	// Gradients scale and mask whole rows by one number.
+	add(abi.NoFold, abi.Sequential,
+		expr.Add(expr.Mul(a, scalar(1)), c), expr.Select(expr.Equal(scalar(0), zero), zero, b))
 	return loops
 })

@@ -59,6 +59,8 @@ type Loop struct {
 	IsFlat bool
 	// IsShort is true if the runs have a few numbers for each head, and Scatters if the loop adds to any rows.
 	IsShort, Scatters bool
+	// TakesHeads marks a loop of the repertoire that attention spends its time in. It takes several heads at once.
+	TakesHeads bool
 	// IsWide is set in a kernel. It marks the roles that never have 16 bits.
 	IsWide []bool
 	// Factor is abi.Variant.Factor.

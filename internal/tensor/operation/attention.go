@@ -14,12 +14,16 @@ func Softmax(scores *tensor.Node, g Groups) Operation {
 	powers := tensor.Map(shifted, scores, peaks)
 	totals := g.fold(powers, flow.Add, 0).Take(g.Index)
 	weights := tensor.Map(expr.Select(expr.Equal(second, zero), zero, expr.Div(first, second)), powers, totals)
+	return Operation{Result: WithSoftmaxGradient(weights, scores, g)}
+}
 
-	// The gradient is weight * (seed - sum over the group of weight*seed), which is also that of this proxy.
+// WithSoftmaxGradient gives the softmax of some scores a gradient that reads nothing but the weights:
+// weight * (seed - sum over the group of weight*seed).
+func WithSoftmaxGradient(weights, scores *tensor.Node, g Groups) *tensor.Node {
 	constant := weights.Detach()
 	weighted := constant.Times(scores)
 	proxy := weighted.Minus(constant.Times(g.fold(weighted, flow.Add, 0).Take(g.Index)))
-	return Operation{Result: weights.FirstOrderSurrogate(proxy)}
+	return weights.FirstOrderSurrogate(proxy)
 }
 
 // Attention has operands with a row for each edge. All have the axes [edges, heads, width].

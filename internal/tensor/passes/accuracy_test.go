@@ -200,6 +200,22 @@ var layers = map[string]func(p *program, x *tensor.Node) *tensor.Node{
 		totals := p.sum(powers, x).Plus(x.Number(1e-16))
 		return p.sum(messages.Times(powers.Over(totals.Take(p.dst))), x)
 	},
+	"leaky attention": func(p *program, x *tensor.Node) *tensor.Node {
+		heads, width := tensor.Fixed(2), tensor.Fixed(32)
+		end := func(index tensor.Index) *tensor.Node {
+			return p.linear(p.linear(apply(expr.Tanh, x), 32), 64).Reshape(x.Rows(), heads, width).Take(index)
+		}
+		leaky := func(z *expr.Expr) *expr.Expr { return expr.Leaky(z, z, expr.Const(0.25)) }
+		vector := p.input(slices.Repeat([]float64{0.3125, -0.7265625, 0.125, 0.5}, 16), heads, width)
+		p.matrices = append(p.matrices, vector)
+
+		messages := end(p.src)
+		scores := apply(leaky, end(p.dst).Plus(messages)).Times(vector).Sum(2)
+		peaks := scores.Fold(flow.Max, p.dst, x.Rows(), 0).Detach()
+		powers := apply(expr.Exp, scores.Minus(peaks.Take(p.dst)))
+		weights := powers.Over(p.sum(powers, x).Plus(x.Number(1e-16)).Take(p.dst))
+		return p.sum(messages.Times(weights), x).Reshape(x.Rows(), heads.Times(width))
+	},
 }
 
 func (p *problem) build(t dtype.Type, asWritten bool) (*program, *tensor.Node) {

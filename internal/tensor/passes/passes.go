@@ -81,6 +81,7 @@ var list = []pass{
 	{"trim", trim, beforeGradient, func(p *program) bool { return p.Trim }},
 	{"unroll", unroll, final, func(p *program) bool { return p.Neighbourhood != nil }},
 	{"move products", moveProducts, beforeGradient | final, func(p *program) bool { return !p.isKernel() }},
+	{"shorten attention's gradient", shortenAttention, beforeGradient, nil},
 	// A fallback does without the next pass, since each request would have to find the entries for it.
 	{"read sparse rows", readSparseRows, final, func(p *program) bool { return p.Neighbourhood != nil && p.mayGuard }},
 	{"hoist maps", hoistMaps, final, func(p *program) bool { return p.hasWholeGraph() && !p.IsForPartitions }},

@@ -43,8 +43,6 @@ type Read struct {
 
 // Costs says where a target weighs memory against arithmetic differently from a CPU, whose Costs are zero.
 type Costs struct {
-	// StoresScores keeps a few sums for each edge, such as attention's scores, in place of gathering their terms again.
-	StoresScores bool
 	// IsolatesMatrixGradients gives a sweep of its own to the gradient of a matrix that multiplies the rows of nodes.
 	IsolatesMatrixGradients bool
 	// Kernel is set for a program that passes messages once. Its sweeps may add to rows that they are not sorted by.
@@ -56,6 +54,9 @@ func New(wanted []*tensor.Node, costs Costs) *Schedule {
 	s := &Schedule{wanted: wanted, storage: newStorage(wanted, costs)}
 	j := joiner{storage: s.storage, stepOf: map[*tensor.Node]*Step{}}
 	s.Steps = j.steps(wanted)
+	if costs.Kernel == nil {
+		s.saveScores()
+	}
 	moveFoldsToReaders(s.Steps)
 	return s
 }
@@ -68,11 +69,11 @@ func (s *Schedule) Stores(n *tensor.Node) bool {
 	return slices.ContainsFunc(s.Steps, func(step *Step) bool { return slices.Contains(step.Stored, n) })
 }
 
-// StoredMessages lists the stored nodes that have several numbers for each edge.
+// StoredMessages lists the stored nodes that have several numbers for each edge, but for saved scores.
 func (s *Schedule) StoredMessages() (messages []*tensor.Node) {
 	for _, step := range s.Steps {
 		for _, n := range step.Stored {
-			if !n.IsInteger() && s.IsMessage(n) {
+			if !n.IsInteger() && s.IsMessage(n) && !s.isSaved[n] {
 				messages = append(messages, n)
 			}
 		}

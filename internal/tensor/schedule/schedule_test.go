@@ -118,14 +118,45 @@ func TestWhatDependsOnlyOnTheGraphIsStoredApart(t *testing.T) {
 	}
 }
 
-func TestOnlyATargetThatAsksStoresScores(t *testing.T) {
+// withHeads returns an input with a row of two heads for each node.
+func withHeads(g *irtest.Graph, width int) *tensor.Node {
+	return g.Input("x", g.Floats("like", nil, 1).Types, g.Nodes, tensor.Fixed(2), tensor.Fixed(width))
+}
+
+func TestALaterSweepLoadsAnExpensiveScore(t *testing.T) {
 	g := newGraph()
-	x := g.Input("x", g.Floats("like", nil, 1).Types, g.Nodes, tensor.Fixed(2), tensor.Fixed(16))
-	scores := x.Take(g.Src).Times(x.Take(g.Dst)).Sum(2)
+	x := withHeads(g, 16)
+	scores := exp(x.Take(g.Src).Times(x.Take(g.Dst)).Sum(2))
 	outputs := nodes{g.Sum(scores), scores.Fold(flow.Add, g.Src, g.Nodes, 0)}
-	for _, asks := range []bool{false, true} {
-		if s := schedule.New(outputs, schedule.Costs{StoresScores: asks}); s.Stores(scores) != asks {
-			t.Errorf("with StoresScores %v, got\n%v", asks, s)
+	wantSchedule(t, schedule.New(outputs, schedule.Costs{}), `
+		sweep over E rows, grouped by dst
+		    compute %0: f32[E, 2, 16] = take(x, src)
+		    compute %1: f32[E, 2, 16] = take(x, dst)
+		    compute %2: f32[E, 2, 16] = %0 * %1
+		    compute %3: f32[E, 2, 1] = reduce(%2) add axis 2
+		    store %4: f32[E, 2, 1] = exp(%3)
+		    store %5: f32[N, 2, 1] = fold(%4, dst) add
+		sweep over E rows, grouped by src
+		    store %6: f32[N, 2, 1] = fold(%4, src) add`)
+}
+
+func TestACheapOrWideScoreIsComputedAgain(t *testing.T) {
+	cases := map[string]func(*irtest.Graph) (x, scores *tensor.Node){
+		"cheap": func(g *irtest.Graph) (x, scores *tensor.Node) {
+			x = withHeads(g, 16)
+			return x, x.Sum(2).Take(g.Src).Plus(x.Sum(2).Take(g.Dst))
+		},
+		"wide": func(g *irtest.Graph) (x, scores *tensor.Node) {
+			x = withHeads(g, 4)
+			return x, exp(x.Take(g.Src).Times(x.Take(g.Dst)).Sum(2))
+		},
+	}
+	for name, build := range cases {
+		g := newGraph()
+		x, scores := build(g)
+		bySource := x.Take(g.Dst).Times(scores).Fold(flow.Add, g.Src, g.Nodes, 0)
+		if s := schedule.New(nodes{g.Sum(x.Take(g.Src).Times(scores)), bySource}, schedule.Costs{}); s.Stores(scores) {
+			t.Errorf("a %s score is stored:\n%v", name, s)
 		}
 	}
 }

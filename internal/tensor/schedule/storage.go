@@ -18,6 +18,8 @@ type storage struct {
 	outlastsReader map[*tensor.Node]bool
 	// isKept marks the nodes that are stored although a later sweep could compute them.
 	isKept map[*tensor.Node]bool
+	// isSaved marks the scores that the first sweep to compute them stores for later sweeps.
+	isSaved map[*tensor.Node]bool
 	// isConfined marks the nodes that turned out to be read by their own sweep alone.
 	isConfined map[*tensor.Node]bool
 	// lists holds the canonical node for each list of entries.
@@ -36,6 +38,7 @@ func newStorage(wanted []*tensor.Node, costs Costs) *storage {
 		readers:        map[*tensor.Node]int{},
 		outlastsReader: map[*tensor.Node]bool{},
 		isKept:         map[*tensor.Node]bool{},
+		isSaved:        map[*tensor.Node]bool{},
 		isConfined:     map[*tensor.Node]bool{},
 		lists:          map[string]*tensor.Node{},
 	}
@@ -106,14 +109,14 @@ func IsRowwise(n *tensor.Node) bool {
 // isStored is for a sweep that reads the node's rows in order, or else at an index.
 func (s *storage) isStored(n *tensor.Node, at tensor.Index) bool {
 	switch {
-	case !IsRowwise(n) || n.IsHalf():
+	case !IsRowwise(n) || n.IsHalf() || s.isSaved[n]:
 		return true
 	case s.isConfined[n] || n.Op == tensor.OpRank || s.costs.Kernel != nil && s.isGather(n):
 		return false
 	case s.isKept[n] || s.costs.Kernel != nil && slices.Contains(s.costs.Kernel.ReadBack, n):
 		return true
 	case s.IsMessage(n):
-		return s.costs.StoresScores && isScore(n)
+		return false
 	}
 	isShared := s.readers[n] > 1 && n.Op != tensor.OpTake
 	return at.Entries != nil || s.outlastsReader[n] || isShared
@@ -121,13 +124,6 @@ func (s *storage) isStored(n *tensor.Node, at tensor.Index) bool {
 
 func (s *storage) isGather(n *tensor.Node) bool {
 	return n.Op == tensor.OpTake && s.costs.Kernel.isOnEdges(n)
-}
-
-// isScore reports whether a node has a few sums in each row, each of many terms, as attention has one for each head.
-func isScore(n *tensor.Node) bool {
-	const mostHeads, fewestTerms = 16, 16
-	return n.Op == tensor.OpReduce && tensor.Count(n.Inner()).AtMost(tensor.Fixed(mostHeads)) &&
-		tensor.Fixed(fewestTerms).AtMost(n.Args[0].Dims[n.Axis])
 }
 
 // Canonical gives all indices with the same entries the same contiguous node.
