@@ -5083,6 +5083,42 @@ func sum_model107_f32_int32(args *abi.Args) {
 	}
 }
 
+// out[i] = sum of select(exceeds(a[i] + b[i], 0), c, select(d == 0, 0, c * d)), over each row's edges.
+func sum_model108_gggs_f32_int32(args *abi.Args) {
+	n, out0, in0, in1, in2, in3 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3]
+	begin := args.Begin
+	for row, end := range abi.Ends[int32](args) {
+		out := abi.Row[float32](out0, row, n)
+		abi.StartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abi.Row[float32](in0, abi.Lookup[int32](in0, p), n)
+			b := abi.Row[float32](in1, abi.Lookup[int32](in1, p), n)
+			c := abi.At[float32](in2, abi.Lookup[int32](in2, p))
+			d := abi.At[float32](in3, p)
+			t0 := abi.Select(d == 0, 0, c*d)
+			for i := range out {
+				out[i] += abi.Select(!(a[i]+b[i] <= 0), c, t0)
+			}
+		}
+		abi.FinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = select(a == 0, 0, b[i]), for each edge.
+func map_model110_ss_f32(args *abi.Args) {
+	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.At[float32](in0, p)
+		b := abi.Row[float32](in1, p, n)
+		t0 := a == 0
+		for i := range out {
+			out[i] = abi.Select(t0, 0, b[i])
+		}
+	}
+}
+
 const built_f32_int32 = true
 
 var (
@@ -5355,4 +5391,6 @@ var (
 	kernel_map_model105_f32_int32                 = abi.Kernel{Symbol: "map_model105_f32_int32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model105_f32_int32, Vectors: &vectors_map_model105_f32_int32}
 	kernel_sum_model106_f32_int32                 = abi.Kernel{Symbol: "sum_model106_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model106_f32_int32, Vectors: &vectors_sum_model106_f32_int32}
 	kernel_sum_model107_f32_int32                 = abi.Kernel{Symbol: "sum_model107_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model107_f32_int32, Vectors: &vectors_sum_model107_f32_int32}
+	kernel_sum_model108_gggs_f32_int32            = abi.Kernel{Symbol: "sum_model108_gggs_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model108_gggs_f32_int32, Vectors: &vectors_sum_model108_gggs_f32_int32}
+	kernel_map_model110_ss_f32                    = abi.Kernel{Symbol: "map_model110_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model110_ss_f32, Vectors: &vectors_map_model110_ss_f32}
 )

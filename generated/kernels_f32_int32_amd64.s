@@ -137849,7 +137849,963 @@ TEXT ·map_model94_sggs_f32_int32_avx2(SB), NOSPLIT, $88-8
 	ADDQ    BX, DI
 	MOVQ    8(AX), DX
 	ADDQ    CX, DX
+	CMPQ    32(AX), $0x04
+	JLT     below4
+	CMPQ    32(AX), $0x05
+	JEQ     tile5
+	CMPQ    32(AX), $0x06
+	JEQ     tile6
+	CMPQ    32(AX), $0x07
+	JEQ     tile7
+	JMP     tile4
 
+below4:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+	CMPQ 32(AX), $0x03
+	JEQ  tile3
+
+	// 4 x 8 columns.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   far_4x8_by1
+
+near_4x8_by1:
+	MOVQ         64(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   127(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   127(BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         72(SP), R10
+	VBROADCASTSS (R11), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R11), Y4
+	VMOVUPS      (R10), Y8
+	VADDPS       (R9), Y8, Y8
+	VCMPPS       $0x16, Y0, Y8, Y9
+	VMULPS       Y4, Y8, Y10
+	VANDNPS      Y10, Y3, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VMULPS       (R8), Y8, Y2
+	VMOVUPS      32(R10), Y8
+	VADDPS       32(R9), Y8, Y8
+	VCMPPS       $0x16, Y0, Y8, Y9
+	VMULPS       Y4, Y8, Y10
+	VANDNPS      Y10, Y3, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VMULPS       32(R8), Y8, Y5
+	VMOVUPS      64(R10), Y8
+	VADDPS       64(R9), Y8, Y8
+	VCMPPS       $0x16, Y0, Y8, Y9
+	VMULPS       Y4, Y8, Y10
+	VANDNPS      Y10, Y3, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VMULPS       64(R8), Y8, Y6
+	VMOVUPS      96(R10), Y8
+	VADDPS       96(R9), Y8, Y8
+	VCMPPS       $0x16, Y0, Y8, Y9
+	VMULPS       Y4, Y8, Y10
+	VANDNPS      Y10, Y3, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VMULPS       96(R8), Y8, Y7
+	VHADDPS      Y5, Y2, Y2
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X5
+	VADDPS       Y5, Y2, Y2
+	VMOVUPS      Y2, Y1
+	ADDQ         R12, R8
+	ADDQ         264(AX), R11
+	VMOVUPS      X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8_by1
+	VZEROUPPER
+	RET
+
+far_4x8_by1:
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by1
+
+tile1:
+	// 4 x 16 columns.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x8_by2
+
+near_8x8_by2:
+	MOVQ         64(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         72(SP), R10
+	VBROADCASTSS (R11), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R11), Y4
+	VMOVUPS      (R10), Y8
+	VADDPS       (R9), Y8, Y8
+	VCMPPS       $0x16, Y0, Y8, Y9
+	VMULPS       Y4, Y8, Y10
+	VANDNPS      Y10, Y3, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VMULPS       (R8), Y8, Y2
+	VMOVUPS      32(R10), Y8
+	VADDPS       32(R9), Y8, Y8
+	VCMPPS       $0x16, Y0, Y8, Y9
+	VMULPS       Y4, Y8, Y10
+	VANDNPS      Y10, Y3, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VFMADD231PS  32(R8), Y8, Y2
+	VMOVUPS      64(R10), Y8
+	VADDPS       64(R9), Y8, Y8
+	VCMPPS       $0x16, Y0, Y8, Y9
+	VMULPS       Y4, Y8, Y10
+	VANDNPS      Y10, Y3, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VMULPS       64(R8), Y8, Y5
+	VMOVUPS      96(R10), Y8
+	VADDPS       96(R9), Y8, Y8
+	VCMPPS       $0x16, Y0, Y8, Y9
+	VMULPS       Y4, Y8, Y10
+	VANDNPS      Y10, Y3, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VFMADD231PS  96(R8), Y8, Y5
+	VMOVUPS      128(R10), Y8
+	VADDPS       128(R9), Y8, Y8
+	VCMPPS       $0x16, Y0, Y8, Y9
+	VMULPS       Y4, Y8, Y10
+	VANDNPS      Y10, Y3, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VMULPS       128(R8), Y8, Y6
+	VMOVUPS      160(R10), Y8
+	VADDPS       160(R9), Y8, Y8
+	VCMPPS       $0x16, Y0, Y8, Y9
+	VMULPS       Y4, Y8, Y10
+	VANDNPS      Y10, Y3, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VFMADD231PS  160(R8), Y8, Y6
+	VMOVUPS      192(R10), Y8
+	VADDPS       192(R9), Y8, Y8
+	VCMPPS       $0x16, Y0, Y8, Y9
+	VMULPS       Y4, Y8, Y10
+	VANDNPS      Y10, Y3, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VMULPS       192(R8), Y8, Y7
+	VMOVUPS      224(R10), Y8
+	VADDPS       224(R9), Y8, Y8
+	VCMPPS       $0x16, Y0, Y8, Y9
+	VMULPS       Y4, Y8, Y10
+	VANDNPS      Y10, Y3, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VFMADD231PS  224(R8), Y8, Y7
+	VHADDPS      Y5, Y2, Y2
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X5
+	VADDPS       Y5, Y2, Y2
+	VMOVUPS      Y2, Y1
+	ADDQ         R12, R8
+	ADDQ         264(AX), R11
+	VMOVUPS      X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8_by2
+	VZEROUPPER
+	RET
+
+far_8x8_by2:
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by2
+
+tile2:
+	// 4 x 32 columns.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   far_16x8_by4
+
+near_16x8_by4:
+	MOVQ         64(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   511(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   511(BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         72(SP), R10
+	VBROADCASTSS (R11), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R11), Y4
+	VMOVUPS      (R10), Y9
+	VADDPS       (R9), Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y4, Y9, Y11
+	VANDNPS      Y11, Y3, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VMULPS       (R8), Y9, Y2
+	VMOVUPS      32(R10), Y9
+	VADDPS       32(R9), Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y4, Y9, Y11
+	VANDNPS      Y11, Y3, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VMULPS       32(R8), Y9, Y8
+	VMOVUPS      64(R10), Y9
+	VADDPS       64(R9), Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y4, Y9, Y11
+	VANDNPS      Y11, Y3, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VFMADD231PS  64(R8), Y9, Y2
+	VMOVUPS      96(R10), Y9
+	VADDPS       96(R9), Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y4, Y9, Y11
+	VANDNPS      Y11, Y3, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VFMADD231PS  96(R8), Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VMOVUPS      128(R10), Y9
+	VADDPS       128(R9), Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y4, Y9, Y11
+	VANDNPS      Y11, Y3, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VMULPS       128(R8), Y9, Y5
+	VMOVUPS      160(R10), Y9
+	VADDPS       160(R9), Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y4, Y9, Y11
+	VANDNPS      Y11, Y3, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VMULPS       160(R8), Y9, Y8
+	VMOVUPS      192(R10), Y9
+	VADDPS       192(R9), Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y4, Y9, Y11
+	VANDNPS      Y11, Y3, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VFMADD231PS  192(R8), Y9, Y5
+	VMOVUPS      224(R10), Y9
+	VADDPS       224(R9), Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y4, Y9, Y11
+	VANDNPS      Y11, Y3, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VFMADD231PS  224(R8), Y9, Y8
+	VADDPS       Y8, Y5, Y5
+	VMOVUPS      256(R10), Y9
+	VADDPS       256(R9), Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y4, Y9, Y11
+	VANDNPS      Y11, Y3, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VMULPS       256(R8), Y9, Y6
+	VMOVUPS      288(R10), Y9
+	VADDPS       288(R9), Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y4, Y9, Y11
+	VANDNPS      Y11, Y3, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VMULPS       288(R8), Y9, Y8
+	VMOVUPS      320(R10), Y9
+	VADDPS       320(R9), Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y4, Y9, Y11
+	VANDNPS      Y11, Y3, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VFMADD231PS  320(R8), Y9, Y6
+	VMOVUPS      352(R10), Y9
+	VADDPS       352(R9), Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y4, Y9, Y11
+	VANDNPS      Y11, Y3, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VFMADD231PS  352(R8), Y9, Y8
+	VADDPS       Y8, Y6, Y6
+	VMOVUPS      384(R10), Y9
+	VADDPS       384(R9), Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y4, Y9, Y11
+	VANDNPS      Y11, Y3, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VMULPS       384(R8), Y9, Y7
+	VMOVUPS      416(R10), Y9
+	VADDPS       416(R9), Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y4, Y9, Y11
+	VANDNPS      Y11, Y3, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VMULPS       416(R8), Y9, Y8
+	VMOVUPS      448(R10), Y9
+	VADDPS       448(R9), Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y4, Y9, Y11
+	VANDNPS      Y11, Y3, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VFMADD231PS  448(R8), Y9, Y7
+	VMOVUPS      480(R10), Y9
+	VADDPS       480(R9), Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y4, Y9, Y11
+	VANDNPS      Y11, Y3, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y9
+	VFMADD231PS  480(R8), Y9, Y8
+	VADDPS       Y8, Y7, Y7
+	VHADDPS      Y5, Y2, Y2
+	VHADDPS      Y7, Y6, Y6
+	VHADDPS      Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X5
+	VADDPS       Y5, Y2, Y2
+	VMOVUPS      Y2, Y1
+	ADDQ         R12, R8
+	ADDQ         264(AX), R11
+	VMOVUPS      X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_16x8_by4
+	VZEROUPPER
+	RET
+
+far_16x8_by4:
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by4
+
+tile3:
+	// 1 x 64 columns.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x8_by8
+
+near_8x8_by8:
+	MOVQ         64(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         72(SP), R10
+	VBROADCASTSS (R11), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R11), Y4
+	VMOVUPS      (R10), Y6
+	VADDPS       (R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VMULPS       (R8), Y6, Y2
+	VMOVUPS      32(R10), Y6
+	VADDPS       32(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VMULPS       32(R8), Y6, Y5
+	VMOVUPS      64(R10), Y6
+	VADDPS       64(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  64(R8), Y6, Y2
+	VMOVUPS      96(R10), Y6
+	VADDPS       96(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  96(R8), Y6, Y5
+	VMOVUPS      128(R10), Y6
+	VADDPS       128(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  128(R8), Y6, Y2
+	VMOVUPS      160(R10), Y6
+	VADDPS       160(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  160(R8), Y6, Y5
+	VMOVUPS      192(R10), Y6
+	VADDPS       192(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  192(R8), Y6, Y2
+	VMOVUPS      224(R10), Y6
+	VADDPS       224(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  224(R8), Y6, Y5
+	VADDPS       Y5, Y2, Y2
+	VPERM2F128   $0x01, Y2, Y2, Y5
+	VADDPS       Y5, Y2, Y2
+	VPSHUFD      $0x4e, Y2, Y5
+	VADDPS       Y5, Y2, Y2
+	VPSHUFD      $0xb1, Y2, Y5
+	VADDPS       Y5, Y2, Y2
+	VMOVUPS      Y2, Y1
+	ADDQ         R12, R8
+	ADDQ         264(AX), R11
+	VMOVSS       X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8_by8
+	VZEROUPPER
+	RET
+
+far_8x8_by8:
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
+
+tile4:
+	// 1 x 128 columns.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   far_16x8_by16
+
+near_16x8_by16:
+	MOVQ         64(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   511(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   511(BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         72(SP), R10
+	VBROADCASTSS (R11), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R11), Y4
+	VMOVUPS      (R10), Y6
+	VADDPS       (R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VMULPS       (R8), Y6, Y2
+	VMOVUPS      32(R10), Y6
+	VADDPS       32(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VMULPS       32(R8), Y6, Y5
+	VMOVUPS      64(R10), Y6
+	VADDPS       64(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  64(R8), Y6, Y2
+	VMOVUPS      96(R10), Y6
+	VADDPS       96(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  96(R8), Y6, Y5
+	VMOVUPS      128(R10), Y6
+	VADDPS       128(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  128(R8), Y6, Y2
+	VMOVUPS      160(R10), Y6
+	VADDPS       160(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  160(R8), Y6, Y5
+	VMOVUPS      192(R10), Y6
+	VADDPS       192(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  192(R8), Y6, Y2
+	VMOVUPS      224(R10), Y6
+	VADDPS       224(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  224(R8), Y6, Y5
+	VMOVUPS      256(R10), Y6
+	VADDPS       256(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  256(R8), Y6, Y2
+	VMOVUPS      288(R10), Y6
+	VADDPS       288(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  288(R8), Y6, Y5
+	VMOVUPS      320(R10), Y6
+	VADDPS       320(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  320(R8), Y6, Y2
+	VMOVUPS      352(R10), Y6
+	VADDPS       352(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  352(R8), Y6, Y5
+	VMOVUPS      384(R10), Y6
+	VADDPS       384(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  384(R8), Y6, Y2
+	VMOVUPS      416(R10), Y6
+	VADDPS       416(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  416(R8), Y6, Y5
+	VMOVUPS      448(R10), Y6
+	VADDPS       448(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  448(R8), Y6, Y2
+	VMOVUPS      480(R10), Y6
+	VADDPS       480(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  480(R8), Y6, Y5
+	VADDPS       Y5, Y2, Y2
+	VPERM2F128   $0x01, Y2, Y2, Y5
+	VADDPS       Y5, Y2, Y2
+	VPSHUFD      $0x4e, Y2, Y5
+	VADDPS       Y5, Y2, Y2
+	VPSHUFD      $0xb1, Y2, Y5
+	VADDPS       Y5, Y2, Y2
+	VMOVUPS      Y2, Y1
+	ADDQ         R12, R8
+	ADDQ         264(AX), R11
+	VMOVSS       X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_16x8_by16
+	VZEROUPPER
+	RET
+
+far_16x8_by16:
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by16
+
+tile5:
+	// 1 x 32 columns.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   far_4x8_by4
+
+near_4x8_by4:
+	MOVQ         64(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   127(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   127(BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         72(SP), R10
+	VBROADCASTSS (R11), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R11), Y4
+	VMOVUPS      (R10), Y6
+	VADDPS       (R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VMULPS       (R8), Y6, Y2
+	VMOVUPS      32(R10), Y6
+	VADDPS       32(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VMULPS       32(R8), Y6, Y5
+	VMOVUPS      64(R10), Y6
+	VADDPS       64(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  64(R8), Y6, Y2
+	VMOVUPS      96(R10), Y6
+	VADDPS       96(R9), Y6, Y6
+	VCMPPS       $0x16, Y0, Y6, Y7
+	VMULPS       Y4, Y6, Y8
+	VANDNPS      Y8, Y3, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y6
+	VFMADD231PS  96(R8), Y6, Y5
+	VADDPS       Y5, Y2, Y2
+	VPERM2F128   $0x01, Y2, Y2, Y5
+	VADDPS       Y5, Y2, Y2
+	VPSHUFD      $0x4e, Y2, Y5
+	VADDPS       Y5, Y2, Y2
+	VPSHUFD      $0xb1, Y2, Y5
+	VADDPS       Y5, Y2, Y2
+	VMOVUPS      Y2, Y1
+	ADDQ         R12, R8
+	ADDQ         264(AX), R11
+	VMOVSS       X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8_by4
+	VZEROUPPER
+	RET
+
+far_4x8_by4:
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by4
+
+tile6:
+	// 1 x 16 columns.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   far_2x8_by2
+
+near_2x8_by2:
+	MOVQ         64(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   63(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   63(BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         72(SP), R10
+	VBROADCASTSS (R11), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R11), Y4
+	VMOVUPS      (R10), Y5
+	VADDPS       (R9), Y5, Y5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y5
+	VMULPS       (R8), Y5, Y2
+	VMOVUPS      32(R10), Y5
+	VADDPS       32(R9), Y5, Y5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y5
+	VFMADD231PS  32(R8), Y5, Y2
+	VPERM2F128   $0x01, Y2, Y2, Y5
+	VADDPS       Y5, Y2, Y2
+	VPSHUFD      $0x4e, Y2, Y5
+	VADDPS       Y5, Y2, Y2
+	VPSHUFD      $0xb1, Y2, Y5
+	VADDPS       Y5, Y2, Y2
+	VMOVUPS      Y2, Y1
+	ADDQ         R12, R8
+	ADDQ         264(AX), R11
+	VMOVSS       X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8_by2
+	VZEROUPPER
+	RET
+
+far_2x8_by2:
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_2x8_by2
+
+tile7:
 	// A run of any length.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
@@ -140534,3 +141490,2100 @@ modes_1x1:
 average_1x1:
 	VDIVPS 40(SP), Y1, Y1
 	JMP    store_1x1
+
+// func sum_model108_gggs_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, MMX+
+TEXT ·sum_model108_gggs_f32_int32_avx2(SB), NOSPLIT, $80-8
+	// out[i] = sum of select(exceeds(a[i] + b[i], 0), c, select(d == 0, 0, c * d)), over each row's edges
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R13
+	MOVQ  152(AX), R14
+	ADDQ  160(AX), R14
+	MOVQ  176(AX), R15
+	MOVQ  24(AX), BX
+	LEAQ  (R15)(BX*4), BX
+	MOVQ  BX, (SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R11
+	LEAQ  (R11)(BX*4), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  248(AX), R12
+	ADDQ  256(AX), R12
+	MOVQ  CX, BX
+	IMULQ 264(AX), BX
+	ADDQ  BX, R12
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
+	MOVQ  8(AX), DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, 40(SP)
+	CMPQ  32(AX), $0x06
+	JLT   below6
+	CMPQ  32(AX), $0x09
+	JLT   below9
+	CMPQ  32(AX), $0x0a
+	JEQ   tile10
+	CMPQ  32(AX), $0x0b
+	JEQ   tile11
+	JMP   tile9
+
+below9:
+	CMPQ 32(AX), $0x07
+	JEQ  tile7
+	CMPQ 32(AX), $0x08
+	JEQ  tile8
+	JMP  tile6
+
+below6:
+	CMPQ 32(AX), $0x03
+	JLT  below3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+	CMPQ 32(AX), $0x05
+	JEQ  tile5
+	JMP  tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x8
+
+near_8x8:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Y10
+	VBROADCASTSS (R12), Y11
+	VCMPPS       $0x00, Y1, Y11, Y12
+	VMULPS       Y11, Y10, Y11
+	VANDNPS      Y11, Y12, Y11
+	VMOVUPS      (R10), Y12
+	VADDPS       (R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y2, Y2
+	VMOVUPS      32(R10), Y12
+	VADDPS       32(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y3, Y3
+	VMOVUPS      64(R10), Y12
+	VADDPS       64(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y4, Y4
+	VMOVUPS      96(R10), Y12
+	VADDPS       96(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y5, Y5
+	VMOVUPS      128(R10), Y12
+	VADDPS       128(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y6, Y6
+	VMOVUPS      160(R10), Y12
+	VADDPS       160(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y7, Y7
+	VMOVUPS      192(R10), Y12
+	VADDPS       192(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y8, Y8
+	VMOVUPS      (R10)(SI*4), Y12
+	VADDPS       (R9)(SI*4), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y9, Y9
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8
+
+store_8x8:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+far_8x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      (R8)(SI*4), Y9
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 48(SP), Y2, Y2
+	VDIVPS 48(SP), Y3, Y3
+	VDIVPS 48(SP), Y4, Y4
+	VDIVPS 48(SP), Y5, Y5
+	VDIVPS 48(SP), Y6, Y6
+	VDIVPS 48(SP), Y7, Y7
+	VDIVPS 48(SP), Y8, Y8
+	VDIVPS 48(SP), Y9, Y9
+	JMP    store_8x8
+
+tile1:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
+
+start_4x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   far_4x8
+
+near_4x8:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Y6
+	VBROADCASTSS (R12), Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VMULPS       Y7, Y6, Y7
+	VANDNPS      Y7, Y8, Y7
+	VMOVUPS      (R10), Y8
+	VADDPS       (R9), Y8, Y8
+	VCMPPS       $0x16, Y1, Y8, Y8
+	VBLENDVPS    Y8, Y6, Y7, Y8
+	VADDPS       Y8, Y2, Y2
+	VMOVUPS      32(R10), Y8
+	VADDPS       32(R9), Y8, Y8
+	VCMPPS       $0x16, Y1, Y8, Y8
+	VBLENDVPS    Y8, Y6, Y7, Y8
+	VADDPS       Y8, Y3, Y3
+	VMOVUPS      64(R10), Y8
+	VADDPS       64(R9), Y8, Y8
+	VCMPPS       $0x16, Y1, Y8, Y8
+	VBLENDVPS    Y8, Y6, Y7, Y8
+	VADDPS       Y8, Y4, Y4
+	VMOVUPS      (R10)(SI*4), Y8
+	VADDPS       (R9)(SI*4), Y8, Y8
+	VCMPPS       $0x16, Y1, Y8, Y8
+	VBLENDVPS    Y8, Y6, Y7, Y8
+	VADDPS       Y8, Y5, Y5
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x8
+
+store_4x8:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_4x8
+	VZEROUPPER
+	RET
+
+far_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
+empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x8
+
+modes_4x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      (R8)(SI*4), Y5
+	JMP          edge_4x8
+
+average_4x8:
+	VDIVPS 48(SP), Y2, Y2
+	VDIVPS 48(SP), Y3, Y3
+	VDIVPS 48(SP), Y4, Y4
+	VDIVPS 48(SP), Y5, Y5
+	JMP    store_4x8
+
+tile2:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
+
+start_2x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+
+edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   far_2x8
+
+near_2x8:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Y4
+	VBROADCASTSS (R12), Y5
+	VCMPPS       $0x00, Y1, Y5, Y6
+	VMULPS       Y5, Y4, Y5
+	VANDNPS      Y5, Y6, Y5
+	VMOVUPS      (R10), Y6
+	VADDPS       (R9), Y6, Y6
+	VCMPPS       $0x16, Y1, Y6, Y6
+	VBLENDVPS    Y6, Y4, Y5, Y6
+	VADDPS       Y6, Y2, Y2
+	VMOVUPS      (R10)(SI*4), Y6
+	VADDPS       (R9)(SI*4), Y6, Y6
+	VCMPPS       $0x16, Y1, Y6, Y6
+	VBLENDVPS    Y6, Y4, Y5, Y6
+	VADDPS       Y6, Y3, Y3
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x8
+
+store_2x8:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, (R8)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_2x8
+	VZEROUPPER
+	RET
+
+far_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	JMP          store_2x8
+
+modes_2x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      (R8)(SI*4), Y3
+	JMP          edge_2x8
+
+average_2x8:
+	VDIVPS 48(SP), Y2, Y2
+	VDIVPS 48(SP), Y3, Y3
+	JMP    store_2x8
+
+tile3:
+	// Width 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+
+row_1x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
+
+start_1x8:
+	VMOVUPS Y0, Y2
+
+edge_1x8:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Y3
+	VBROADCASTSS (R12), Y4
+	VCMPPS       $0x00, Y1, Y4, Y5
+	VMULPS       Y4, Y3, Y4
+	VANDNPS      Y4, Y5, Y4
+	VMOVUPS      (R10), Y5
+	VADDPS       (R9), Y5, Y5
+	VCMPPS       $0x16, Y1, Y5, Y5
+	VBLENDVPS    Y5, Y3, Y4, Y5
+	VADDPS       Y5, Y2, Y2
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x8
+
+store_1x8:
+	VMOVUPS Y2, (R8)
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_1x8
+	VZEROUPPER
+	RET
+
+empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
+	VBROADCASTSS 80(AX), Y2
+	JMP          store_1x8
+
+modes_1x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x8
+	VMOVUPS      (R8), Y2
+	JMP          edge_1x8
+
+average_1x8:
+	VDIVPS 48(SP), Y2, Y2
+	JMP    store_1x8
+
+tile4:
+	// Width 4 to 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+
+edge_2x4:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Y4
+	VBROADCASTSS (R12), Y5
+	VCMPPS       $0x00, Y1, Y5, Y6
+	VMULPS       Y5, Y4, Y5
+	VANDNPS      Y5, Y6, Y5
+	VMOVUPS      (R9), X6
+	VMOVUPS      (R10), X7
+	VADDPS       Y7, Y6, Y6
+	VCMPPS       $0x16, Y1, Y6, Y6
+	VBLENDVPS    Y6, Y4, Y5, Y6
+	VADDPS       Y6, Y2, Y2
+	VMOVUPS      (R9)(SI*4), X6
+	VMOVUPS      (R10)(SI*4), X7
+	VADDPS       Y7, Y6, Y6
+	VCMPPS       $0x16, Y1, Y6, Y6
+	VBLENDVPS    Y6, Y4, Y5, Y6
+	VADDPS       Y6, Y3, Y3
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x4
+
+store_2x4:
+	VMOVUPS X2, (R8)
+	VMOVUPS X3, (R8)(SI*4)
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_2x4
+	VZEROUPPER
+	RET
+
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), X2
+	VMOVUPS      (R8)(SI*4), X3
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPS 48(SP), Y2, Y2
+	VDIVPS 48(SP), Y3, Y3
+	JMP    store_2x4
+
+tile5:
+	// Width 2 to 4.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+row_2x2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
+
+start_2x2:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+
+edge_2x2:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Y4
+	VBROADCASTSS (R12), Y5
+	VCMPPS       $0x00, Y1, Y5, Y6
+	VMULPS       Y5, Y4, Y5
+	VANDNPS      Y5, Y6, Y5
+	VMOVSD       (R9), X6
+	VMOVSD       (R10), X7
+	VADDPS       Y7, Y6, Y6
+	VCMPPS       $0x16, Y1, Y6, Y6
+	VBLENDVPS    Y6, Y4, Y5, Y6
+	VADDPS       Y6, Y2, Y2
+	VMOVSD       (R9)(SI*4), X6
+	VMOVSD       (R10)(SI*4), X7
+	VADDPS       Y7, Y6, Y6
+	VCMPPS       $0x16, Y1, Y6, Y6
+	VBLENDVPS    Y6, Y4, Y5, Y6
+	VADDPS       Y6, Y3, Y3
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x2
+
+store_2x2:
+	VMOVSD X2, (R8)
+	VMOVSD X3, (R8)(SI*4)
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_2x2
+	VZEROUPPER
+	RET
+
+empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	JMP          store_2x2
+
+modes_2x2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x2
+	VMOVSD       (R8), X2
+	VMOVSD       (R8)(SI*4), X3
+	JMP          edge_2x2
+
+average_2x2:
+	VDIVPS 48(SP), Y2, Y2
+	VDIVPS 48(SP), Y3, Y3
+	JMP    store_2x2
+
+tile6:
+	// Width 1.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y2
+
+edge_1x1:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Y3
+	VBROADCASTSS (R12), Y4
+	VCMPPS       $0x00, Y1, Y4, Y5
+	VMULPS       Y4, Y3, Y4
+	VANDNPS      Y4, Y5, Y4
+	VBROADCASTSS (R9), Y5
+	VBROADCASTSS (R10), Y6
+	VADDPS       Y6, Y5, Y5
+	VCMPPS       $0x16, Y1, Y5, Y5
+	VBLENDVPS    Y5, Y3, Y4, Y5
+	VADDPS       Y5, Y2, Y2
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSS X2, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y2
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS 48(SP), Y2, Y2
+	JMP    store_1x1
+
+tile7:
+	// 2 x 32 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+
+row_8x8_by4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by4
+
+start_8x8_by4:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x8_by4
+
+near_8x8_by4:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Y10
+	VBROADCASTSS (R12), Y11
+	VCMPPS       $0x00, Y1, Y11, Y12
+	VMULPS       Y11, Y10, Y11
+	VANDNPS      Y11, Y12, Y11
+	VMOVUPS      (R10), Y12
+	VADDPS       (R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y2, Y2
+	VMOVUPS      32(R10), Y12
+	VADDPS       32(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y3, Y3
+	VMOVUPS      64(R10), Y12
+	VADDPS       64(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y4, Y4
+	VMOVUPS      96(R10), Y12
+	VADDPS       96(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y5, Y5
+	VBROADCASTSS 4(R11), Y10
+	VBROADCASTSS 4(R12), Y11
+	VCMPPS       $0x00, Y1, Y11, Y12
+	VMULPS       Y11, Y10, Y11
+	VANDNPS      Y11, Y12, Y11
+	VMOVUPS      128(R10), Y12
+	VADDPS       128(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y6, Y6
+	VMOVUPS      160(R10), Y12
+	VADDPS       160(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y7, Y7
+	VMOVUPS      192(R10), Y12
+	VADDPS       192(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y8, Y8
+	VMOVUPS      224(R10), Y12
+	VADDPS       224(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y9, Y9
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8_by4
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8_by4
+
+store_8x8_by4:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, 224(R8)
+
+next_8x8_by4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_8x8_by4
+	VZEROUPPER
+	RET
+
+far_8x8_by4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by4
+
+empty_8x8_by4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_by4
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8_by4
+
+modes_8x8_by4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_by4
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      224(R8), Y9
+	JMP          edge_8x8_by4
+
+average_8x8_by4:
+	VDIVPS 48(SP), Y2, Y2
+	VDIVPS 48(SP), Y3, Y3
+	VDIVPS 48(SP), Y4, Y4
+	VDIVPS 48(SP), Y5, Y5
+	VDIVPS 48(SP), Y6, Y6
+	VDIVPS 48(SP), Y7, Y7
+	VDIVPS 48(SP), Y8, Y8
+	VDIVPS 48(SP), Y9, Y9
+	JMP    store_8x8_by4
+
+tile8:
+	// 4 x 16 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+
+row_8x8_by2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by2
+
+start_8x8_by2:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x8_by2
+
+near_8x8_by2:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Y10
+	VBROADCASTSS (R12), Y11
+	VCMPPS       $0x00, Y1, Y11, Y12
+	VMULPS       Y11, Y10, Y11
+	VANDNPS      Y11, Y12, Y11
+	VMOVUPS      (R10), Y12
+	VADDPS       (R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y2, Y2
+	VMOVUPS      32(R10), Y12
+	VADDPS       32(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y3, Y3
+	VBROADCASTSS 4(R11), Y10
+	VBROADCASTSS 4(R12), Y11
+	VCMPPS       $0x00, Y1, Y11, Y12
+	VMULPS       Y11, Y10, Y11
+	VANDNPS      Y11, Y12, Y11
+	VMOVUPS      64(R10), Y12
+	VADDPS       64(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y4, Y4
+	VMOVUPS      96(R10), Y12
+	VADDPS       96(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y5, Y5
+	VBROADCASTSS 8(R11), Y10
+	VBROADCASTSS 8(R12), Y11
+	VCMPPS       $0x00, Y1, Y11, Y12
+	VMULPS       Y11, Y10, Y11
+	VANDNPS      Y11, Y12, Y11
+	VMOVUPS      128(R10), Y12
+	VADDPS       128(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y6, Y6
+	VMOVUPS      160(R10), Y12
+	VADDPS       160(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y7, Y7
+	VBROADCASTSS 12(R11), Y10
+	VBROADCASTSS 12(R12), Y11
+	VCMPPS       $0x00, Y1, Y11, Y12
+	VMULPS       Y11, Y10, Y11
+	VANDNPS      Y11, Y12, Y11
+	VMOVUPS      192(R10), Y12
+	VADDPS       192(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y8, Y8
+	VMOVUPS      224(R10), Y12
+	VADDPS       224(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y9, Y9
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8_by2
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8_by2
+
+store_8x8_by2:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, 224(R8)
+
+next_8x8_by2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_8x8_by2
+	VZEROUPPER
+	RET
+
+far_8x8_by2:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by2
+
+empty_8x8_by2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_by2
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8_by2
+
+modes_8x8_by2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_by2
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      224(R8), Y9
+	JMP          edge_8x8_by2
+
+average_8x8_by2:
+	VDIVPS 48(SP), Y2, Y2
+	VDIVPS 48(SP), Y3, Y3
+	VDIVPS 48(SP), Y4, Y4
+	VDIVPS 48(SP), Y5, Y5
+	VDIVPS 48(SP), Y6, Y6
+	VDIVPS 48(SP), Y7, Y7
+	VDIVPS 48(SP), Y8, Y8
+	VDIVPS 48(SP), Y9, Y9
+	JMP    store_8x8_by2
+
+tile9:
+	// 8 x 8 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+
+row_8x8_by1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by1
+
+start_8x8_by1:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x8_by1
+
+near_8x8_by1:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Y10
+	VBROADCASTSS (R12), Y11
+	VCMPPS       $0x00, Y1, Y11, Y12
+	VMULPS       Y11, Y10, Y11
+	VANDNPS      Y11, Y12, Y11
+	VMOVUPS      (R10), Y12
+	VADDPS       (R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y2, Y2
+	VBROADCASTSS 4(R11), Y10
+	VBROADCASTSS 4(R12), Y11
+	VCMPPS       $0x00, Y1, Y11, Y12
+	VMULPS       Y11, Y10, Y11
+	VANDNPS      Y11, Y12, Y11
+	VMOVUPS      32(R10), Y12
+	VADDPS       32(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y3, Y3
+	VBROADCASTSS 8(R11), Y10
+	VBROADCASTSS 8(R12), Y11
+	VCMPPS       $0x00, Y1, Y11, Y12
+	VMULPS       Y11, Y10, Y11
+	VANDNPS      Y11, Y12, Y11
+	VMOVUPS      64(R10), Y12
+	VADDPS       64(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y4, Y4
+	VBROADCASTSS 12(R11), Y10
+	VBROADCASTSS 12(R12), Y11
+	VCMPPS       $0x00, Y1, Y11, Y12
+	VMULPS       Y11, Y10, Y11
+	VANDNPS      Y11, Y12, Y11
+	VMOVUPS      96(R10), Y12
+	VADDPS       96(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y5, Y5
+	VBROADCASTSS 16(R11), Y10
+	VBROADCASTSS 16(R12), Y11
+	VCMPPS       $0x00, Y1, Y11, Y12
+	VMULPS       Y11, Y10, Y11
+	VANDNPS      Y11, Y12, Y11
+	VMOVUPS      128(R10), Y12
+	VADDPS       128(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y6, Y6
+	VBROADCASTSS 20(R11), Y10
+	VBROADCASTSS 20(R12), Y11
+	VCMPPS       $0x00, Y1, Y11, Y12
+	VMULPS       Y11, Y10, Y11
+	VANDNPS      Y11, Y12, Y11
+	VMOVUPS      160(R10), Y12
+	VADDPS       160(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y7, Y7
+	VBROADCASTSS 24(R11), Y10
+	VBROADCASTSS 24(R12), Y11
+	VCMPPS       $0x00, Y1, Y11, Y12
+	VMULPS       Y11, Y10, Y11
+	VANDNPS      Y11, Y12, Y11
+	VMOVUPS      192(R10), Y12
+	VADDPS       192(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y8, Y8
+	VBROADCASTSS 28(R11), Y10
+	VBROADCASTSS 28(R12), Y11
+	VCMPPS       $0x00, Y1, Y11, Y12
+	VMULPS       Y11, Y10, Y11
+	VANDNPS      Y11, Y12, Y11
+	VMOVUPS      224(R10), Y12
+	VADDPS       224(R9), Y12, Y12
+	VCMPPS       $0x16, Y1, Y12, Y12
+	VBLENDVPS    Y12, Y10, Y11, Y12
+	VADDPS       Y12, Y9, Y9
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8_by1
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8_by1
+
+store_8x8_by1:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, 224(R8)
+
+next_8x8_by1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_8x8_by1
+	VZEROUPPER
+	RET
+
+far_8x8_by1:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by1
+
+empty_8x8_by1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_by1
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8_by1
+
+modes_8x8_by1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_by1
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      224(R8), Y9
+	JMP          edge_8x8_by1
+
+average_8x8_by1:
+	VDIVPS 48(SP), Y2, Y2
+	VDIVPS 48(SP), Y3, Y3
+	VDIVPS 48(SP), Y4, Y4
+	VDIVPS 48(SP), Y5, Y5
+	VDIVPS 48(SP), Y6, Y6
+	VDIVPS 48(SP), Y7, Y7
+	VDIVPS 48(SP), Y8, Y8
+	VDIVPS 48(SP), Y9, Y9
+	JMP    store_8x8_by1
+
+tile10:
+	// 2 x 16 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+
+row_4x8_by2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by2
+
+start_4x8_by2:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   far_4x8_by2
+
+near_4x8_by2:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   127(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   127(BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Y6
+	VBROADCASTSS (R12), Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VMULPS       Y7, Y6, Y7
+	VANDNPS      Y7, Y8, Y7
+	VMOVUPS      (R10), Y8
+	VADDPS       (R9), Y8, Y8
+	VCMPPS       $0x16, Y1, Y8, Y8
+	VBLENDVPS    Y8, Y6, Y7, Y8
+	VADDPS       Y8, Y2, Y2
+	VMOVUPS      32(R10), Y8
+	VADDPS       32(R9), Y8, Y8
+	VCMPPS       $0x16, Y1, Y8, Y8
+	VBLENDVPS    Y8, Y6, Y7, Y8
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS 4(R11), Y6
+	VBROADCASTSS 4(R12), Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VMULPS       Y7, Y6, Y7
+	VANDNPS      Y7, Y8, Y7
+	VMOVUPS      64(R10), Y8
+	VADDPS       64(R9), Y8, Y8
+	VCMPPS       $0x16, Y1, Y8, Y8
+	VBLENDVPS    Y8, Y6, Y7, Y8
+	VADDPS       Y8, Y4, Y4
+	VMOVUPS      96(R10), Y8
+	VADDPS       96(R9), Y8, Y8
+	VCMPPS       $0x16, Y1, Y8, Y8
+	VBLENDVPS    Y8, Y6, Y7, Y8
+	VADDPS       Y8, Y5, Y5
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8_by2
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x8_by2
+
+store_4x8_by2:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+
+next_4x8_by2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_4x8_by2
+	VZEROUPPER
+	RET
+
+far_4x8_by2:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by2
+
+empty_4x8_by2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_by2
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x8_by2
+
+modes_4x8_by2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_by2
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	JMP          edge_4x8_by2
+
+average_4x8_by2:
+	VDIVPS 48(SP), Y2, Y2
+	VDIVPS 48(SP), Y3, Y3
+	VDIVPS 48(SP), Y4, Y4
+	VDIVPS 48(SP), Y5, Y5
+	JMP    store_4x8_by2
+
+tile11:
+	// 4 x 8 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+
+row_4x8_by1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by1
+
+start_4x8_by1:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   far_4x8_by1
+
+near_4x8_by1:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   127(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   127(BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Y6
+	VBROADCASTSS (R12), Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VMULPS       Y7, Y6, Y7
+	VANDNPS      Y7, Y8, Y7
+	VMOVUPS      (R10), Y8
+	VADDPS       (R9), Y8, Y8
+	VCMPPS       $0x16, Y1, Y8, Y8
+	VBLENDVPS    Y8, Y6, Y7, Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS 4(R11), Y6
+	VBROADCASTSS 4(R12), Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VMULPS       Y7, Y6, Y7
+	VANDNPS      Y7, Y8, Y7
+	VMOVUPS      32(R10), Y8
+	VADDPS       32(R9), Y8, Y8
+	VCMPPS       $0x16, Y1, Y8, Y8
+	VBLENDVPS    Y8, Y6, Y7, Y8
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS 8(R11), Y6
+	VBROADCASTSS 8(R12), Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VMULPS       Y7, Y6, Y7
+	VANDNPS      Y7, Y8, Y7
+	VMOVUPS      64(R10), Y8
+	VADDPS       64(R9), Y8, Y8
+	VCMPPS       $0x16, Y1, Y8, Y8
+	VBLENDVPS    Y8, Y6, Y7, Y8
+	VADDPS       Y8, Y4, Y4
+	VBROADCASTSS 12(R11), Y6
+	VBROADCASTSS 12(R12), Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VMULPS       Y7, Y6, Y7
+	VANDNPS      Y7, Y8, Y7
+	VMOVUPS      96(R10), Y8
+	VADDPS       96(R9), Y8, Y8
+	VCMPPS       $0x16, Y1, Y8, Y8
+	VBLENDVPS    Y8, Y6, Y7, Y8
+	VADDPS       Y8, Y5, Y5
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8_by1
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x8_by1
+
+store_4x8_by1:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+
+next_4x8_by1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_4x8_by1
+	VZEROUPPER
+	RET
+
+far_4x8_by1:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by1
+
+empty_4x8_by1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_by1
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x8_by1
+
+modes_4x8_by1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_by1
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	JMP          edge_4x8_by1
+
+average_4x8_by1:
+	VDIVPS 48(SP), Y2, Y2
+	VDIVPS 48(SP), Y3, Y3
+	VDIVPS 48(SP), Y4, Y4
+	VDIVPS 48(SP), Y5, Y5
+	JMP    store_4x8_by1
+
+// func map_model110_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_model110_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(a == 0, 0, b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R8), Y5
+	VCMPPS       $0x00, Y0, Y5, Y5
+	VANDNPS      (R9), Y5, Y1
+	VANDNPS      32(R9), Y5, Y2
+	VANDNPS      64(R9), Y5, Y3
+	VANDNPS      (R9)(SI*4), Y5, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, 32(DI)
+	VMOVUPS      Y3, 64(DI)
+	VMOVUPS      Y4, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R8), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VANDNPS      (R9), Y3, Y1
+	VANDNPS      (R9)(SI*4), Y3, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x8:
+	VBROADCASTSS (R8), Y2
+	VCMPPS       $0x00, Y0, Y2, Y2
+	VANDNPS      (R9), Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y1, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R8), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VMOVUPS      (R9), X4
+	VANDNPS      Y4, Y3, Y1
+	VMOVUPS      (R9)(SI*4), X4
+	VANDNPS      Y4, Y3, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X1, (DI)
+	VMOVUPS      X2, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R8), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VMOVSD       (R9), X4
+	VANDNPS      Y4, Y3, Y1
+	VMOVSD       (R9)(SI*4), X4
+	VANDNPS      Y4, Y3, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X1, (DI)
+	VMOVSD       X2, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSS (R8), Y2
+	VCMPPS       $0x00, Y0, Y2, Y2
+	VBROADCASTSS (R9), Y3
+	VANDNPS      Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X1, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET

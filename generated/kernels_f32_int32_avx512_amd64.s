@@ -15637,3 +15637,2893 @@ DATA all_3f018a463f018a46<>+40(SB)/8, $0x3f018a463f018a46
 DATA all_3f018a463f018a46<>+48(SB)/8, $0x3f018a463f018a46
 DATA all_3f018a463f018a46<>+56(SB)/8, $0x3f018a463f018a46
 GLOBL all_3f018a463f018a46<>(SB), RODATA|NOPTR, $64
+
+// func map_model94_sggs_f32_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·map_model94_sggs_f32_int32_avx512(SB), NOSPLIT, $120-8
+	// out = sum(a[i] * select(exceeds(b[i] + c[i], 0), b[i] + c[i], select(d == 0, 0, (b[i] + c[i]) * d))), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), SI
+	NEGQ    SI
+	MOVQ    SI, (SP)
+	ADDQ    40(AX), SI
+	MOVQ    SI, 8(SP)
+	SUBQ    $0x10, SI
+	MOVQ    SI, 16(SP)
+	SUBQ    $0x10, SI
+	MOVQ    SI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), SI
+	ANDQ    $0x0f, SI
+	VMOVUPS (BX)(SI*4), Z0
+	VMOVUPS Z0, 32(SP)
+	MOVQ    168(AX), R12
+	MOVQ    152(AX), R8
+	ADDQ    160(AX), R8
+	MOVQ    CX, BX
+	IMULQ   R12, BX
+	ADDQ    BX, R8
+	MOVQ    200(AX), R13
+	MOVQ    184(AX), R14
+	ADDQ    192(AX), R14
+	MOVQ    208(AX), R15
+	MOVQ    24(AX), BX
+	LEAQ    (R15)(BX*4), BX
+	MOVQ    BX, 96(SP)
+	MOVQ    216(AX), BX
+	ADDQ    224(AX), BX
+	MOVQ    BX, 104(SP)
+	MOVQ    24(AX), BX
+	MOVQ    240(AX), R10
+	LEAQ    (R10)(BX*4), BX
+	MOVQ    BX, 112(SP)
+	MOVQ    248(AX), R11
+	ADDQ    256(AX), R11
+	MOVQ    CX, BX
+	IMULQ   264(AX), BX
+	ADDQ    BX, R11
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), DI
+	MOVQ    CX, BX
+	IMULQ   104(AX), BX
+	ADDQ    BX, DI
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+	CMPQ    32(AX), $0x03
+	JLT     below3
+	CMPQ    32(AX), $0x04
+	JEQ     tile4
+	CMPQ    32(AX), $0x05
+	JEQ     tile5
+	CMPQ    32(AX), $0x06
+	JEQ     tile6
+	JMP     tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+
+	// 4 x 16 columns.
+	VMOVUPS all_0000000000000000<>+0(SB), Z0
+
+edge_4x16_by1:
+	TESTB $0x08, 64(AX)
+	JNE   far_4x16_by1
+
+near_4x16_by1:
+	MOVQ         96(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         112(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         104(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         104(SP), R10
+	VBROADCASTSS (R11), Z3
+	VCMPPS       $0x00, Z0, Z3, K2
+	VPMOVM2D     K2, Z3
+	VBROADCASTSS (R11), Z4
+	VMOVUPS      (R10), Z8
+	VADDPS       (R9), Z8, Z8
+	VCMPPS       $0x16, Z0, Z8, K2
+	VPMOVM2D     K2, Z9
+	VMULPS       Z4, Z8, Z10
+	VANDNPS      Z10, Z3, Z10
+	VPTERNLOGD   $0xe2, Z10, Z9, Z8
+	VMULPS       (R8), Z8, Z2
+	VMOVUPS      64(R10), Z8
+	VADDPS       64(R9), Z8, Z8
+	VCMPPS       $0x16, Z0, Z8, K2
+	VPMOVM2D     K2, Z9
+	VMULPS       Z4, Z8, Z10
+	VANDNPS      Z10, Z3, Z10
+	VPTERNLOGD   $0xe2, Z10, Z9, Z8
+	VMULPS       64(R8), Z8, Z5
+	VMOVUPS      128(R10), Z8
+	VADDPS       128(R9), Z8, Z8
+	VCMPPS       $0x16, Z0, Z8, K2
+	VPMOVM2D     K2, Z9
+	VMULPS       Z4, Z8, Z10
+	VANDNPS      Z10, Z3, Z10
+	VPTERNLOGD   $0xe2, Z10, Z9, Z8
+	VMULPS       128(R8), Z8, Z6
+	VMOVUPS      192(R10), Z8
+	VADDPS       192(R9), Z8, Z8
+	VCMPPS       $0x16, Z0, Z8, K2
+	VPMOVM2D     K2, Z9
+	VMULPS       Z4, Z8, Z10
+	VANDNPS      Z10, Z3, Z10
+	VPTERNLOGD   $0xe2, Z10, Z9, Z8
+	VMULPS       192(R8), Z8, Z7
+	VUNPCKHPS    Z5, Z2, Z8
+	VUNPCKLPS    Z5, Z2, Z2
+	VADDPS       Z8, Z2, Z2
+	VUNPCKHPS    Z7, Z6, Z8
+	VUNPCKLPS    Z7, Z6, Z6
+	VADDPS       Z8, Z6, Z6
+	VUNPCKHPD    Z6, Z2, Z8
+	VUNPCKLPD    Z6, Z2, Z2
+	VADDPS       Z8, Z2, Z2
+	VSHUFF64X2   $0x4e, Z2, Z2, Z8
+	VADDPS       Z8, Z2, Z2
+	VSHUFF64X2   $0xb1, Z2, Z2, Z8
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS      Z2, Z1
+	ADDQ         R12, R8
+	ADDQ         264(AX), R11
+	VMOVUPS      X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x16_by1
+	VZEROUPPER
+	RET
+
+far_4x16_by1:
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       104(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_4x16_by1
+
+tile1:
+	// 4 x 32 columns.
+	VMOVUPS all_0000000000000000<>+0(SB), Z0
+
+edge_8x16_by2:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x16_by2
+
+near_8x16_by2:
+	MOVQ         96(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   511(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         112(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         104(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   511(BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         104(SP), R10
+	VBROADCASTSS (R11), Z3
+	VCMPPS       $0x00, Z0, Z3, K2
+	VPMOVM2D     K2, Z3
+	VBROADCASTSS (R11), Z4
+	VMOVUPS      (R10), Z8
+	VADDPS       (R9), Z8, Z8
+	VCMPPS       $0x16, Z0, Z8, K2
+	VPMOVM2D     K2, Z9
+	VMULPS       Z4, Z8, Z10
+	VANDNPS      Z10, Z3, Z10
+	VPTERNLOGD   $0xe2, Z10, Z9, Z8
+	VMULPS       (R8), Z8, Z2
+	VMOVUPS      64(R10), Z8
+	VADDPS       64(R9), Z8, Z8
+	VCMPPS       $0x16, Z0, Z8, K2
+	VPMOVM2D     K2, Z9
+	VMULPS       Z4, Z8, Z10
+	VANDNPS      Z10, Z3, Z10
+	VPTERNLOGD   $0xe2, Z10, Z9, Z8
+	VFMADD231PS  64(R8), Z8, Z2
+	VMOVUPS      128(R10), Z8
+	VADDPS       128(R9), Z8, Z8
+	VCMPPS       $0x16, Z0, Z8, K2
+	VPMOVM2D     K2, Z9
+	VMULPS       Z4, Z8, Z10
+	VANDNPS      Z10, Z3, Z10
+	VPTERNLOGD   $0xe2, Z10, Z9, Z8
+	VMULPS       128(R8), Z8, Z5
+	VMOVUPS      192(R10), Z8
+	VADDPS       192(R9), Z8, Z8
+	VCMPPS       $0x16, Z0, Z8, K2
+	VPMOVM2D     K2, Z9
+	VMULPS       Z4, Z8, Z10
+	VANDNPS      Z10, Z3, Z10
+	VPTERNLOGD   $0xe2, Z10, Z9, Z8
+	VFMADD231PS  192(R8), Z8, Z5
+	VMOVUPS      256(R10), Z8
+	VADDPS       256(R9), Z8, Z8
+	VCMPPS       $0x16, Z0, Z8, K2
+	VPMOVM2D     K2, Z9
+	VMULPS       Z4, Z8, Z10
+	VANDNPS      Z10, Z3, Z10
+	VPTERNLOGD   $0xe2, Z10, Z9, Z8
+	VMULPS       256(R8), Z8, Z6
+	VMOVUPS      320(R10), Z8
+	VADDPS       320(R9), Z8, Z8
+	VCMPPS       $0x16, Z0, Z8, K2
+	VPMOVM2D     K2, Z9
+	VMULPS       Z4, Z8, Z10
+	VANDNPS      Z10, Z3, Z10
+	VPTERNLOGD   $0xe2, Z10, Z9, Z8
+	VFMADD231PS  320(R8), Z8, Z6
+	VMOVUPS      384(R10), Z8
+	VADDPS       384(R9), Z8, Z8
+	VCMPPS       $0x16, Z0, Z8, K2
+	VPMOVM2D     K2, Z9
+	VMULPS       Z4, Z8, Z10
+	VANDNPS      Z10, Z3, Z10
+	VPTERNLOGD   $0xe2, Z10, Z9, Z8
+	VMULPS       384(R8), Z8, Z7
+	VMOVUPS      448(R10), Z8
+	VADDPS       448(R9), Z8, Z8
+	VCMPPS       $0x16, Z0, Z8, K2
+	VPMOVM2D     K2, Z9
+	VMULPS       Z4, Z8, Z10
+	VANDNPS      Z10, Z3, Z10
+	VPTERNLOGD   $0xe2, Z10, Z9, Z8
+	VFMADD231PS  448(R8), Z8, Z7
+	VUNPCKHPS    Z5, Z2, Z8
+	VUNPCKLPS    Z5, Z2, Z2
+	VADDPS       Z8, Z2, Z2
+	VUNPCKHPS    Z7, Z6, Z8
+	VUNPCKLPS    Z7, Z6, Z6
+	VADDPS       Z8, Z6, Z6
+	VUNPCKHPD    Z6, Z2, Z8
+	VUNPCKLPD    Z6, Z2, Z2
+	VADDPS       Z8, Z2, Z2
+	VSHUFF64X2   $0x4e, Z2, Z2, Z8
+	VADDPS       Z8, Z2, Z2
+	VSHUFF64X2   $0xb1, Z2, Z2, Z8
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS      Z2, Z1
+	ADDQ         R12, R8
+	ADDQ         264(AX), R11
+	VMOVUPS      X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x16_by2
+	VZEROUPPER
+	RET
+
+far_8x16_by2:
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       104(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_8x16_by2
+
+tile2:
+	// 1 x 64 columns.
+	VMOVUPS all_0000000000000000<>+0(SB), Z0
+
+edge_4x16_by4:
+	TESTB $0x08, 64(AX)
+	JNE   far_4x16_by4
+
+near_4x16_by4:
+	MOVQ         96(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         112(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         104(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         104(SP), R10
+	VBROADCASTSS (R11), Z3
+	VCMPPS       $0x00, Z0, Z3, K2
+	VPMOVM2D     K2, Z3
+	VBROADCASTSS (R11), Z4
+	VMOVUPS      (R10), Z6
+	VADDPS       (R9), Z6, Z6
+	VCMPPS       $0x16, Z0, Z6, K2
+	VPMOVM2D     K2, Z7
+	VMULPS       Z4, Z6, Z8
+	VANDNPS      Z8, Z3, Z8
+	VPTERNLOGD   $0xe2, Z8, Z7, Z6
+	VMULPS       (R8), Z6, Z2
+	VMOVUPS      64(R10), Z6
+	VADDPS       64(R9), Z6, Z6
+	VCMPPS       $0x16, Z0, Z6, K2
+	VPMOVM2D     K2, Z7
+	VMULPS       Z4, Z6, Z8
+	VANDNPS      Z8, Z3, Z8
+	VPTERNLOGD   $0xe2, Z8, Z7, Z6
+	VMULPS       64(R8), Z6, Z5
+	VMOVUPS      128(R10), Z6
+	VADDPS       128(R9), Z6, Z6
+	VCMPPS       $0x16, Z0, Z6, K2
+	VPMOVM2D     K2, Z7
+	VMULPS       Z4, Z6, Z8
+	VANDNPS      Z8, Z3, Z8
+	VPTERNLOGD   $0xe2, Z8, Z7, Z6
+	VFMADD231PS  128(R8), Z6, Z2
+	VMOVUPS      192(R10), Z6
+	VADDPS       192(R9), Z6, Z6
+	VCMPPS       $0x16, Z0, Z6, K2
+	VPMOVM2D     K2, Z7
+	VMULPS       Z4, Z6, Z8
+	VANDNPS      Z8, Z3, Z8
+	VPTERNLOGD   $0xe2, Z8, Z7, Z6
+	VFMADD231PS  192(R8), Z6, Z5
+	VADDPS       Z5, Z2, Z2
+	VSHUFF64X2   $0x4e, Z2, Z2, Z5
+	VADDPS       Z5, Z2, Z2
+	VSHUFF64X2   $0xb1, Z2, Z2, Z5
+	VADDPS       Z5, Z2, Z2
+	VPSHUFD      $0x4e, Z2, Z5
+	VADDPS       Z5, Z2, Z2
+	VPSHUFD      $0xb1, Z2, Z5
+	VADDPS       Z5, Z2, Z2
+	VMOVUPS      Z2, Z1
+	ADDQ         R12, R8
+	ADDQ         264(AX), R11
+	VMOVSS       X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x16_by4
+	VZEROUPPER
+	RET
+
+far_4x16_by4:
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       104(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_4x16_by4
+
+tile3:
+	// 1 x 128 columns.
+	VMOVUPS all_0000000000000000<>+0(SB), Z0
+
+edge_8x16_by8:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x16_by8
+
+near_8x16_by8:
+	MOVQ         96(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   511(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         112(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         104(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   511(BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         104(SP), R10
+	VBROADCASTSS (R11), Z3
+	VCMPPS       $0x00, Z0, Z3, K2
+	VPMOVM2D     K2, Z3
+	VBROADCASTSS (R11), Z4
+	VMOVUPS      (R10), Z6
+	VADDPS       (R9), Z6, Z6
+	VCMPPS       $0x16, Z0, Z6, K2
+	VPMOVM2D     K2, Z7
+	VMULPS       Z4, Z6, Z8
+	VANDNPS      Z8, Z3, Z8
+	VPTERNLOGD   $0xe2, Z8, Z7, Z6
+	VMULPS       (R8), Z6, Z2
+	VMOVUPS      64(R10), Z6
+	VADDPS       64(R9), Z6, Z6
+	VCMPPS       $0x16, Z0, Z6, K2
+	VPMOVM2D     K2, Z7
+	VMULPS       Z4, Z6, Z8
+	VANDNPS      Z8, Z3, Z8
+	VPTERNLOGD   $0xe2, Z8, Z7, Z6
+	VMULPS       64(R8), Z6, Z5
+	VMOVUPS      128(R10), Z6
+	VADDPS       128(R9), Z6, Z6
+	VCMPPS       $0x16, Z0, Z6, K2
+	VPMOVM2D     K2, Z7
+	VMULPS       Z4, Z6, Z8
+	VANDNPS      Z8, Z3, Z8
+	VPTERNLOGD   $0xe2, Z8, Z7, Z6
+	VFMADD231PS  128(R8), Z6, Z2
+	VMOVUPS      192(R10), Z6
+	VADDPS       192(R9), Z6, Z6
+	VCMPPS       $0x16, Z0, Z6, K2
+	VPMOVM2D     K2, Z7
+	VMULPS       Z4, Z6, Z8
+	VANDNPS      Z8, Z3, Z8
+	VPTERNLOGD   $0xe2, Z8, Z7, Z6
+	VFMADD231PS  192(R8), Z6, Z5
+	VMOVUPS      256(R10), Z6
+	VADDPS       256(R9), Z6, Z6
+	VCMPPS       $0x16, Z0, Z6, K2
+	VPMOVM2D     K2, Z7
+	VMULPS       Z4, Z6, Z8
+	VANDNPS      Z8, Z3, Z8
+	VPTERNLOGD   $0xe2, Z8, Z7, Z6
+	VFMADD231PS  256(R8), Z6, Z2
+	VMOVUPS      320(R10), Z6
+	VADDPS       320(R9), Z6, Z6
+	VCMPPS       $0x16, Z0, Z6, K2
+	VPMOVM2D     K2, Z7
+	VMULPS       Z4, Z6, Z8
+	VANDNPS      Z8, Z3, Z8
+	VPTERNLOGD   $0xe2, Z8, Z7, Z6
+	VFMADD231PS  320(R8), Z6, Z5
+	VMOVUPS      384(R10), Z6
+	VADDPS       384(R9), Z6, Z6
+	VCMPPS       $0x16, Z0, Z6, K2
+	VPMOVM2D     K2, Z7
+	VMULPS       Z4, Z6, Z8
+	VANDNPS      Z8, Z3, Z8
+	VPTERNLOGD   $0xe2, Z8, Z7, Z6
+	VFMADD231PS  384(R8), Z6, Z2
+	VMOVUPS      448(R10), Z6
+	VADDPS       448(R9), Z6, Z6
+	VCMPPS       $0x16, Z0, Z6, K2
+	VPMOVM2D     K2, Z7
+	VMULPS       Z4, Z6, Z8
+	VANDNPS      Z8, Z3, Z8
+	VPTERNLOGD   $0xe2, Z8, Z7, Z6
+	VFMADD231PS  448(R8), Z6, Z5
+	VADDPS       Z5, Z2, Z2
+	VSHUFF64X2   $0x4e, Z2, Z2, Z5
+	VADDPS       Z5, Z2, Z2
+	VSHUFF64X2   $0xb1, Z2, Z2, Z5
+	VADDPS       Z5, Z2, Z2
+	VPSHUFD      $0x4e, Z2, Z5
+	VADDPS       Z5, Z2, Z2
+	VPSHUFD      $0xb1, Z2, Z5
+	VADDPS       Z5, Z2, Z2
+	VMOVUPS      Z2, Z1
+	ADDQ         R12, R8
+	ADDQ         264(AX), R11
+	VMOVSS       X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x16_by8
+	VZEROUPPER
+	RET
+
+far_8x16_by8:
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       104(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_8x16_by8
+
+tile4:
+	// 1 x 32 columns.
+	VMOVUPS all_0000000000000000<>+0(SB), Z0
+
+edge_2x16_by2:
+	TESTB $0x08, 64(AX)
+	JNE   far_2x16_by2
+
+near_2x16_by2:
+	MOVQ         96(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   127(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         112(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         104(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   127(BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         104(SP), R10
+	VBROADCASTSS (R11), Z3
+	VCMPPS       $0x00, Z0, Z3, K2
+	VPMOVM2D     K2, Z3
+	VBROADCASTSS (R11), Z4
+	VMOVUPS      (R10), Z5
+	VADDPS       (R9), Z5, Z5
+	VCMPPS       $0x16, Z0, Z5, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z4, Z5, Z7
+	VANDNPS      Z7, Z3, Z7
+	VPTERNLOGD   $0xe2, Z7, Z6, Z5
+	VMULPS       (R8), Z5, Z2
+	VMOVUPS      64(R10), Z5
+	VADDPS       64(R9), Z5, Z5
+	VCMPPS       $0x16, Z0, Z5, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z4, Z5, Z7
+	VANDNPS      Z7, Z3, Z7
+	VPTERNLOGD   $0xe2, Z7, Z6, Z5
+	VFMADD231PS  64(R8), Z5, Z2
+	VSHUFF64X2   $0x4e, Z2, Z2, Z5
+	VADDPS       Z5, Z2, Z2
+	VSHUFF64X2   $0xb1, Z2, Z2, Z5
+	VADDPS       Z5, Z2, Z2
+	VPSHUFD      $0x4e, Z2, Z5
+	VADDPS       Z5, Z2, Z2
+	VPSHUFD      $0xb1, Z2, Z5
+	VADDPS       Z5, Z2, Z2
+	VMOVUPS      Z2, Z1
+	ADDQ         R12, R8
+	ADDQ         264(AX), R11
+	VMOVSS       X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x16_by2
+	VZEROUPPER
+	RET
+
+far_2x16_by2:
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       104(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_2x16_by2
+
+tile5:
+	// 1 x 16 columns.
+	VMOVUPS all_0000000000000000<>+0(SB), Z0
+
+edge_1x16_by1:
+	TESTB $0x08, 64(AX)
+	JNE   far_1x16_by1
+
+near_1x16_by1:
+	MOVQ         96(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   63(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         112(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         104(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   63(BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         104(SP), R10
+	VBROADCASTSS (R11), Z3
+	VCMPPS       $0x00, Z0, Z3, K2
+	VPMOVM2D     K2, Z3
+	VBROADCASTSS (R11), Z4
+	VMOVUPS      (R10), Z5
+	VADDPS       (R9), Z5, Z5
+	VCMPPS       $0x16, Z0, Z5, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z4, Z5, Z7
+	VANDNPS      Z7, Z3, Z7
+	VPTERNLOGD   $0xe2, Z7, Z6, Z5
+	VMULPS       (R8), Z5, Z2
+	VSHUFF64X2   $0x4e, Z2, Z2, Z5
+	VADDPS       Z5, Z2, Z2
+	VSHUFF64X2   $0xb1, Z2, Z2, Z5
+	VADDPS       Z5, Z2, Z2
+	VPSHUFD      $0x4e, Z2, Z5
+	VADDPS       Z5, Z2, Z2
+	VPSHUFD      $0xb1, Z2, Z5
+	VADDPS       Z5, Z2, Z2
+	VMOVUPS      Z2, Z1
+	ADDQ         R12, R8
+	ADDQ         264(AX), R11
+	VMOVSS       X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x16_by1
+	VZEROUPPER
+	RET
+
+far_1x16_by1:
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       104(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_1x16_by1
+
+tile6:
+	// A run of any length.
+	VMOVUPS all_0000000000000000<>+0(SB), Z0
+
+edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   far_1x1
+
+near_1x1:
+	MOVQ  96(SP), BX
+	MOVL  (BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1:
+	PREFETCHT0 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1
+	MOVQ       8(SP), SI
+	PREFETCHT0 -1(BX)(SI*4)
+	MOVL       (R15)(CX*4), R9
+	IMULQ      R13, R9
+	ADDQ       R14, R9
+	MOVQ       112(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT0   (BX)(SI*4)
+	ADDQ         $0x10, SI
+	CMPQ         SI, 8(SP)
+	JLT          prefetch_1x1_2
+	MOVQ         8(SP), SI
+	PREFETCHT0   -1(BX)(SI*4)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         104(SP), R10
+	VBROADCASTSS (R11), Z3
+	VCMPPS       $0x00, Z0, Z3, K2
+	VPMOVM2D     K2, Z3
+	VBROADCASTSS (R11), Z4
+	VXORPS       X2, X2, X2
+	MOVQ         (SP), SI
+	CMPQ         SI, 16(SP)
+	JLE          across_1x1
+	CMPQ         SI, 8(SP)
+	JEQ          summed_1x1
+
+short_1x1:
+	VBROADCASTSS (R8)(SI*4), Z6
+	VBROADCASTSS (R9)(SI*4), Z7
+	VBROADCASTSS (R10)(SI*4), Z8
+	VADDPS       Z8, Z7, Z7
+	VCMPPS       $0x16, Z0, Z7, K2
+	VPMOVM2D     K2, Z8
+	VMULPS       Z4, Z7, Z9
+	VANDNPS      Z9, Z3, Z9
+	VPTERNLOGD   $0xe2, Z9, Z8, Z7
+	VFMADD231PS  Z7, Z6, Z2
+	INCQ         SI
+	CMPQ         SI, 8(SP)
+	JLT          short_1x1
+	JMP          summed_1x1
+
+across_1x1:
+	CMPQ   SI, 24(SP)
+	JGT    single_1x1
+	VXORPS X5, X5, X5
+
+group_1x1:
+	VMOVUPS     (R10)(SI*4), Z6
+	VADDPS      (R9)(SI*4), Z6, Z6
+	VCMPPS      $0x16, Z0, Z6, K2
+	VPMOVM2D    K2, Z7
+	VMULPS      Z4, Z6, Z8
+	VANDNPS     Z8, Z3, Z8
+	VPTERNLOGD  $0xe2, Z8, Z7, Z6
+	VFMADD231PS (R8)(SI*4), Z6, Z2
+	VMOVUPS     64(R10)(SI*4), Z6
+	VADDPS      64(R9)(SI*4), Z6, Z6
+	VCMPPS      $0x16, Z0, Z6, K2
+	VPMOVM2D    K2, Z7
+	VMULPS      Z4, Z6, Z8
+	VANDNPS     Z8, Z3, Z8
+	VPTERNLOGD  $0xe2, Z8, Z7, Z6
+	VFMADD231PS 64(R8)(SI*4), Z6, Z5
+	ADDQ        $0x20, SI
+	CMPQ        SI, 24(SP)
+	JLE         group_1x1
+	VADDPS      Z5, Z2, Z2
+	CMPQ        SI, 16(SP)
+	JGT         tail_1x1
+
+single_1x1:
+	VMOVUPS     (R10)(SI*4), Z6
+	VADDPS      (R9)(SI*4), Z6, Z6
+	VCMPPS      $0x16, Z0, Z6, K2
+	VPMOVM2D    K2, Z7
+	VMULPS      Z4, Z6, Z8
+	VANDNPS     Z8, Z3, Z8
+	VPTERNLOGD  $0xe2, Z8, Z7, Z6
+	VFMADD231PS (R8)(SI*4), Z6, Z2
+	ADDQ        $0x10, SI
+
+tail_1x1:
+	CMPQ       SI, 8(SP)
+	JEQ        reduce_1x1
+	MOVQ       16(SP), SI
+	VMOVUPS    (R10)(SI*4), Z6
+	VADDPS     (R9)(SI*4), Z6, Z6
+	VCMPPS     $0x16, Z0, Z6, K2
+	VPMOVM2D   K2, Z7
+	VMULPS     Z4, Z6, Z8
+	VANDNPS    Z8, Z3, Z8
+	VPTERNLOGD $0xe2, Z8, Z7, Z6
+	VMULPS     (R8)(SI*4), Z6, Z5
+	VANDPS     32(SP), Z5, Z5
+	VADDPS     Z5, Z2, Z2
+
+reduce_1x1:
+	VSHUFF64X2 $0x4e, Z2, Z2, Z5
+	VADDPS     Z5, Z2, Z2
+	VSHUFF64X2 $0xb1, Z2, Z2, Z5
+	VADDPS     Z5, Z2, Z2
+	VPSHUFD    $0x4e, Z2, Z5
+	VADDPS     Z5, Z2, Z2
+	VPSHUFD    $0xb1, Z2, Z5
+	VADDPS     Z5, Z2, Z2
+
+summed_1x1:
+	VMOVUPS Z2, Z1
+	ADDQ    R12, R8
+	ADDQ    264(AX), R11
+	VMOVSS  X1, (DI)
+	ADDQ    104(AX), DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_1x1
+	VZEROUPPER
+	RET
+
+far_1x1:
+	MOVQ  96(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
+
+DATA zeros_then_ones<>+0(SB)/8, $0x0000000000000000
+DATA zeros_then_ones<>+8(SB)/8, $0x0000000000000000
+DATA zeros_then_ones<>+16(SB)/8, $0x0000000000000000
+DATA zeros_then_ones<>+24(SB)/8, $0x0000000000000000
+DATA zeros_then_ones<>+32(SB)/8, $0x0000000000000000
+DATA zeros_then_ones<>+40(SB)/8, $0x0000000000000000
+DATA zeros_then_ones<>+48(SB)/8, $0x0000000000000000
+DATA zeros_then_ones<>+56(SB)/8, $0x0000000000000000
+DATA zeros_then_ones<>+64(SB)/8, $0xffffffffffffffff
+DATA zeros_then_ones<>+72(SB)/8, $0xffffffffffffffff
+DATA zeros_then_ones<>+80(SB)/8, $0xffffffffffffffff
+DATA zeros_then_ones<>+88(SB)/8, $0xffffffffffffffff
+DATA zeros_then_ones<>+96(SB)/8, $0xffffffffffffffff
+DATA zeros_then_ones<>+104(SB)/8, $0xffffffffffffffff
+DATA zeros_then_ones<>+112(SB)/8, $0xffffffffffffffff
+DATA zeros_then_ones<>+120(SB)/8, $0xffffffffffffffff
+GLOBL zeros_then_ones<>(SB), RODATA|NOPTR, $128
+
+// func sum_model108_gggs_f32_int32_avx512(args *abi.Args)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·sum_model108_gggs_f32_int32_avx512(SB), NOSPLIT, $112-8
+	// out[i] = sum of select(exceeds(a[i] + b[i], 0), c, select(d == 0, 0, c * d)), over each row's edges
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R13
+	MOVQ  152(AX), R14
+	ADDQ  160(AX), R14
+	MOVQ  176(AX), R15
+	MOVQ  24(AX), BX
+	LEAQ  (R15)(BX*4), BX
+	MOVQ  BX, (SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R11
+	LEAQ  (R11)(BX*4), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  248(AX), R12
+	ADDQ  256(AX), R12
+	MOVQ  CX, BX
+	IMULQ 264(AX), BX
+	ADDQ  BX, R12
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
+	MOVQ  8(AX), DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, 40(SP)
+	CMPQ  32(AX), $0x05
+	JLT   below5
+	CMPQ  32(AX), $0x06
+	JEQ   tile6
+	CMPQ  32(AX), $0x07
+	JEQ   tile7
+	CMPQ  32(AX), $0x08
+	JEQ   tile8
+	CMPQ  32(AX), $0x09
+	JEQ   tile9
+	JMP   tile5
+
+below5:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
+	CMPQ 32(AX), $0x03
+	JEQ  tile3
+	CMPQ 32(AX), $0x04
+	JEQ  tile4
+
+	// Width 113 to 128.
+	VMOVUPS all_8000000080000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+	MOVQ    56(AX), SI
+	SUBQ    $0x00000070, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x10, SI
+
+row_8x16:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x16
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x16
+
+start_8x16:
+	VMOVUPS Z0, Z2
+	VMOVAPS Z2, Z3
+	VMOVAPS Z2, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z2, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z2, Z9
+
+edge_8x16:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x16
+
+near_8x16:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Z10
+	VBROADCASTSS (R12), Z11
+	VCMPPS       $0x00, Z1, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z11, Z10, Z11
+	VANDNPS      Z11, Z12, Z11
+	VMOVUPS      (R10), Z12
+	VADDPS       (R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z2, Z2
+	VMOVUPS      64(R10), Z12
+	VADDPS       64(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z3, Z3
+	VMOVUPS      128(R10), Z12
+	VADDPS       128(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z4, Z4
+	VMOVUPS      192(R10), Z12
+	VADDPS       192(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z5, Z5
+	VMOVUPS      256(R10), Z12
+	VADDPS       256(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z6, Z6
+	VMOVUPS      320(R10), Z12
+	VADDPS       320(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z7, Z7
+	VMOVUPS      384(R10), Z12
+	VADDPS       384(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z8, Z8
+	VMOVUPS.Z    448(R10), K1, Z12
+	VADDPS       448(R9), Z12, K1, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z9, Z9
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x16
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x16
+
+store_8x16:
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z3, 64(R8)
+	VMOVUPS Z4, 128(R8)
+	VMOVUPS Z5, 192(R8)
+	VMOVUPS Z6, 256(R8)
+	VMOVUPS Z7, 320(R8)
+	VMOVUPS Z8, 384(R8)
+	VMOVUPS Z9, K1, 448(R8)
+
+next_8x16:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_8x16
+	VZEROUPPER
+	RET
+
+far_8x16:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 60(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 60(BX)(SI*4)
+	JMP        near_8x16
+
+empty_8x16:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x16
+	VBROADCASTSS 80(AX), Z2
+	VMOVAPS      Z2, Z3
+	VMOVAPS      Z2, Z4
+	VMOVAPS      Z2, Z5
+	VMOVAPS      Z2, Z6
+	VMOVAPS      Z2, Z7
+	VMOVAPS      Z2, Z8
+	VMOVAPS      Z2, Z9
+	JMP          store_8x16
+
+modes_8x16:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Z2
+	VMOVUPS      Z2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x16
+	VMOVUPS      (R8), Z2
+	VMOVUPS      64(R8), Z3
+	VMOVUPS      128(R8), Z4
+	VMOVUPS      192(R8), Z5
+	VMOVUPS      256(R8), Z6
+	VMOVUPS      320(R8), Z7
+	VMOVUPS      384(R8), Z8
+	VMOVUPS.Z    448(R8), K1, Z9
+	JMP          edge_8x16
+
+average_8x16:
+	VDIVPS 48(SP), Z2, Z2
+	VDIVPS 48(SP), Z3, Z3
+	VDIVPS 48(SP), Z4, Z4
+	VDIVPS 48(SP), Z5, Z5
+	VDIVPS 48(SP), Z6, Z6
+	VDIVPS 48(SP), Z7, Z7
+	VDIVPS 48(SP), Z8, Z8
+	VDIVPS 48(SP), Z9, Z9
+	JMP    store_8x16
+
+tile1:
+	// Width 49 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+	MOVQ    56(AX), SI
+	SUBQ    $0x30, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x10, SI
+
+row_4x16:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x16
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x16
+
+start_4x16:
+	VMOVUPS Z0, Z2
+	VMOVAPS Z2, Z3
+	VMOVAPS Z2, Z4
+	VMOVAPS Z2, Z5
+
+edge_4x16:
+	TESTB $0x08, 64(AX)
+	JNE   far_4x16
+
+near_4x16:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Z6
+	VBROADCASTSS (R12), Z7
+	VCMPPS       $0x00, Z1, Z7, K2
+	VPMOVM2D     K2, Z8
+	VMULPS       Z7, Z6, Z7
+	VANDNPS      Z7, Z8, Z7
+	VMOVUPS      (R10), Z8
+	VADDPS       (R9), Z8, Z8
+	VCMPPS       $0x16, Z1, Z8, K2
+	VPMOVM2D     K2, Z8
+	VPTERNLOGD   $0xac, Z6, Z7, Z8
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS      64(R10), Z8
+	VADDPS       64(R9), Z8, Z8
+	VCMPPS       $0x16, Z1, Z8, K2
+	VPMOVM2D     K2, Z8
+	VPTERNLOGD   $0xac, Z6, Z7, Z8
+	VADDPS       Z8, Z3, Z3
+	VMOVUPS      128(R10), Z8
+	VADDPS       128(R9), Z8, Z8
+	VCMPPS       $0x16, Z1, Z8, K2
+	VPMOVM2D     K2, Z8
+	VPTERNLOGD   $0xac, Z6, Z7, Z8
+	VADDPS       Z8, Z4, Z4
+	VMOVUPS.Z    192(R10), K1, Z8
+	VADDPS       192(R9), Z8, K1, Z8
+	VCMPPS       $0x16, Z1, Z8, K2
+	VPMOVM2D     K2, Z8
+	VPTERNLOGD   $0xac, Z6, Z7, Z8
+	VADDPS       Z8, Z5, Z5
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x16
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x16
+
+store_4x16:
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z3, 64(R8)
+	VMOVUPS Z4, 128(R8)
+	VMOVUPS Z5, K1, 192(R8)
+
+next_4x16:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_4x16
+	VZEROUPPER
+	RET
+
+far_4x16:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 60(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 60(BX)(SI*4)
+	JMP        near_4x16
+
+empty_4x16:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x16
+	VBROADCASTSS 80(AX), Z2
+	VMOVAPS      Z2, Z3
+	VMOVAPS      Z2, Z4
+	VMOVAPS      Z2, Z5
+	JMP          store_4x16
+
+modes_4x16:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Z2
+	VMOVUPS      Z2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x16
+	VMOVUPS      (R8), Z2
+	VMOVUPS      64(R8), Z3
+	VMOVUPS      128(R8), Z4
+	VMOVUPS.Z    192(R8), K1, Z5
+	JMP          edge_4x16
+
+average_4x16:
+	VDIVPS 48(SP), Z2, Z2
+	VDIVPS 48(SP), Z3, Z3
+	VDIVPS 48(SP), Z4, Z4
+	VDIVPS 48(SP), Z5, Z5
+	JMP    store_4x16
+
+tile2:
+	// Width 17 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+	MOVQ    56(AX), SI
+	SUBQ    $0x10, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x10, SI
+
+row_2x16:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x16
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x16
+
+start_2x16:
+	VMOVUPS Z0, Z2
+	VMOVAPS Z2, Z3
+
+edge_2x16:
+	TESTB $0x08, 64(AX)
+	JNE   far_2x16
+
+near_2x16:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Z4
+	VBROADCASTSS (R12), Z5
+	VCMPPS       $0x00, Z1, Z5, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z5, Z4, Z5
+	VANDNPS      Z5, Z6, Z5
+	VMOVUPS      (R10), Z6
+	VADDPS       (R9), Z6, Z6
+	VCMPPS       $0x16, Z1, Z6, K2
+	VPMOVM2D     K2, Z6
+	VPTERNLOGD   $0xac, Z4, Z5, Z6
+	VADDPS       Z6, Z2, Z2
+	VMOVUPS.Z    64(R10), K1, Z6
+	VADDPS       64(R9), Z6, K1, Z6
+	VCMPPS       $0x16, Z1, Z6, K2
+	VPMOVM2D     K2, Z6
+	VPTERNLOGD   $0xac, Z4, Z5, Z6
+	VADDPS       Z6, Z3, Z3
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x16
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x16
+
+store_2x16:
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z3, K1, 64(R8)
+
+next_2x16:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_2x16
+	VZEROUPPER
+	RET
+
+far_2x16:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 60(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 60(BX)(SI*4)
+	JMP        near_2x16
+
+empty_2x16:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x16
+	VBROADCASTSS 80(AX), Z2
+	VMOVAPS      Z2, Z3
+	JMP          store_2x16
+
+modes_2x16:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Z2
+	VMOVUPS      Z2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x16
+	VMOVUPS      (R8), Z2
+	VMOVUPS.Z    64(R8), K1, Z3
+	JMP          edge_2x16
+
+average_2x16:
+	VDIVPS 48(SP), Z2, Z2
+	VDIVPS 48(SP), Z3, Z3
+	JMP    store_2x16
+
+tile3:
+	// Width 1 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+	MOVQ    56(AX), SI
+	SUBQ    $0x00, SI
+	XORQ    BX, BX
+	BTSQ    SI, BX
+	DECQ    BX
+	KMOVW   BX, K1
+	MOVQ    56(AX), SI
+	SUBQ    $0x10, SI
+
+row_1x16:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x16
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x16
+
+start_1x16:
+	VMOVUPS Z0, Z2
+
+edge_1x16:
+	TESTB $0x08, 64(AX)
+	JNE   far_1x16
+
+near_1x16:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   60(BX)(SI*4)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Z3
+	VBROADCASTSS (R12), Z4
+	VCMPPS       $0x00, Z1, Z4, K2
+	VPMOVM2D     K2, Z5
+	VMULPS       Z4, Z3, Z4
+	VANDNPS      Z4, Z5, Z4
+	VMOVUPS.Z    (R10), K1, Z5
+	VADDPS       (R9), Z5, K1, Z5
+	VCMPPS       $0x16, Z1, Z5, K2
+	VPMOVM2D     K2, Z5
+	VPTERNLOGD   $0xac, Z3, Z4, Z5
+	VADDPS       Z5, Z2, Z2
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x16
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x16
+
+store_1x16:
+	VMOVUPS Z2, K1, (R8)
+
+next_1x16:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_1x16
+	VZEROUPPER
+	RET
+
+far_1x16:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 60(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 60(BX)(SI*4)
+	JMP        near_1x16
+
+empty_1x16:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x16
+	VBROADCASTSS 80(AX), Z2
+	JMP          store_1x16
+
+modes_1x16:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Z2
+	VMOVUPS      Z2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x16
+	VMOVUPS.Z    (R8), K1, Z2
+	JMP          edge_1x16
+
+average_1x16:
+	VDIVPS 48(SP), Z2, Z2
+	JMP    store_1x16
+
+tile4:
+	// 8 x 16 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+
+row_8x16_by1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x16_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x16_by1
+
+start_8x16_by1:
+	VMOVUPS Z0, Z2
+	VMOVAPS Z2, Z3
+	VMOVAPS Z2, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z2, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z2, Z9
+
+edge_8x16_by1:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x16_by1
+
+near_8x16_by1:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   511(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   511(BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Z10
+	VBROADCASTSS (R12), Z11
+	VCMPPS       $0x00, Z1, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z11, Z10, Z11
+	VANDNPS      Z11, Z12, Z11
+	VMOVUPS      (R10), Z12
+	VADDPS       (R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z2, Z2
+	VBROADCASTSS 4(R11), Z10
+	VBROADCASTSS 4(R12), Z11
+	VCMPPS       $0x00, Z1, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z11, Z10, Z11
+	VANDNPS      Z11, Z12, Z11
+	VMOVUPS      64(R10), Z12
+	VADDPS       64(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z3, Z3
+	VBROADCASTSS 8(R11), Z10
+	VBROADCASTSS 8(R12), Z11
+	VCMPPS       $0x00, Z1, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z11, Z10, Z11
+	VANDNPS      Z11, Z12, Z11
+	VMOVUPS      128(R10), Z12
+	VADDPS       128(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z4, Z4
+	VBROADCASTSS 12(R11), Z10
+	VBROADCASTSS 12(R12), Z11
+	VCMPPS       $0x00, Z1, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z11, Z10, Z11
+	VANDNPS      Z11, Z12, Z11
+	VMOVUPS      192(R10), Z12
+	VADDPS       192(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z5, Z5
+	VBROADCASTSS 16(R11), Z10
+	VBROADCASTSS 16(R12), Z11
+	VCMPPS       $0x00, Z1, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z11, Z10, Z11
+	VANDNPS      Z11, Z12, Z11
+	VMOVUPS      256(R10), Z12
+	VADDPS       256(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z6, Z6
+	VBROADCASTSS 20(R11), Z10
+	VBROADCASTSS 20(R12), Z11
+	VCMPPS       $0x00, Z1, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z11, Z10, Z11
+	VANDNPS      Z11, Z12, Z11
+	VMOVUPS      320(R10), Z12
+	VADDPS       320(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z7, Z7
+	VBROADCASTSS 24(R11), Z10
+	VBROADCASTSS 24(R12), Z11
+	VCMPPS       $0x00, Z1, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z11, Z10, Z11
+	VANDNPS      Z11, Z12, Z11
+	VMOVUPS      384(R10), Z12
+	VADDPS       384(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z8, Z8
+	VBROADCASTSS 28(R11), Z10
+	VBROADCASTSS 28(R12), Z11
+	VCMPPS       $0x00, Z1, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z11, Z10, Z11
+	VANDNPS      Z11, Z12, Z11
+	VMOVUPS      448(R10), Z12
+	VADDPS       448(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z9, Z9
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x16_by1
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x16_by1
+
+store_8x16_by1:
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z3, 64(R8)
+	VMOVUPS Z4, 128(R8)
+	VMOVUPS Z5, 192(R8)
+	VMOVUPS Z6, 256(R8)
+	VMOVUPS Z7, 320(R8)
+	VMOVUPS Z8, 384(R8)
+	VMOVUPS Z9, 448(R8)
+
+next_8x16_by1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_8x16_by1
+	VZEROUPPER
+	RET
+
+far_8x16_by1:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_8x16_by1
+
+empty_8x16_by1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x16_by1
+	VBROADCASTSS 80(AX), Z2
+	VMOVAPS      Z2, Z3
+	VMOVAPS      Z2, Z4
+	VMOVAPS      Z2, Z5
+	VMOVAPS      Z2, Z6
+	VMOVAPS      Z2, Z7
+	VMOVAPS      Z2, Z8
+	VMOVAPS      Z2, Z9
+	JMP          store_8x16_by1
+
+modes_8x16_by1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Z2
+	VMOVUPS      Z2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x16_by1
+	VMOVUPS      (R8), Z2
+	VMOVUPS      64(R8), Z3
+	VMOVUPS      128(R8), Z4
+	VMOVUPS      192(R8), Z5
+	VMOVUPS      256(R8), Z6
+	VMOVUPS      320(R8), Z7
+	VMOVUPS      384(R8), Z8
+	VMOVUPS      448(R8), Z9
+	JMP          edge_8x16_by1
+
+average_8x16_by1:
+	VDIVPS 48(SP), Z2, Z2
+	VDIVPS 48(SP), Z3, Z3
+	VDIVPS 48(SP), Z4, Z4
+	VDIVPS 48(SP), Z5, Z5
+	VDIVPS 48(SP), Z6, Z6
+	VDIVPS 48(SP), Z7, Z7
+	VDIVPS 48(SP), Z8, Z8
+	VDIVPS 48(SP), Z9, Z9
+	JMP    store_8x16_by1
+
+tile5:
+	// 4 x 32 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+
+row_8x16_by2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x16_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x16_by2
+
+start_8x16_by2:
+	VMOVUPS Z0, Z2
+	VMOVAPS Z2, Z3
+	VMOVAPS Z2, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z2, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z2, Z9
+
+edge_8x16_by2:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x16_by2
+
+near_8x16_by2:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   511(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   511(BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Z10
+	VBROADCASTSS (R12), Z11
+	VCMPPS       $0x00, Z1, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z11, Z10, Z11
+	VANDNPS      Z11, Z12, Z11
+	VMOVUPS      (R10), Z12
+	VADDPS       (R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z2, Z2
+	VMOVUPS      64(R10), Z12
+	VADDPS       64(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z3, Z3
+	VBROADCASTSS 4(R11), Z10
+	VBROADCASTSS 4(R12), Z11
+	VCMPPS       $0x00, Z1, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z11, Z10, Z11
+	VANDNPS      Z11, Z12, Z11
+	VMOVUPS      128(R10), Z12
+	VADDPS       128(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z4, Z4
+	VMOVUPS      192(R10), Z12
+	VADDPS       192(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z5, Z5
+	VBROADCASTSS 8(R11), Z10
+	VBROADCASTSS 8(R12), Z11
+	VCMPPS       $0x00, Z1, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z11, Z10, Z11
+	VANDNPS      Z11, Z12, Z11
+	VMOVUPS      256(R10), Z12
+	VADDPS       256(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z6, Z6
+	VMOVUPS      320(R10), Z12
+	VADDPS       320(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z7, Z7
+	VBROADCASTSS 12(R11), Z10
+	VBROADCASTSS 12(R12), Z11
+	VCMPPS       $0x00, Z1, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z11, Z10, Z11
+	VANDNPS      Z11, Z12, Z11
+	VMOVUPS      384(R10), Z12
+	VADDPS       384(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z8, Z8
+	VMOVUPS      448(R10), Z12
+	VADDPS       448(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z9, Z9
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x16_by2
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x16_by2
+
+store_8x16_by2:
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z3, 64(R8)
+	VMOVUPS Z4, 128(R8)
+	VMOVUPS Z5, 192(R8)
+	VMOVUPS Z6, 256(R8)
+	VMOVUPS Z7, 320(R8)
+	VMOVUPS Z8, 384(R8)
+	VMOVUPS Z9, 448(R8)
+
+next_8x16_by2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_8x16_by2
+	VZEROUPPER
+	RET
+
+far_8x16_by2:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_8x16_by2
+
+empty_8x16_by2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x16_by2
+	VBROADCASTSS 80(AX), Z2
+	VMOVAPS      Z2, Z3
+	VMOVAPS      Z2, Z4
+	VMOVAPS      Z2, Z5
+	VMOVAPS      Z2, Z6
+	VMOVAPS      Z2, Z7
+	VMOVAPS      Z2, Z8
+	VMOVAPS      Z2, Z9
+	JMP          store_8x16_by2
+
+modes_8x16_by2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Z2
+	VMOVUPS      Z2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x16_by2
+	VMOVUPS      (R8), Z2
+	VMOVUPS      64(R8), Z3
+	VMOVUPS      128(R8), Z4
+	VMOVUPS      192(R8), Z5
+	VMOVUPS      256(R8), Z6
+	VMOVUPS      320(R8), Z7
+	VMOVUPS      384(R8), Z8
+	VMOVUPS      448(R8), Z9
+	JMP          edge_8x16_by2
+
+average_8x16_by2:
+	VDIVPS 48(SP), Z2, Z2
+	VDIVPS 48(SP), Z3, Z3
+	VDIVPS 48(SP), Z4, Z4
+	VDIVPS 48(SP), Z5, Z5
+	VDIVPS 48(SP), Z6, Z6
+	VDIVPS 48(SP), Z7, Z7
+	VDIVPS 48(SP), Z8, Z8
+	VDIVPS 48(SP), Z9, Z9
+	JMP    store_8x16_by2
+
+tile6:
+	// 2 x 64 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+
+row_8x16_by4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x16_by4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x16_by4
+
+start_8x16_by4:
+	VMOVUPS Z0, Z2
+	VMOVAPS Z2, Z3
+	VMOVAPS Z2, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z2, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z2, Z9
+
+edge_8x16_by4:
+	TESTB $0x08, 64(AX)
+	JNE   far_8x16_by4
+
+near_8x16_by4:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   511(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   256(BX)
+	PREFETCHT0   320(BX)
+	PREFETCHT0   384(BX)
+	PREFETCHT0   448(BX)
+	PREFETCHT0   511(BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Z10
+	VBROADCASTSS (R12), Z11
+	VCMPPS       $0x00, Z1, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z11, Z10, Z11
+	VANDNPS      Z11, Z12, Z11
+	VMOVUPS      (R10), Z12
+	VADDPS       (R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z2, Z2
+	VMOVUPS      64(R10), Z12
+	VADDPS       64(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z3, Z3
+	VMOVUPS      128(R10), Z12
+	VADDPS       128(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z4, Z4
+	VMOVUPS      192(R10), Z12
+	VADDPS       192(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z5, Z5
+	VBROADCASTSS 4(R11), Z10
+	VBROADCASTSS 4(R12), Z11
+	VCMPPS       $0x00, Z1, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z11, Z10, Z11
+	VANDNPS      Z11, Z12, Z11
+	VMOVUPS      256(R10), Z12
+	VADDPS       256(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z6, Z6
+	VMOVUPS      320(R10), Z12
+	VADDPS       320(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z7, Z7
+	VMOVUPS      384(R10), Z12
+	VADDPS       384(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z8, Z8
+	VMOVUPS      448(R10), Z12
+	VADDPS       448(R9), Z12, Z12
+	VCMPPS       $0x16, Z1, Z12, K2
+	VPMOVM2D     K2, Z12
+	VPTERNLOGD   $0xac, Z10, Z11, Z12
+	VADDPS       Z12, Z9, Z9
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x16_by4
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x16_by4
+
+store_8x16_by4:
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z3, 64(R8)
+	VMOVUPS Z4, 128(R8)
+	VMOVUPS Z5, 192(R8)
+	VMOVUPS Z6, 256(R8)
+	VMOVUPS Z7, 320(R8)
+	VMOVUPS Z8, 384(R8)
+	VMOVUPS Z9, 448(R8)
+
+next_8x16_by4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_8x16_by4
+	VZEROUPPER
+	RET
+
+far_8x16_by4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_8x16_by4
+
+empty_8x16_by4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x16_by4
+	VBROADCASTSS 80(AX), Z2
+	VMOVAPS      Z2, Z3
+	VMOVAPS      Z2, Z4
+	VMOVAPS      Z2, Z5
+	VMOVAPS      Z2, Z6
+	VMOVAPS      Z2, Z7
+	VMOVAPS      Z2, Z8
+	VMOVAPS      Z2, Z9
+	JMP          store_8x16_by4
+
+modes_8x16_by4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Z2
+	VMOVUPS      Z2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x16_by4
+	VMOVUPS      (R8), Z2
+	VMOVUPS      64(R8), Z3
+	VMOVUPS      128(R8), Z4
+	VMOVUPS      192(R8), Z5
+	VMOVUPS      256(R8), Z6
+	VMOVUPS      320(R8), Z7
+	VMOVUPS      384(R8), Z8
+	VMOVUPS      448(R8), Z9
+	JMP          edge_8x16_by4
+
+average_8x16_by4:
+	VDIVPS 48(SP), Z2, Z2
+	VDIVPS 48(SP), Z3, Z3
+	VDIVPS 48(SP), Z4, Z4
+	VDIVPS 48(SP), Z5, Z5
+	VDIVPS 48(SP), Z6, Z6
+	VDIVPS 48(SP), Z7, Z7
+	VDIVPS 48(SP), Z8, Z8
+	VDIVPS 48(SP), Z9, Z9
+	JMP    store_8x16_by4
+
+tile7:
+	// 2 x 32 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+
+row_4x16_by2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x16_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x16_by2
+
+start_4x16_by2:
+	VMOVUPS Z0, Z2
+	VMOVAPS Z2, Z3
+	VMOVAPS Z2, Z4
+	VMOVAPS Z2, Z5
+
+edge_4x16_by2:
+	TESTB $0x08, 64(AX)
+	JNE   far_4x16_by2
+
+near_4x16_by2:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Z6
+	VBROADCASTSS (R12), Z7
+	VCMPPS       $0x00, Z1, Z7, K2
+	VPMOVM2D     K2, Z8
+	VMULPS       Z7, Z6, Z7
+	VANDNPS      Z7, Z8, Z7
+	VMOVUPS      (R10), Z8
+	VADDPS       (R9), Z8, Z8
+	VCMPPS       $0x16, Z1, Z8, K2
+	VPMOVM2D     K2, Z8
+	VPTERNLOGD   $0xac, Z6, Z7, Z8
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS      64(R10), Z8
+	VADDPS       64(R9), Z8, Z8
+	VCMPPS       $0x16, Z1, Z8, K2
+	VPMOVM2D     K2, Z8
+	VPTERNLOGD   $0xac, Z6, Z7, Z8
+	VADDPS       Z8, Z3, Z3
+	VBROADCASTSS 4(R11), Z6
+	VBROADCASTSS 4(R12), Z7
+	VCMPPS       $0x00, Z1, Z7, K2
+	VPMOVM2D     K2, Z8
+	VMULPS       Z7, Z6, Z7
+	VANDNPS      Z7, Z8, Z7
+	VMOVUPS      128(R10), Z8
+	VADDPS       128(R9), Z8, Z8
+	VCMPPS       $0x16, Z1, Z8, K2
+	VPMOVM2D     K2, Z8
+	VPTERNLOGD   $0xac, Z6, Z7, Z8
+	VADDPS       Z8, Z4, Z4
+	VMOVUPS      192(R10), Z8
+	VADDPS       192(R9), Z8, Z8
+	VCMPPS       $0x16, Z1, Z8, K2
+	VPMOVM2D     K2, Z8
+	VPTERNLOGD   $0xac, Z6, Z7, Z8
+	VADDPS       Z8, Z5, Z5
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x16_by2
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x16_by2
+
+store_4x16_by2:
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z3, 64(R8)
+	VMOVUPS Z4, 128(R8)
+	VMOVUPS Z5, 192(R8)
+
+next_4x16_by2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_4x16_by2
+	VZEROUPPER
+	RET
+
+far_4x16_by2:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_4x16_by2
+
+empty_4x16_by2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x16_by2
+	VBROADCASTSS 80(AX), Z2
+	VMOVAPS      Z2, Z3
+	VMOVAPS      Z2, Z4
+	VMOVAPS      Z2, Z5
+	JMP          store_4x16_by2
+
+modes_4x16_by2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Z2
+	VMOVUPS      Z2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x16_by2
+	VMOVUPS      (R8), Z2
+	VMOVUPS      64(R8), Z3
+	VMOVUPS      128(R8), Z4
+	VMOVUPS      192(R8), Z5
+	JMP          edge_4x16_by2
+
+average_4x16_by2:
+	VDIVPS 48(SP), Z2, Z2
+	VDIVPS 48(SP), Z3, Z3
+	VDIVPS 48(SP), Z4, Z4
+	VDIVPS 48(SP), Z5, Z5
+	JMP    store_4x16_by2
+
+tile8:
+	// 4 x 16 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+
+row_4x16_by1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x16_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x16_by1
+
+start_4x16_by1:
+	VMOVUPS Z0, Z2
+	VMOVAPS Z2, Z3
+	VMOVAPS Z2, Z4
+	VMOVAPS Z2, Z5
+
+edge_4x16_by1:
+	TESTB $0x08, 64(AX)
+	JNE   far_4x16_by1
+
+near_4x16_by1:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Z6
+	VBROADCASTSS (R12), Z7
+	VCMPPS       $0x00, Z1, Z7, K2
+	VPMOVM2D     K2, Z8
+	VMULPS       Z7, Z6, Z7
+	VANDNPS      Z7, Z8, Z7
+	VMOVUPS      (R10), Z8
+	VADDPS       (R9), Z8, Z8
+	VCMPPS       $0x16, Z1, Z8, K2
+	VPMOVM2D     K2, Z8
+	VPTERNLOGD   $0xac, Z6, Z7, Z8
+	VADDPS       Z8, Z2, Z2
+	VBROADCASTSS 4(R11), Z6
+	VBROADCASTSS 4(R12), Z7
+	VCMPPS       $0x00, Z1, Z7, K2
+	VPMOVM2D     K2, Z8
+	VMULPS       Z7, Z6, Z7
+	VANDNPS      Z7, Z8, Z7
+	VMOVUPS      64(R10), Z8
+	VADDPS       64(R9), Z8, Z8
+	VCMPPS       $0x16, Z1, Z8, K2
+	VPMOVM2D     K2, Z8
+	VPTERNLOGD   $0xac, Z6, Z7, Z8
+	VADDPS       Z8, Z3, Z3
+	VBROADCASTSS 8(R11), Z6
+	VBROADCASTSS 8(R12), Z7
+	VCMPPS       $0x00, Z1, Z7, K2
+	VPMOVM2D     K2, Z8
+	VMULPS       Z7, Z6, Z7
+	VANDNPS      Z7, Z8, Z7
+	VMOVUPS      128(R10), Z8
+	VADDPS       128(R9), Z8, Z8
+	VCMPPS       $0x16, Z1, Z8, K2
+	VPMOVM2D     K2, Z8
+	VPTERNLOGD   $0xac, Z6, Z7, Z8
+	VADDPS       Z8, Z4, Z4
+	VBROADCASTSS 12(R11), Z6
+	VBROADCASTSS 12(R12), Z7
+	VCMPPS       $0x00, Z1, Z7, K2
+	VPMOVM2D     K2, Z8
+	VMULPS       Z7, Z6, Z7
+	VANDNPS      Z7, Z8, Z7
+	VMOVUPS      192(R10), Z8
+	VADDPS       192(R9), Z8, Z8
+	VCMPPS       $0x16, Z1, Z8, K2
+	VPMOVM2D     K2, Z8
+	VPTERNLOGD   $0xac, Z6, Z7, Z8
+	VADDPS       Z8, Z5, Z5
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x16_by1
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x16_by1
+
+store_4x16_by1:
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z3, 64(R8)
+	VMOVUPS Z4, 128(R8)
+	VMOVUPS Z5, 192(R8)
+
+next_4x16_by1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_4x16_by1
+	VZEROUPPER
+	RET
+
+far_4x16_by1:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_4x16_by1
+
+empty_4x16_by1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x16_by1
+	VBROADCASTSS 80(AX), Z2
+	VMOVAPS      Z2, Z3
+	VMOVAPS      Z2, Z4
+	VMOVAPS      Z2, Z5
+	JMP          store_4x16_by1
+
+modes_4x16_by1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Z2
+	VMOVUPS      Z2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x16_by1
+	VMOVUPS      (R8), Z2
+	VMOVUPS      64(R8), Z3
+	VMOVUPS      128(R8), Z4
+	VMOVUPS      192(R8), Z5
+	JMP          edge_4x16_by1
+
+average_4x16_by1:
+	VDIVPS 48(SP), Z2, Z2
+	VDIVPS 48(SP), Z3, Z3
+	VDIVPS 48(SP), Z4, Z4
+	VDIVPS 48(SP), Z5, Z5
+	JMP    store_4x16_by1
+
+tile9:
+	// 2 x 16 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Z0
+	VMOVUPS all_0000000000000000<>+0(SB), Z1
+
+row_2x16_by1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x16_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x16_by1
+
+start_2x16_by1:
+	VMOVUPS Z0, Z2
+	VMOVAPS Z2, Z3
+
+edge_2x16_by1:
+	TESTB $0x08, 64(AX)
+	JNE   far_2x16_by1
+
+near_2x16_by1:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   127(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   127(BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSS (R11), Z4
+	VBROADCASTSS (R12), Z5
+	VCMPPS       $0x00, Z1, Z5, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z5, Z4, Z5
+	VANDNPS      Z5, Z6, Z5
+	VMOVUPS      (R10), Z6
+	VADDPS       (R9), Z6, Z6
+	VCMPPS       $0x16, Z1, Z6, K2
+	VPMOVM2D     K2, Z6
+	VPTERNLOGD   $0xac, Z4, Z5, Z6
+	VADDPS       Z6, Z2, Z2
+	VBROADCASTSS 4(R11), Z4
+	VBROADCASTSS 4(R12), Z5
+	VCMPPS       $0x00, Z1, Z5, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z5, Z4, Z5
+	VANDNPS      Z5, Z6, Z5
+	VMOVUPS      64(R10), Z6
+	VADDPS       64(R9), Z6, Z6
+	VCMPPS       $0x16, Z1, Z6, K2
+	VPMOVM2D     K2, Z6
+	VPTERNLOGD   $0xac, Z4, Z5, Z6
+	VADDPS       Z6, Z3, Z3
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x16_by1
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x16_by1
+
+store_2x16_by1:
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z3, 64(R8)
+
+next_2x16_by1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_2x16_by1
+	VZEROUPPER
+	RET
+
+far_2x16_by1:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_2x16_by1
+
+empty_2x16_by1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x16_by1
+	VBROADCASTSS 80(AX), Z2
+	VMOVAPS      Z2, Z3
+	JMP          store_2x16_by1
+
+modes_2x16_by1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Z2
+	VMOVUPS      Z2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x16_by1
+	VMOVUPS      (R8), Z2
+	VMOVUPS      64(R8), Z3
+	JMP          edge_2x16_by1
+
+average_2x16_by1:
+	VDIVPS 48(SP), Z2, Z2
+	VDIVPS 48(SP), Z3, Z3
+	JMP    store_2x16_by1

@@ -127292,3 +127292,789 @@ modes_1x1:
 average_1x1:
 	VDIVPD 40(SP), Y1, Y1
 	JMP    store_1x1
+
+// func sum_model108_gggs_f64_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, MMX+
+TEXT ·sum_model108_gggs_f64_int32_avx2(SB), NOSPLIT, $80-8
+	// out[i] = sum of select(exceeds(a[i] + b[i], 0), c, select(d == 0, 0, c * d)), over each row's edges
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R13
+	MOVQ  152(AX), R14
+	ADDQ  160(AX), R14
+	MOVQ  176(AX), R15
+	MOVQ  24(AX), BX
+	LEAQ  (R15)(BX*4), BX
+	MOVQ  BX, (SP)
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  24(AX), BX
+	MOVQ  208(AX), R10
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  216(AX), BX
+	ADDQ  224(AX), BX
+	MOVQ  BX, 24(SP)
+	MOVQ  24(AX), BX
+	MOVQ  240(AX), R11
+	LEAQ  (R11)(BX*4), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  248(AX), R12
+	ADDQ  256(AX), R12
+	MOVQ  CX, BX
+	IMULQ 264(AX), BX
+	ADDQ  BX, R12
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
+	MOVQ  8(AX), DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, 40(SP)
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+	CMPQ  32(AX), $0x03
+	JEQ   tile3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+
+	// Width 12 to 16.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_4x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
+
+start_4x4:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   far_4x4
+
+near_4x4:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   24(BX)(SI*8)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   24(BX)(SI*8)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSD (R11), Y6
+	VBROADCASTSD (R12), Y7
+	VCMPPD       $0x00, Y1, Y7, Y8
+	VMULPD       Y7, Y6, Y7
+	VANDNPD      Y7, Y8, Y7
+	VMOVUPS      (R10), Y8
+	VADDPD       (R9), Y8, Y8
+	VCMPPD       $0x16, Y1, Y8, Y8
+	VBLENDVPD    Y8, Y6, Y7, Y8
+	VADDPD       Y8, Y2, Y2
+	VMOVUPS      32(R10), Y8
+	VADDPD       32(R9), Y8, Y8
+	VCMPPD       $0x16, Y1, Y8, Y8
+	VBLENDVPD    Y8, Y6, Y7, Y8
+	VADDPD       Y8, Y3, Y3
+	VMOVUPS      64(R10), Y8
+	VADDPD       64(R9), Y8, Y8
+	VCMPPD       $0x16, Y1, Y8, Y8
+	VBLENDVPD    Y8, Y6, Y7, Y8
+	VADDPD       Y8, Y4, Y4
+	VMOVUPS      (R10)(SI*8), Y8
+	VADDPD       (R9)(SI*8), Y8, Y8
+	VCMPPD       $0x16, Y1, Y8, Y8
+	VBLENDVPD    Y8, Y6, Y7, Y8
+	VADDPD       Y8, Y5, Y5
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x4
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x4
+
+store_4x4:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, (R8)(SI*8)
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_4x4
+	VZEROUPPER
+	RET
+
+far_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
+empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
+	VBROADCASTSD 72(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x4
+
+modes_4x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SDQ   BX, X2, X2
+	VBROADCASTSD X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x4
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      (R8)(SI*8), Y5
+	JMP          edge_4x4
+
+average_4x4:
+	VDIVPD 48(SP), Y2, Y2
+	VDIVPD 48(SP), Y3, Y3
+	VDIVPD 48(SP), Y4, Y4
+	VDIVPD 48(SP), Y5, Y5
+	JMP    store_4x4
+
+tile1:
+	// Width 4 to 8.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+
+edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   far_2x4
+
+near_2x4:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   24(BX)(SI*8)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   24(BX)(SI*8)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSD (R11), Y4
+	VBROADCASTSD (R12), Y5
+	VCMPPD       $0x00, Y1, Y5, Y6
+	VMULPD       Y5, Y4, Y5
+	VANDNPD      Y5, Y6, Y5
+	VMOVUPS      (R10), Y6
+	VADDPD       (R9), Y6, Y6
+	VCMPPD       $0x16, Y1, Y6, Y6
+	VBLENDVPD    Y6, Y4, Y5, Y6
+	VADDPD       Y6, Y2, Y2
+	VMOVUPS      (R10)(SI*8), Y6
+	VADDPD       (R9)(SI*8), Y6, Y6
+	VCMPPD       $0x16, Y1, Y6, Y6
+	VBLENDVPD    Y6, Y4, Y5, Y6
+	VADDPD       Y6, Y3, Y3
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x4
+
+store_2x4:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, (R8)(SI*8)
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_2x4
+	VZEROUPPER
+	RET
+
+far_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
+
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSD 72(AX), Y2
+	VMOVAPS      Y2, Y3
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SDQ   BX, X2, X2
+	VBROADCASTSD X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), Y2
+	VMOVUPS      (R8)(SI*8), Y3
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPD 48(SP), Y2, Y2
+	VDIVPD 48(SP), Y3, Y3
+	JMP    store_2x4
+
+tile2:
+	// Width 4.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+
+row_1x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
+
+start_1x4:
+	VMOVUPS Y0, Y2
+
+edge_1x4:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSD (R11), Y3
+	VBROADCASTSD (R12), Y4
+	VCMPPD       $0x00, Y1, Y4, Y5
+	VMULPD       Y4, Y3, Y4
+	VANDNPD      Y4, Y5, Y4
+	VMOVUPS      (R10), Y5
+	VADDPD       (R9), Y5, Y5
+	VCMPPD       $0x16, Y1, Y5, Y5
+	VBLENDVPD    Y5, Y3, Y4, Y5
+	VADDPD       Y5, Y2, Y2
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x4
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x4
+
+store_1x4:
+	VMOVUPS Y2, (R8)
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_1x4
+	VZEROUPPER
+	RET
+
+empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
+	VBROADCASTSD 72(AX), Y2
+	JMP          store_1x4
+
+modes_1x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SDQ   BX, X2, X2
+	VBROADCASTSD X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x4
+	VMOVUPS      (R8), Y2
+	JMP          edge_1x4
+
+average_1x4:
+	VDIVPD 48(SP), Y2, Y2
+	JMP    store_1x4
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+row_2x2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
+
+start_2x2:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+
+edge_2x2:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   8(BX)(SI*8)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   8(BX)(SI*8)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSD (R11), Y4
+	VBROADCASTSD (R12), Y5
+	VCMPPD       $0x00, Y1, Y5, Y6
+	VMULPD       Y5, Y4, Y5
+	VANDNPD      Y5, Y6, Y5
+	VMOVUPS      (R9), X6
+	VMOVUPS      (R10), X7
+	VADDPD       Y7, Y6, Y6
+	VCMPPD       $0x16, Y1, Y6, Y6
+	VBLENDVPD    Y6, Y4, Y5, Y6
+	VADDPD       Y6, Y2, Y2
+	VMOVUPS      (R9)(SI*8), X6
+	VMOVUPS      (R10)(SI*8), X7
+	VADDPD       Y7, Y6, Y6
+	VCMPPD       $0x16, Y1, Y6, Y6
+	VBLENDVPD    Y6, Y4, Y5, Y6
+	VADDPD       Y6, Y3, Y3
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x2
+
+store_2x2:
+	VMOVUPS X2, (R8)
+	VMOVUPS X3, (R8)(SI*8)
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_2x2
+	VZEROUPPER
+	RET
+
+empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
+	VBROADCASTSD 72(AX), Y2
+	VMOVAPS      Y2, Y3
+	JMP          store_2x2
+
+modes_2x2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SDQ   BX, X2, X2
+	VBROADCASTSD X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x2
+	VMOVUPS      (R8), X2
+	VMOVUPS      (R8)(SI*8), X3
+	JMP          edge_2x2
+
+average_2x2:
+	VDIVPD 48(SP), Y2, Y2
+	VDIVPD 48(SP), Y3, Y3
+	JMP    store_2x2
+
+tile4:
+	// Width 1.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y2
+
+edge_1x1:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        200(AX), R10
+	ADDQ         8(SP), R10
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         24(SP), R11
+	VBROADCASTSD (R11), Y3
+	VBROADCASTSD (R12), Y4
+	VCMPPD       $0x00, Y1, Y4, Y5
+	VMULPD       Y4, Y3, Y4
+	VANDNPD      Y4, Y5, Y4
+	VBROADCASTSD (R9), Y5
+	VBROADCASTSD (R10), Y6
+	VADDPD       Y6, Y5, Y5
+	VCMPPD       $0x16, Y1, Y5, Y5
+	VBLENDVPD    Y5, Y3, Y4, Y5
+	VADDPD       Y5, Y2, Y2
+	ADDQ         264(AX), R12
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSD X2, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 40(SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSD 72(AX), Y2
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SDQ   BX, X2, X2
+	VBROADCASTSD X2, Y2
+	VMOVUPS      Y2, 48(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSD (R8), Y2
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPD 48(SP), Y2, Y2
+	JMP    store_1x1
+
+// func map_model110_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_model110_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(a == 0, 0, b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  200(AX), R11
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R12
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+	CMPQ  32(AX), $0x03
+	JEQ   tile3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+
+	// Width 12 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_4x4:
+	VBROADCASTSD (R8), Y5
+	VCMPPD       $0x00, Y0, Y5, Y5
+	VANDNPD      (R9), Y5, Y1
+	VANDNPD      32(R9), Y5, Y2
+	VANDNPD      64(R9), Y5, Y3
+	VANDNPD      (R9)(SI*8), Y5, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, 32(DI)
+	VMOVUPS      Y3, 64(DI)
+	VMOVUPS      Y4, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R8), Y3
+	VCMPPD       $0x00, Y0, Y3, Y3
+	VANDNPD      (R9), Y3, Y1
+	VANDNPD      (R9)(SI*8), Y3, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x4:
+	VBROADCASTSD (R8), Y2
+	VCMPPD       $0x00, Y0, Y2, Y2
+	VANDNPD      (R9), Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y1, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R8), Y3
+	VCMPPD       $0x00, Y0, Y3, Y3
+	VMOVUPS      (R9), X4
+	VANDNPD      Y4, Y3, Y1
+	VMOVUPS      (R9)(SI*8), X4
+	VANDNPD      Y4, Y3, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X1, (DI)
+	VMOVUPS      X2, (DI)(SI*8)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSD (R8), Y2
+	VCMPPD       $0x00, Y0, Y2, Y2
+	VBROADCASTSD (R9), Y3
+	VANDNPD      Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X1, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET

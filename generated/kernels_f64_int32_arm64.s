@@ -38673,6 +38673,177 @@ edge_1x1:
 	BLT edge_1x1
 	RET
 
+// func map_model110_ss_f64_neon(args *abi.Args)
+TEXT ·map_model110_ss_f64_neon(SB), NOSPLIT, $0-8
+	// out[i] = select(a == 0, 0, b[i]), for each edge
+	MOVD args+0(FP), R0
+	MOVD (R0), R1
+	MOVD 168(R0), R8
+	MOVD 152(R0), R6
+	MOVD 160(R0), R16
+	ADD R16, R6
+	MOVD R1, R3
+	MUL R8, R3
+	ADD R3, R6
+	MOVD 200(R0), R9
+	MOVD 184(R0), R7
+	MOVD 192(R0), R16
+	ADD R16, R7
+	MOVD R1, R3
+	MUL R9, R3
+	ADD R3, R7
+	MOVD 104(R0), R10
+	MOVD 88(R0), R5
+	MOVD 96(R0), R16
+	ADD R16, R5
+	MOVD R1, R3
+	MUL R10, R3
+	ADD R3, R5
+	MOVD 8(R0), R2
+	ADD R1, R2
+	MOVD 32(R0), R17
+	CMP $1, R17
+	BEQ tile1
+	MOVD 32(R0), R17
+	CMP $2, R17
+	BEQ tile2
+	MOVD 32(R0), R17
+	CMP $3, R17
+	BEQ tile3
+	MOVD 32(R0), R17
+	CMP $4, R17
+	BEQ tile4
+	// Width 14 to 16.
+	MOVD $all_0000000000000000<>(SB), R25
+	FMOVQ (R25), F0
+	MOVD 56(R0), R4
+	SUB $2, R4
+
+edge_8x2:
+	VLD1R (R6), [V9.D2]
+	WORD $0x4e60e52a // fcmeq v10.2d, v9.2d, v0.2d
+	FLDPQ (R7), (F30, F31)
+	WORD $0x4e6a1fc1 // bic v1.16b, v30.16b, v10.16b
+	WORD $0x4e6a1fe2 // bic v2.16b, v31.16b, v10.16b
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4e6a1fc3 // bic v3.16b, v30.16b, v10.16b
+	WORD $0x4e6a1fe4 // bic v4.16b, v31.16b, v10.16b
+	FLDPQ 64(R7), (F30, F31)
+	WORD $0x4e6a1fc5 // bic v5.16b, v30.16b, v10.16b
+	WORD $0x4e6a1fe6 // bic v6.16b, v31.16b, v10.16b
+	FMOVQ 96(R7), F30
+	WORD $0x4e6a1fc7 // bic v7.16b, v30.16b, v10.16b
+	ADD R4<<3, R7, R26
+	FMOVQ (R26), F31
+	WORD $0x4e6a1fe8 // bic v8.16b, v31.16b, v10.16b
+	ADD R8, R6
+	ADD R9, R7
+	FSTPQ (F1, F2), (R5)
+	FSTPQ (F3, F4), 32(R5)
+	FSTPQ (F5, F6), 64(R5)
+	FMOVQ F7, 96(R5)
+	ADD R4<<3, R5, R25
+	FMOVQ F8, (R25)
+	ADD R10, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_8x2
+	RET
+
+tile1:
+	// Width 6 to 8.
+	MOVD $all_0000000000000000<>(SB), R25
+	FMOVQ (R25), F0
+	MOVD 56(R0), R4
+	SUB $2, R4
+
+edge_4x2:
+	VLD1R (R6), [V5.D2]
+	WORD $0x4e60e4a6 // fcmeq v6.2d, v5.2d, v0.2d
+	FLDPQ (R7), (F31, F30)
+	WORD $0x4e661fe1 // bic v1.16b, v31.16b, v6.16b
+	WORD $0x4e661fc2 // bic v2.16b, v30.16b, v6.16b
+	FMOVQ 32(R7), F31
+	WORD $0x4e661fe3 // bic v3.16b, v31.16b, v6.16b
+	ADD R4<<3, R7, R26
+	FMOVQ (R26), F30
+	WORD $0x4e661fc4 // bic v4.16b, v30.16b, v6.16b
+	ADD R8, R6
+	ADD R9, R7
+	FSTPQ (F1, F2), (R5)
+	FMOVQ F3, 32(R5)
+	ADD R4<<3, R5, R25
+	FMOVQ F4, (R25)
+	ADD R10, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_4x2
+	RET
+
+tile2:
+	// Width 2 to 4.
+	MOVD $all_0000000000000000<>(SB), R25
+	FMOVQ (R25), F0
+	MOVD 56(R0), R4
+	SUB $2, R4
+
+edge_2x2:
+	VLD1R (R6), [V3.D2]
+	WORD $0x4e60e464 // fcmeq v4.2d, v3.2d, v0.2d
+	FMOVQ (R7), F30
+	WORD $0x4e641fc1 // bic v1.16b, v30.16b, v4.16b
+	ADD R4<<3, R7, R26
+	FMOVQ (R26), F31
+	WORD $0x4e641fe2 // bic v2.16b, v31.16b, v4.16b
+	ADD R8, R6
+	ADD R9, R7
+	FMOVQ F1, (R5)
+	ADD R4<<3, R5, R25
+	FMOVQ F2, (R25)
+	ADD R10, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_2x2
+	RET
+
+tile3:
+	// Width 2.
+	MOVD $all_0000000000000000<>(SB), R25
+	FMOVQ (R25), F0
+
+edge_1x2:
+	VLD1R (R6), [V2.D2]
+	WORD $0x4e60e443 // fcmeq v3.2d, v2.2d, v0.2d
+	FMOVQ (R7), F30
+	WORD $0x4e631fc1 // bic v1.16b, v30.16b, v3.16b
+	ADD R8, R6
+	ADD R9, R7
+	FMOVQ F1, (R5)
+	ADD R10, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_1x2
+	RET
+
+tile4:
+	// Width 1.
+	MOVD $all_0000000000000000<>(SB), R25
+	FMOVQ (R25), F0
+
+edge_1x1:
+	VLD1R (R6), [V2.D2]
+	WORD $0x4e60e443 // fcmeq v3.2d, v2.2d, v0.2d
+	VLD1R (R7), [V2.D2]
+	WORD $0x4e631c41 // bic v1.16b, v2.16b, v3.16b
+	ADD R8, R6
+	ADD R9, R7
+	FMOVD F1, (R5)
+	ADD R10, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_1x1
+	RET
+
 DATA all_8000000000000000<>+0(SB)/8, $0x8000000000000000
 DATA all_8000000000000000<>+8(SB)/8, $0x8000000000000000
 GLOBL all_8000000000000000<>(SB), RODATA|NOPTR, $16

@@ -277,4 +277,6 @@ var (
 	kernel_map_model105_f64_int32                 abi.Kernel
 	kernel_sum_model106_f64_int32                 abi.Kernel
 	kernel_sum_model107_f64_int32                 abi.Kernel
+	kernel_sum_model108_gggs_f64_int32            abi.Kernel
+	kernel_map_model110_ss_f64                    abi.Kernel
 )

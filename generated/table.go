@@ -1495,6 +1495,15 @@ var Loops = [][]abi.Variant{
 	{
 		{Family: &family_sum_model107, Roles: []abi.Role{"in0", "in1", "in2"}, Factor: -1},
 	},
+	{
+		{Family: &family_sum_model108_gggs, Roles: []abi.Role{"in0", "in1", "in2", "in3"}},
+	},
+	{
+		{Family: &family_map_model77_sss, Roles: []abi.Role{"in2", "in0", "in1"}},
+	},
+	{
+		{Family: &family_map_model110_ss, Roles: []abi.Role{"in0", "in1"}},
+	},
 }
 
 var slots = []uint16{
@@ -2216,4 +2225,6 @@ var (
 	family_map_model105                      = abi.Family{dtype.F32: {&kernel_map_model105_f32_int32, nil}, dtype.F64: {&kernel_map_model105_f64_int32, nil}}
 	family_sum_model106                      = abi.Family{dtype.F32: {&kernel_sum_model106_f32_int32, nil}, dtype.F64: {&kernel_sum_model106_f64_int32, nil}}
 	family_sum_model107                      = abi.Family{dtype.F32: {&kernel_sum_model107_f32_int32, nil}, dtype.F64: {&kernel_sum_model107_f64_int32, nil}}
+	family_sum_model108_gggs                 = abi.Family{dtype.F32: {&kernel_sum_model108_gggs_f32_int32, nil}, dtype.F64: {&kernel_sum_model108_gggs_f64_int32, nil}}
+	family_map_model110_ss                   = abi.Family{dtype.F32: {&kernel_map_model110_ss_f32, nil}, dtype.F64: {&kernel_map_model110_ss_f64, nil}}
 )

@@ -1980,6 +1980,7 @@ func max_model92_gs_f64_int32_avx2(args *abi.Args)
 func sum_model93_f32_int32_avx2(args *abi.Args)
 func sum_model93_f64_int32_avx2(args *abi.Args)
 func map_model94_sggs_f32_int32_avx2(args *abi.Args)
+func map_model94_sggs_f32_int32_avx512(args *abi.Args)
 func map_model94_sggs_f64_int32_avx2(args *abi.Args)
 func map_model95_ss_f32_avx2(args *abi.Args)
 func map_model95_ss_f64_avx2(args *abi.Args)
@@ -1991,6 +1992,11 @@ func sum_model106_f32_int32_avx2(args *abi.Args)
 func sum_model106_f64_int32_avx2(args *abi.Args)
 func sum_model107_f32_int32_avx2(args *abi.Args)
 func sum_model107_f64_int32_avx2(args *abi.Args)
+func sum_model108_gggs_f32_int32_avx2(args *abi.Args)
+func sum_model108_gggs_f32_int32_avx512(args *abi.Args)
+func sum_model108_gggs_f64_int32_avx2(args *abi.Args)
+func map_model110_ss_f32_avx2(args *abi.Args)
+func map_model110_ss_f64_avx2(args *abi.Args)
 
 var (
 	vectors_sum_copy_lhs_vv_f32_int32               = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_f32_int32_avx2, Tiles: tiles_0}}
@@ -3751,7 +3757,7 @@ var (
 	vectors_max_model92_gs_f64_int32                = []abi.Vector{{ISA: abi.AVX2, Call: max_model92_gs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
 	vectors_sum_model93_f32_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model93_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
 	vectors_sum_model93_f64_int32                   = []abi.Vector{{ISA: abi.AVX2, Call: sum_model93_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
-	vectors_map_model94_sggs_f32_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_model94_sggs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
+	vectors_map_model94_sggs_f32_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_model94_sggs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_34}, {ISA: abi.AVX512, Call: map_model94_sggs_f32_int32_avx512, Ignores: abi.Bypass, Tiles: tiles_50}}
 	vectors_map_model94_sggs_f64_int32              = []abi.Vector{{ISA: abi.AVX2, Call: map_model94_sggs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
 	vectors_map_model95_ss_f32                      = []abi.Vector{{ISA: abi.AVX2, Call: map_model95_ss_f32_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
 	vectors_map_model95_ss_f64                      = []abi.Vector{{ISA: abi.AVX2, Call: map_model95_ss_f64_avx2, Ignores: abi.Bypass, Tiles: tiles_32}}
@@ -3763,6 +3769,10 @@ var (
 	vectors_sum_model106_f64_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: sum_model106_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
 	vectors_sum_model107_f32_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: sum_model107_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_6}}
 	vectors_sum_model107_f64_int32                  = []abi.Vector{{ISA: abi.AVX2, Call: sum_model107_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_15}}
+	vectors_sum_model108_gggs_f32_int32             = []abi.Vector{{ISA: abi.AVX2, Call: sum_model108_gggs_f32_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_27}, {ISA: abi.AVX512, Call: sum_model108_gggs_f32_int32_avx512, Ignores: abi.Bypass, Tiles: tiles_51}}
+	vectors_sum_model108_gggs_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: sum_model108_gggs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
+	vectors_map_model110_ss_f32                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model110_ss_f32_avx2, Tiles: tiles_16}}
+	vectors_map_model110_ss_f64                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model110_ss_f64_avx2, Tiles: tiles_18}}
 )
 
 var tiles_0 = []abi.Tile{
@@ -4466,4 +4476,27 @@ var tiles_49 = []abi.Tile{
 	{Vectors: 2, Lanes: 16, IsMasked: true},
 	{Vectors: 2, Lanes: 16, IsMasked: true, Fetch: abi.FetchLines},
 	{Vectors: 1, Lanes: 16, IsMasked: true},
+}
+
+var tiles_50 = []abi.Tile{
+	{Vectors: 4, Lanes: 16, Span: 1},
+	{Vectors: 8, Lanes: 16, Span: 2},
+	{Vectors: 4, Lanes: 16, Span: 4},
+	{Vectors: 8, Lanes: 16, Span: 8},
+	{Vectors: 2, Lanes: 16, Span: 2},
+	{Vectors: 1, Lanes: 16, Span: 1},
+	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_51 = []abi.Tile{
+	{Vectors: 8, Lanes: 16, IsMasked: true},
+	{Vectors: 4, Lanes: 16, IsMasked: true},
+	{Vectors: 2, Lanes: 16, IsMasked: true},
+	{Vectors: 1, Lanes: 16, IsMasked: true},
+	{Vectors: 8, Lanes: 16, Span: 1},
+	{Vectors: 8, Lanes: 16, Span: 2},
+	{Vectors: 8, Lanes: 16, Span: 4},
+	{Vectors: 4, Lanes: 16, Span: 2},
+	{Vectors: 4, Lanes: 16, Span: 1},
+	{Vectors: 2, Lanes: 16, Span: 1},
 }

@@ -679,6 +679,9 @@ func map_model96_ggs_f32_int32_neon(args *abi.Args)
 func map_model105_f32_int32_neon(args *abi.Args)
 func sum_model106_f32_int32_neon(args *abi.Args)
 func sum_model107_f32_int32_neon(args *abi.Args)
+func sum_model108_gggs_f32_int32_neon(args *abi.Args)
+func map_model110_ss_f32_neon(args *abi.Args)
+func map_model110_ss_f64_neon(args *abi.Args)
 
 var (
 	vectors_sum_copy_lhs_vv_f32_int32                                                                                                               = []abi.Vector{{ISA: abi.NEON, Call: sum_copy_lhs_vv_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_0}}
@@ -1331,12 +1334,15 @@ var (
 	vectors_sum_model88_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model88_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
 	vectors_max_model92_gs_f32_int32                                                                                                                = []abi.Vector{{ISA: abi.NEON, Call: max_model92_gs_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
 	vectors_sum_model93_f32_int32                                                                                                                   = []abi.Vector{{ISA: abi.NEON, Call: sum_model93_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
-	vectors_map_model94_sggs_f32_int32                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_model94_sggs_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_12}}
+	vectors_map_model94_sggs_f32_int32                                                                                                              = []abi.Vector{{ISA: abi.NEON, Call: map_model94_sggs_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_14}}
 	vectors_map_model95_ss_f32                                                                                                                      = []abi.Vector{{ISA: abi.NEON, Call: map_model95_ss_f32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_12}}
 	vectors_map_model96_ggs_f32_int32                                                                                                               = []abi.Vector{{ISA: abi.NEON, Call: map_model96_ggs_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_12}}
 	vectors_map_model105_f32_int32                                                                                                                  = []abi.Vector{{ISA: abi.NEON, Call: map_model105_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
 	vectors_sum_model106_f32_int32                                                                                                                  = []abi.Vector{{ISA: abi.NEON, Call: sum_model106_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
 	vectors_sum_model107_f32_int32                                                                                                                  = []abi.Vector{{ISA: abi.NEON, Call: sum_model107_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_1}}
+	vectors_sum_model108_gggs_f32_int32                                                                                                             = []abi.Vector{{ISA: abi.NEON, Call: sum_model108_gggs_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_29}}
+	vectors_map_model110_ss_f32                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model110_ss_f32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
+	vectors_map_model110_ss_f64                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model110_ss_f64_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_24}}
 	vectors_argmax_copy_lhs_vv_f32_int64, vectors_argmax_copy_lhs_vv_f64_int32, vectors_argmax_copy_lhs_vv_f64_int64                                []abi.Vector
 	vectors_argmax_copy_lhs_vv_f16_int32, vectors_argmax_copy_lhs_vv_f16_int64, vectors_argmax_copy_lhs_vv_bf16_int32                               []abi.Vector
 	vectors_argmax_copy_lhs_vv_bf16_int64, vectors_argmin_copy_lhs_vv_f32_int64, vectors_argmin_copy_lhs_vv_f64_int32                               []abi.Vector
@@ -1708,7 +1714,7 @@ var (
 	vectors_map_model83_f64_int32, vectors_sum_model88_f64_int32, vectors_max_model92_gs_f64_int32                                                  []abi.Vector
 	vectors_sum_model93_f64_int32, vectors_map_model94_sggs_f64_int32, vectors_map_model95_ss_f64                                                   []abi.Vector
 	vectors_map_model96_ggs_f64_int32, vectors_map_model105_f64_int32, vectors_sum_model106_f64_int32                                               []abi.Vector
-	vectors_sum_model107_f64_int32                                                                                                                  []abi.Vector
+	vectors_sum_model107_f64_int32, vectors_sum_model108_gggs_f64_int32                                                                             []abi.Vector
 )
 
 var tiles_0 = []abi.Tile{
@@ -2089,4 +2095,18 @@ var tiles_28 = []abi.Tile{
 	{Vectors: 2, Lanes: 2},
 	{Vectors: 1, Lanes: 2},
 	{Vectors: 1, Lanes: 1},
+}
+
+var tiles_29 = []abi.Tile{
+	{Vectors: 8, Lanes: 4},
+	{Vectors: 4, Lanes: 4},
+	{Vectors: 2, Lanes: 4},
+	{Vectors: 1, Lanes: 4},
+	{Vectors: 2, Lanes: 2},
+	{Vectors: 1, Lanes: 1},
+	{Vectors: 16, Lanes: 4, Span: 8},
+	{Vectors: 16, Lanes: 4, Span: 4},
+	{Vectors: 16, Lanes: 4, Span: 2},
+	{Vectors: 8, Lanes: 4, Span: 4},
+	{Vectors: 8, Lanes: 4, Span: 2},
 }
