@@ -35,7 +35,7 @@ func generate() ([]file, error) {
 		add("vector_"+build.Name+".go", func() ([]byte, error) { return templates.VectorTable(l, build) })
 		if build.Sets != nil {
 			add("product_"+build.Name+".s", func() ([]byte, error) {
-				return loops.Products(newAssembly(build.Sets[0]), space.ProductTypes, build.Sets, true)
+				return loops.Products(newAssembly(build.Sets[0]), space.LibraryProducts, build.Sets)
 			})
 		}
 	}

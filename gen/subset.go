@@ -56,10 +56,10 @@ func (r *request) generate() ([]file, error) {
 		assembly = append(assembly, file{name: "edgewise_cpu_amd64.s", emit: avo.CPUCheck})
 	}
 	for _, build := range templates.Builds(s.ISAs...) {
-		if types := s.ProductTypes(); types != nil && build.Sets != nil {
+		if products := s.Products(); products.Types != nil && build.Sets != nil {
 			assembly = append(assembly,
 				file{name: "edgewise_product_" + build.Name + ".s", emit: func() ([]byte, error) {
-					return loops.Products(newAssembly(build.Sets[0]), types, build.Sets, false)
+					return loops.Products(newAssembly(build.Sets[0]), products, build.Sets)
 				}})
 		}
 	}

@@ -6,8 +6,6 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/edgewise/edgewise/internal/core/abi"
-	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/cpu/space"
 )
 
@@ -55,21 +53,4 @@ func axes(m *space.Marked) *jen.Statement {
 				with(axis.Least > 0, "Least", jen.Lit(axis.Least))...)
 		}
 	})
-}
-
-// declareMultiplies hands the executor a build's inner loops of MatMul.
-func declareMultiplies(f *jen.File, types []dtype.Type, sets []abi.ISA) {
-	loop := jen.Func().Params(jen.Op("*").Add(fromABI("ProductArgs")))
-	var byType []jen.Code
-	for _, t := range types {
-		var bySet []jen.Code
-		for _, isa := range sets {
-			multiply, _ := space.ProductSymbols(t, isa)
-			declareProduct(f, multiply)
-			bySet = append(bySet, isaName(isa).Op(":").Id(multiply))
-		}
-		byType = append(byType, typeName(t).Op(":").Values(bySet...))
-	}
-	table := jen.Index(jen.Lit(len(space.ProductTypes))).Index(fromABI("NumISAs")).Add(loop)
-	f.Line().Var().Id(space.Multiplies).Op("=").Add(table).Custom(onePerLine, byType...)
 }

@@ -71,8 +71,8 @@ func subsetVectors(s *space.Subset, build Build) *jen.File {
 	}
 	// A list that named another variable might be filled in at start-up, and so be linked even if unused.
 	declareVectors(f, s.Bodies, build, nil)
-	if types := s.ProductTypes(); types != nil {
-		declareMultiplies(f, types, build.Sets)
+	if products := s.Products(); products.Types != nil {
+		declareProducts(f, space.Multiplies, products, build.Sets)
 	}
 	return f
 }

@@ -90,36 +90,11 @@ func VectorTable(l *space.Library, build Build) ([]byte, error) {
 	f.HeaderComment("//go:build " + build.Constraint)
 	f.Comment("HasAssembly is false in a build that has only the portable code.")
 	f.Const().Id("HasAssembly").Op("=").Lit(build.Sets != nil)
-	declareProducts(f, build.Sets)
+	declareProducts(f, "Products", space.LibraryProducts, build.Sets)
 	sets := newTileSets(space.UnitsOf(l.Bodies, build.Sets...))
 	declareVectors(f, l.Bodies, build, sets)
 	sets.declare(f)
 	return render(f)
-}
-
-func declareProduct(f *jen.File, symbol string) {
-	f.Func().Id(symbol).Params(jen.Id("args").Op("*").Add(fromABI("ProductArgs")))
-}
-
-func declareProducts(f *jen.File, sets []abi.ISA) {
-	var byType []jen.Code
-	for _, t := range space.ProductTypes {
-		var bySet []jen.Code
-		for _, isa := range sets {
-			multiply, transpose := space.ProductSymbols(t, isa)
-			declareProduct(f, multiply)
-			if space.Transposer(isa) == isa {
-				declareProduct(f, transpose)
-			}
-			bySet = append(bySet,
-				isaName(isa).Op(":").Values(field("Multiply", jen.Id(multiply)), field("Transpose", jen.Id(transpose)),
-					field("TransposedBytes", jen.Lit(space.VectorBytes(space.Transposer(isa))))))
-		}
-		byType = append(byType, jen.Custom(onePerLine, bySet...))
-	}
-	f.Line().Comment("Products holds MatMul's inner loops, by type and instruction set.")
-	f.Var().Id("Products").Op("=").Index(jen.Op("...")).Index(fromABI("NumISAs")).Add(fromABI("ProductCode")).
-		Custom(onePerLine, byType...).Line()
 }
 
 func builtName(t space.Types) string { return fmt.Sprintf("built_%v_%v", t.Data, t.Index) }

@@ -8,6 +8,7 @@ import (
 	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/matmul"
 	"github.com/edgewise/edgewise/internal/core/packing"
 	"github.com/edgewise/edgewise/runtime"
 )
@@ -54,8 +55,7 @@ type product struct {
 	// depthStep is the depth of a block.
 	depthStep int
 
-	// code has no Transpose without vector code.
-	code abi.ProductCode
+	code *abi.ProductCode
 }
 
 // blockOfB is the corner of a block, and its size.
@@ -76,16 +76,10 @@ func (r *Run) MatMul(dst, a, b *strided.Array) error {
 		run: r, a: asMatrix(a), b: asMatrix(b), c: asMatrix(dst),
 		m: dims[rank-2], n: dims[rank-1], k: a.Dims()[len(a.Dims())-1], dtype: t, size: t.Size(),
 		arrays: [...]*strided.Array{a, b, dst}, batches: strided.Product(dims[:rank-2]),
-		code: generated.Products[t][r.cpu.ISA],
+		code: runtime.ProductCode(t, r.cpu.ISA),
 	}
 	if dst.Size() == 0 || p.k == 0 {
 		return r.Copy(dst, Input{})
-	}
-	if p.code.Multiply == nil {
-		p.code.Multiply = abi.PortableProduct[float32]
-		if t == dtype.F64 {
-			p.code.Multiply = abi.PortableProduct[float64]
-		}
 	}
 	p.divideDepth()
 	if p.parts == 1 {
@@ -187,21 +181,15 @@ func multiply[T abi.Wide](p *product, w *worker, task int) {
 	firstDepth := part * p.partDepth
 	endDepth := min(firstDepth+p.partDepth, p.k)
 
-	args := &w.product
 	for depth := firstDepth; depth < endDepth; depth += p.depthStep {
-		args.Depth = min(p.depthStep, endDepth-depth)
-		args.Add = min(depth-firstDepth, 1)
-		p.packB(w, wholeB.From(depth, column), args.Depth, columns)
+		p.packB(w, wholeB.From(depth, column), min(p.depthStep, endDepth-depth), columns)
 		for row := firstRow; row < endRow && p.run.ctx.Err() == nil; row += packedRows {
 			rows := min(packedRows, endRow-row)
 			a := wholeA.From(row, depth)
-			if a.ColumnStride != p.size && p.depthStep != thinDepth || rows%abi.ProductRows != 0 {
-				a = p.packA(w, a, rows, args.Depth)
+			if a.ColumnStride != p.size && (p.depthStep != thinDepth || a.ColumnStride == 0) {
+				a = p.packA(w, a, rows, w.block.Depth)
 			}
-			for i := 0; i < rows; i += abi.ProductRows {
-				args.A, args.ARow, args.AStep = a.At(i, 0), a.RowStride, a.ColumnStride
-				multiplyRows[T](p, w, wholeC.From(part*p.m+row+i, column), min(abi.ProductRows, rows-i), columns)
-			}
+			multiplyRows[T](p, w, wholeC.From(part*p.m+row, column), a, rows, depth > firstDepth)
 		}
 	}
 }
@@ -212,11 +200,13 @@ func (p *product) packB(w *worker, b packing.Matrix, depth, columns int) {
 		from := packing.Source{View: b, Type: p.dtype, Rows: depth, Columns: columns}
 		packing.Right(unsafe.Pointer(&w.panels[0]), &from, &w.transposer)
 		w.packedBlock = block
+		w.block = matmul.Matrices{Code: p.code, Base: unsafe.Pointer(&w.panels[0]), Type: p.dtype}
+		w.block.Depth = depth
+		w.block.Columns = columns
 	}
 }
 
-// packA copies rows of A into a compact block, in the layout that copies
-// fastest. The inner loop may read rows beyond them, whose results are dropped.
+// packA copies rows of A into a compact block, in the layout that copies fastest.
 func (p *product) packA(w *worker, a packing.Matrix, rows, depth int) packing.Matrix {
 	packed := packing.Matrix{Base: unsafe.Pointer(&w.packedA[0]), RowStride: depth * p.size, ColumnStride: p.size}
 	if a.RowStride == p.size {
@@ -226,35 +216,29 @@ func (p *product) packA(w *worker, a packing.Matrix, rows, depth int) packing.Ma
 	return packed
 }
 
-// multiplyRows writes whole tiles straight to c, and the other tiles by way of the worker's own.
-//
-//go:noinline
-func multiplyRows[T abi.Wide](p *product, w *worker, c packing.Matrix, rows, columns int) {
-	args := &w.product
-	width := p.panelColumns()
-	whole := 0
-	if rows == abi.ProductRows && c.ColumnStride == p.size && columns >= width {
-		whole = columns / width
-		args.B, args.Panels = unsafe.Pointer(&w.panels[0]), whole
-		args.C, args.CRow = c.Base, c.RowStride
-		p.code.Multiply(args)
+// multiplyRows sets rows of c to their product with the worker's block of B, or adds that product to them.
+func multiplyRows[T abi.Wide](p *product, w *worker, c, a packing.Matrix, rows int, adds bool) {
+	product := matmul.Product{
+		Rows: rows, Left: matmul.Rows{Base: a.Base, Stride: a.RowStride}, LeftStep: a.ColumnStride, Right: &w.block,
+		Out: matmul.Rows{Base: c.Base, Stride: c.RowStride},
 	}
-	add := args.Add
-	for panel := whole; panel*width < columns; panel++ {
-		args.B, args.Panels = unsafe.Pointer(&w.panels[panel*args.Depth*abi.PanelBytes]), 1
-		args.C, args.CRow, args.Add = unsafe.Pointer(&w.edge), abi.PanelBytes, 0
-		p.code.Multiply(args)
-		for i := range rows {
-			sums := unsafe.Slice((*T)(unsafe.Pointer(&w.edge[i])), min(width, columns-panel*width))
-			if c.ColumnStride == p.size && add == 0 {
-				copy(unsafe.Slice((*T)(c.At(i, panel*width)), len(sums)), sums)
-				continue
-			}
-			for j, sum := range sums {
-				home := (*T)(c.At(i, panel*width+j))
-				*home = abi.Select(add == 0, sum, *home+sum)
-			}
+	if c.ColumnStride == p.size {
+		if adds {
+			product.Addend = product.Out
+		}
+		w.multiplier.Multiply(&product)
+		return
+	}
+
+	// The inner loop writes only contiguous rows.
+	columns := w.block.Columns
+	product.Out = matmul.Rows{Base: w.sums.reserve(packedRows * columns * p.size), Stride: columns * p.size}
+	w.multiplier.Multiply(&product)
+	sums := unsafe.Slice((*T)(product.Out.Base), rows*columns)
+	for i := range rows {
+		for j, sum := range sums[i*columns:][:columns] {
+			home := (*T)(c.At(i, j))
+			*home = abi.Select(adds, *home+sum, sum)
 		}
 	}
-	args.Add = add
 }

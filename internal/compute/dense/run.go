@@ -12,6 +12,7 @@ import (
 	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/core/matmul"
 	"github.com/edgewise/edgewise/internal/core/packing"
 	"github.com/edgewise/edgewise/internal/core/sched"
 	"github.com/edgewise/edgewise/internal/sys/mapped"
@@ -53,12 +54,12 @@ type worker struct {
 	staged   [stagedElements]uint64
 	from, to dtype.Type
 
-	product         abi.ProductArgs
-	transposer      packing.Transposer
-	panels, packedA scratch
-	// packedBlock says which block of B is in panels.
+	multiplier            matmul.Worker
+	transposer            packing.Transposer
+	panels, packedA, sums scratch
+	// packedBlock says which block of B is in panels, and block describes that block to the multiplier.
 	packedBlock blockOfB
-	edge        [abi.ProductRows][abi.PanelBytes / 8]uint64
+	block       matmul.Matrices
 }
 
 // scratch is aligned memory that grows on demand.
@@ -94,7 +95,7 @@ func (r *Run) End() {
 	for _, w := range r.workers {
 		w.args.In, w.args.Out = [abi.MaxInputs]abi.Operand{}, [2]abi.Operand{}
 		w.line = line{}
-		w.product = abi.ProductArgs{}
+		w.multiplier.Release()
 		w.packedBlock = blockOfB{}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/topology"
+	"github.com/edgewise/edgewise/runtime"
 )
 
 // NewRunner returns one that runs a program of the library's loops.
@@ -36,7 +37,7 @@ func newRunner(p flow.Program, opts Options, allocate func(count, size int) ([]b
 
 	var products flow.Products
 	for _, t := range types {
-		products[t] = generated.Products[t][host.CPU.ISA].Multiply
+		products[t] = runtime.ProductCode(t, host.CPU.ISA)
 	}
 	return flow.NewRunner(&p, host, products), err
 }

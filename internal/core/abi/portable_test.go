@@ -3,9 +3,7 @@ package abi
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 	"testing"
-	"unsafe"
 )
 
 func TestASumStartsAndEndsAsItsModeSays(t *testing.T) {
@@ -27,39 +25,6 @@ func TestASumStartsAndEndsAsItsModeSays(t *testing.T) {
 		FinishSum(args, sum, len(c.terms))
 		if sum[0] != c.want {
 			t.Errorf("mode %b sums %v to %v, want %v", c.mode, c.terms, sum[0], c.want)
-		}
-	}
-}
-
-func TestThePortableProductMatchesPlainLoops(t *testing.T) {
-	const depth, panels, size = 11, 3, 8
-	const width = PanelBytes / size
-	const columns = panels * width
-	rng := rand.New(rand.NewPCG(1, 1))
-	wholeNumbers := func(n int) []float64 {
-		all := make([]float64, n)
-		for i := range all {
-			all[i] = float64(rng.IntN(19) - 9)
-		}
-		return all
-	}
-	for add := range 2 {
-		a, b, c := wholeNumbers(ProductRows*depth), wholeNumbers(depth*columns), wholeNumbers(ProductRows*columns)
-		want := make([]float64, len(c))
-		for i := range want {
-			row, column := i/columns, i%columns
-			want[i] = float64(add) * c[i]
-			for k := range depth {
-				want[i] += a[k*ProductRows+row] * b[(column/width*depth+k)*width+column%width]
-			}
-		}
-		PortableProduct[float64](&ProductArgs{
-			A: unsafe.Pointer(&a[0]), ARow: size, AStep: ProductRows * size,
-			B: unsafe.Pointer(&b[0]), Depth: depth, Panels: panels,
-			C: unsafe.Pointer(&c[0]), CRow: columns * size, Add: add,
-		})
-		if !slices.Equal(c, want) {
-			t.Errorf("with Add %d, got %v, want %v", add, c, want)
 		}
 	}
 }

@@ -16,8 +16,6 @@ type Host struct {
 	Helpers *abi.Helpers
 	// Stages holds the code of the ops beyond Map and Fold.
 	Stages *Stages
-	// Multiply is MatMul's inner loop for the plan's wide type. Nil stands for the portable loop.
-	Multiply func(*abi.ProductArgs)
 	// ByMapping is nil, or [ByMapping] for a host whose built-in operations may have mappings.
 	ByMapping func(*Plan, *program.Value) topology.Grouping
 	// Autotune is nil or [Autotune]. FollowSchedule is nil or [FollowSchedule], and needs Autotune.

@@ -93,16 +93,24 @@ func (s *step) refit() bool {
 	s.streamLength = p.rows.Positions()
 	for i := range s.inputs {
 		in := &s.inputs[i]
-		if v := in.value; v != nil && v.Axis != abi.Shared {
-			in.rows, in.access = p.rows.Stream(v.Axis, index.List{})
-			if !v.Mapping.Absent() {
-				in.rows, in.access = v.Mapping.TakeInto(&in.room, in.rows), abi.Gathered
-			}
-		}
+		in.refitRows(p)
 		if !in.access.Satisfies(s.code.Inputs[i].Access) {
 			return false
 		}
 		s.setStream(in, s.code.Inputs[i])
 	}
 	return true
+}
+
+// refitRows finds the input's row for each position of the pass's present graph.
+func (in *input) refitRows(p *pass) {
+	v := in.value
+	if v == nil || v.Axis == abi.Shared {
+		return
+	}
+	in.rows, in.access = p.rows.Stream(v.Axis, index.List{})
+	if !v.Mapping.Absent() {
+		in.rows = v.Mapping.TakeInto(&in.room, in.rows)
+		in.access = abi.Gathered
+	}
 }

@@ -36,6 +36,7 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 		r.lendSchedule(b.graph)
 	}
 	b.floats = step.Type.Wide()
+	b.productCode = r.products[b.floats]
 	// A small sweep that has met a second graph will meet more, and planning for each would take longer than running.
 	keepsChanging := b.isSmall && b.state != nil
 	b.tunes = r.host.Tunes && step.DependsOn.IsEachRun() && !keepsChanging
@@ -53,7 +54,6 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 		return
 	}
 	host := r.host
-	host.Multiply = r.products[b.floats]
 	host.Tunes = b.tunes
 	b.plan = exec.New(b.graph, b, host)
 }

@@ -138,6 +138,8 @@ type Step struct {
 	Wraps bool
 	// Descending reverses a sort.
 	Descending bool
+	// Transposed exchanges the last two axes of the matrices to pack, and BF16 is that of matmul.Matrices.
+	Transposed, BF16 bool
 	// Callee is the number of a call's function, and Results says which of the function's results each of Out is.
 	Callee  int
 	Results []int
@@ -171,6 +173,8 @@ const (
 	Guard
 	// Call hands its arrays to the runner's [Caller].
 	Call
+	// Pack lays out matrices [keys, heads, depth, columns] for the products that multiply by them.
+	Pack
 )
 
 // Sweep takes each few hundred of its rows through all its stages.
@@ -235,6 +239,7 @@ type Stage struct {
 	Fill   float64
 	// Averages makes a sum a mean.
 	Averages bool
+	Product  program.ProductForm
 }
 
 // Use says where in a value's row each element of a stage lies.

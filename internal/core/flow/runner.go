@@ -75,8 +75,8 @@ type array struct {
 	isLent bool
 }
 
-// Products holds MatMul's inner loop for f32 and for f64. Nil stands for the portable loop.
-type Products [2]func(*abi.ProductArgs)
+// Products holds the code of matrix products for f32 and for f64. Nil stands for the portable code.
+type Products [2]*abi.ProductCode
 
 // NewRunner returns a Runner for p. Set its inputs before calling Run.
 func NewRunner(p *Program, host exec.Host, products Products) *Runner {

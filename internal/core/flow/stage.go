@@ -2,6 +2,7 @@ package flow
 
 import (
 	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/matmul"
 	"github.com/edgewise/edgewise/internal/core/program"
 )
 
@@ -56,12 +57,13 @@ func (r *Runner) lengths(sizes []Size) []int {
 	return lengths
 }
 
-// product takes whole rows: matrices and vectors, or two rows of vectors.
+// product takes whole rows: matrices, vectors and the operands of the epilogue, or else two rows of vectors.
 func (r *Runner) product(b *boundSweep, s *Stage, stage *program.Stage) *program.Stage {
 	heads, matrices := r.length(s.Dims[0]), r.length(s.Dims[1])
 	if !r.demand(heads > 0 && (matrices == 1 || matrices == heads)) {
 		return nil
 	}
+	stage.Product = s.Product
 	stage.Runs = program.Runs{Length: 1, Offsets: make([]int, heads)}
 	for i, use := range append([]Use{s.Out}, s.In...) {
 		v := &b.values[use.Value]
@@ -76,9 +78,21 @@ func (r *Runner) product(b *boundSweep, s *Stage, stage *program.Stage) *program
 		r.demand(stage.Out.Width == matrices*program.OuterWidth(first/heads, second, b.floats))
 		return stage
 	}
-	r.demand(first == matrices*r.times(second, stage.Out.Width/heads))
+
+	columns := stage.Out.Width / heads
+	if s.Product.IsPacked {
+		panel := matmul.PanelColumns(b.floats)
+		columns = (columns + panel - 1) / panel * panel
+	}
+	r.demand(first == matrices*r.times(second, columns))
+	for _, operand := range stage.In[2:] {
+		r.demand(operand.Value.Width == stage.Out.Width)
+	}
 	if matrices > 1 {
 		stage.In[0].Offsets = program.Multiples(heads, first/heads)
 	}
 	return stage
 }
+
+// ProductCode implements exec.Multiplier.
+func (b *boundSweep) ProductCode() *abi.ProductCode { return b.productCode }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/exec"
 	"github.com/edgewise/edgewise/internal/core/index"
@@ -18,7 +19,8 @@ type boundSweep struct {
 	sweepGraph
 	latest sweepGraph
 	// floats is the type that it computes in.
-	floats dtype.Type
+	floats      dtype.Type
+	productCode *abi.ProductCode
 	// adds is true in a run that adds to the outputs that are lent.
 	adds   bool
 	arrays program.Signature

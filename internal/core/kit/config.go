@@ -10,8 +10,8 @@ const hasNarrow, hasWide = true, true
 // These are the most that a function has. Each of its shared operands and tables counts as a target.
 const mostSlices, mostWidths, mostTargets = 9, 2, 5
 
-// multiplies holds MatMul's inner loop for f32 and f64.
-var multiplies [2][abi.NumISAs]func(*abi.ProductArgs)
+// multiplies holds the code of matrix products for f32 and f64.
+var multiplies [2][abi.NumISAs]abi.ProductCode
 
 func bestISA() abi.ISA { return abi.Generic }
 

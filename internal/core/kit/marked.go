@@ -114,7 +114,7 @@ func (m *Marked) differentiated() int {
 
 func (c *call) newMarkedPlan(program *flow.Program, widths []int, settings int, lookups []index.List) *markedPlan {
 	layout := &c.key.layout
-	products := flow.Products{multiplies[dtype.F32][c.key.isa], multiplies[dtype.F64][c.key.isa]}
+	products := flow.Products{ProductCode(dtype.F32, c.key.isa), ProductCode(dtype.F64, c.key.isa)}
 	isWide := c.graph.edges.Wide()
 	p := &markedPlan{
 		Runner:   flow.NewKernelRunner(program, c.host(), products, layout.Type, isWide, c.key.skipped[:]),

@@ -127,7 +127,7 @@ func (m *Model) Start(g *Graph) *flow.Runner {
 	b := m.blueprint
 	r, isFound := m.idle.Take(g.edges)
 	if !isFound {
-		products := flow.Products{multiplies[dtype.F32][m.isa], multiplies[dtype.F64][m.isa]}
+		products := flow.Products{ProductCode(dtype.F32, m.isa), ProductCode(dtype.F64, m.isa)}
 		r = flow.NewRunner(b.Program, newHost(m.isa, b.Helpers, nil, 0), products)
 	}
 	for i, w := range b.Weights {

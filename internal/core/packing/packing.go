@@ -47,7 +47,7 @@ func (s *Source) at(row, column int) unsafe.Pointer {
 
 // Transposer is vector code that packs a transposed matrix, with the memory of its argument. It serves one goroutine.
 type Transposer struct {
-	Code abi.ProductCode
+	Code *abi.ProductCode
 	args abi.ProductArgs
 }
 
@@ -129,15 +129,16 @@ func (t *Transposer) transpose(panel Matrix, from *Source) (rows, columns int) {
 	size := panel.ColumnStride
 	isTransposed := from.Type.Size() == size && from.View.RowStride == size && from.Picks.Absent()
 	rows = from.Rows / abi.TransposedDepth * abi.TransposedDepth
-	if t == nil || t.Code.Transpose == nil || !isTransposed || rows == 0 {
+	if t == nil || t.Code == nil || t.Code.Transpose == nil || !isTransposed || rows == 0 {
 		return 0, 0
 	}
 	for step := t.Code.TransposedBytes / size; columns+step <= from.Columns; columns += step {
-		t.args.A, t.args.ARow = from.View.At(0, columns), from.View.ColumnStride
-		t.args.B, t.args.Depth = panel.At(0, columns), rows
+		t.args.A = abi.ProductOperand{Base: from.View.At(0, columns), Stride: from.View.ColumnStride}
+		t.args.B = panel.At(0, columns)
+		t.args.Depth = rows
 		t.Code.Transpose(&t.args)
 	}
-	t.args.A = nil // The matrix is the caller's.
+	t.args.A.Base = nil // The matrix is the caller's.
 	return rows, columns
 }
 

@@ -52,12 +52,12 @@ func load(at unsafe.Pointer, size int) float64 {
 // plainTransposer does in Go what the vector code does, for 16 bytes of each row of a panel.
 func plainTransposer(size int, calls *int) *Transposer {
 	const bytes = 16
-	return &Transposer{Code: abi.ProductCode{TransposedBytes: bytes, Transpose: func(args *abi.ProductArgs) {
+	return &Transposer{Code: &abi.ProductCode{TransposedBytes: bytes, Transpose: func(args *abi.ProductArgs) {
 		*calls++
 		for k := range args.Depth {
 			for column := range bytes / size {
 				to := unsafe.Add(args.B, k*abi.PanelBytes+column*size)
-				copyBytes(to, unsafe.Add(args.A, column*args.ARow+k*size), size)
+				copyBytes(to, unsafe.Add(args.A.Base, column*args.A.Stride+k*size), size)
 			}
 		}
 	}}}

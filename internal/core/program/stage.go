@@ -28,6 +28,19 @@ type Stage struct {
 	IsPlain bool
 	// Fill is the result of a row without edges, and Rate is the chance of dropping out.
 	Fill, Rate float64
+	Product    ProductForm
+}
+
+// ProductForm says how a product's matrices come, and what happens to its sums before they are stored:
+//
+//	gate(activation(sums + bias + addend)) + residual
+type ProductForm struct {
+	// IsPacked marks matrices that package matmul has packed already, for BF16 if that is set.
+	IsPacked, BF16 bool
+	// These are places among the stage's inputs, or 0 for an operand that is absent.
+	Bias, Addend, Gate, Residual int
+	Activation                   abi.Activation
+	Slope                        float64
 }
 
 // Runs cuts a row into stretches over which each input is contiguous or constant.

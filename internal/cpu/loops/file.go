@@ -25,14 +25,19 @@ func Kernels(f File, units []*space.Unit) ([]byte, error) {
 	return f.Render()
 }
 
-// Products returns the file with MatMul's inner loops, and perhaps with the transposes that pack for them.
-func Products(f File, types []dtype.Type, sets []abi.ISA, transposes bool) ([]byte, error) {
-	for _, t := range types {
+// Products returns the file with the code of matrix products.
+func Products(f File, p space.Products, sets []abi.ISA) ([]byte, error) {
+	for _, t := range p.Types {
 		for _, isa := range sets {
-			multiply, transpose := space.ProductSymbols(t, isa)
-			emitProduct(f.Begin(multiply, "ProductArgs", t, isa), t)
-			if transposes && space.Transposer(isa) == isa {
-				emitTranspose(f.Begin(transpose, "ProductArgs", t, isa), t)
+			begin := func(symbol string) Machine { return f.Begin(symbol, "ProductArgs", t, isa) }
+			symbols := p.Symbols(t, isa)
+			emitProduct(begin(symbols.Multiply), t, p.Epilogues)
+			if symbols.Transpose != "" && space.Transposer(isa) == isa {
+				emitTranspose(begin(symbols.Transpose), t)
+			}
+			if symbols.MultiplyBF16 != "" {
+				emitBF16Product(begin(symbols.MultiplyBF16).(BF16Machine))
+				emitRounding(begin(symbols.RoundToBF16).(BF16Machine))
 			}
 		}
 	}

@@ -18,71 +18,67 @@ func smallIntegers() func() float64 {
 	return func() float64 { return float64(random.IntN(19) - 9) }
 }
 
-// callProduct takes row-major matrices.
-func (m *interpreter) callProduct(a, b, c matrix, panels, adds int) {
-	var args abi.ProductArgs
-	m.call(m.newBlock(unsafe.Sizeof(args), map[uintptr]int{
-		unsafe.Offsetof(args.A):      a.address,
-		unsafe.Offsetof(args.ARow):   a.width * wordBytes,
-		unsafe.Offsetof(args.AStep):  wordBytes,
-		unsafe.Offsetof(args.B):      b.address,
-		unsafe.Offsetof(args.Depth):  a.width,
-		unsafe.Offsetof(args.Panels): panels,
-		unsafe.Offsetof(args.C):      c.address,
-		unsafe.Offsetof(args.CRow):   c.width * wordBytes,
-		unsafe.Offsetof(args.Add):    adds,
-	}))
+// productFields holds an abi.ProductArgs by the offsets of its words.
+type productFields map[uintptr]int
+
+// setRows describes an operand whose rows come in the given order.
+func (m *interpreter) setRows(fields productFields, offset uintptr, rows matrix, picks []int) {
+	var o abi.ProductOperand
+	fields[offset+unsafe.Offsetof(o.Base)] = rows.address
+	fields[offset+unsafe.Offsetof(o.Stride)] = rows.width * wordBytes
+	fields[offset+unsafe.Offsetof(o.Picks)] = m.indices(picks)
 }
 
-func TestProductMultipliesPanels(t *testing.T) {
+// checkProduct computes relu(a·b + bias + c) into c, with the rows of both in reverse.
+func (m *interpreter) checkProduct(t *testing.T, rows, depth, columns int) {
+	t.Helper()
 	draw := smallIntegers()
-	for _, target := range targets[:2] {
-		m := target.newMachine()
-		emitProduct(m, dtype.F64)
-		for panels := 1; panels <= 7; panels++ {
-			for _, depth := range []int{1, depthUnroll, 2*depthUnroll + 3} {
-				a := m.newMatrix(abi.ProductRows, depth, draw)
-				b := m.newMatrix(panels*depth, panelWidth, draw)
-				c := m.newMatrix(abi.ProductRows, panels*panelWidth, draw)
-				adds := (panels + depth) % 2
-				m.callProduct(a, b, c, panels, adds)
+	a := m.newMatrix(rows, depth, draw)
+	b := m.newMatrix((columns+panelWidth-1)/panelWidth*depth, panelWidth, draw)
+	c := m.newMatrix(rows, columns, draw)
+	bias := m.newMatrix(1, columns, draw)
+	fields := productFields{
+		unsafe.Offsetof(offsetsOf.Rows):       rows,
+		unsafe.Offsetof(offsetsOf.Depth):      depth,
+		unsafe.Offsetof(offsetsOf.Columns):    columns,
+		unsafe.Offsetof(offsetsOf.AStep):      wordBytes,
+		unsafe.Offsetof(offsetsOf.B):          b.address,
+		unsafe.Offsetof(offsetsOf.BStep):      abi.PanelBytes,
+		unsafe.Offsetof(offsetsOf.BPanel):     depth * abi.PanelBytes,
+		unsafe.Offsetof(offsetsOf.Bias):       bias.address,
+		unsafe.Offsetof(offsetsOf.Activation): int(abi.ReLU),
+	}
+	reversed := make([]int, rows)
+	for i := range reversed {
+		reversed[i] = rows - 1 - i
+	}
+	m.setRows(fields, unsafe.Offsetof(offsetsOf.A), a, reversed)
+	m.setRows(fields, unsafe.Offsetof(offsetsOf.C), c, reversed)
+	m.setRows(fields, unsafe.Offsetof(offsetsOf.Addend), c, reversed)
+	m.call(m.newBlock(unsafe.Sizeof(offsetsOf), fields))
 
-				want := make([]float64, len(c.elements))
-				for i := range want {
-					row, column := i/c.width, i%c.width
-					panel := b.elements[column/panelWidth*depth*panelWidth:]
-					want[i] = float64(adds) * c.elements[i]
-					for k := range depth {
-						want[i] += a.elements[row*depth+k] * panel[k*panelWidth+column%panelWidth]
-					}
-				}
-				if got := m.contents(c); !slices.Equal(got, want) {
-					t.Fatalf("%v, %d panels of depth %d:\n got %v\nwant %v", target.isa, panels, depth, got, want)
-				}
-			}
+	want := make([]float64, len(c.elements))
+	for i := range want {
+		row, column := i/columns, i%columns
+		panel := b.elements[column/panelWidth*depth*panelWidth:]
+		sum := c.elements[i] + bias.elements[column]
+		for k := range depth {
+			sum += a.elements[row*depth+k] * panel[k*panelWidth+column%panelWidth]
 		}
+		want[i] = max(sum, 0)
+	}
+	if got := m.contents(c); !slices.Equal(got, want) {
+		t.Fatalf("%d lanes, %d by %d by %d:\n got %v\nwant %v", m.lanes, rows, depth, columns, got, want)
 	}
 }
 
-func TestRowsOfOnePanelMayOverlap(t *testing.T) {
-	const depth, columns = 3, 2
-	draw := smallIntegers()
-	for _, target := range targets[:2] {
-		m := target.newMachine()
-		emitProduct(m, dtype.F64)
-		a := m.newMatrix(abi.ProductRows, depth, draw)
-		b := m.newMatrix(depth, panelWidth, draw)
-		c := m.newMatrix(abi.ProductRows+panelWidth/columns, columns, draw)
-		m.callProduct(a, b, c, 1, 0)
-
-		want := make([]float64, abi.ProductRows*columns)
-		for i := range want {
-			for k := range depth {
-				want[i] += a.elements[i/columns*depth+k] * b.elements[k*panelWidth+i%columns]
-			}
-		}
-		if got := m.contents(c)[:len(want)]; !slices.Equal(got, want) {
-			t.Errorf("%v:\n got %v\nwant %v", target.isa, got, want)
+func TestProductMultipliesAnyRowsAndColumns(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	for _, target := range []target{{abi.AVX2, 14, 16}, {abi.AVX512, 14, 32}, {abi.NEON, 22, 30}} {
+		for columns := 1; columns <= 7*panelWidth; columns++ {
+			m := target.newMachine()
+			emitProduct(m, dtype.F64, true)
+			m.checkProduct(t, 1+random.IntN(2*abi.ProductRows+1), 1+random.IntN(2*abi.ProductUnroll+1), columns)
 		}
 	}
 }
@@ -94,7 +90,9 @@ func TestTransposePacksOneVectorOfEachRow(t *testing.T) {
 		emitTranspose(m, dtype.F64)
 		a := m.newMatrix(m.lanes, depth, smallIntegers())
 		panel := m.newMatrix(depth, panelWidth, func() float64 { return fill })
-		m.callProduct(a, panel, matrix{}, 1, 0)
+		fields := productFields{unsafe.Offsetof(offsetsOf.B): panel.address, unsafe.Offsetof(offsetsOf.Depth): depth}
+		m.setRows(fields, unsafe.Offsetof(offsetsOf.A), a, nil)
+		m.call(m.newBlock(unsafe.Sizeof(offsetsOf), fields))
 
 		want := slices.Clone(panel.elements)
 		for i, element := range a.elements {

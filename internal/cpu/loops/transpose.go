@@ -11,21 +11,22 @@ import (
 //
 //	for k := range depth { B[k][j] = A[j][k] }
 func emitTranspose(m Machine, t dtype.Type) {
-	var args abi.ProductArgs
+	const aRow = panelStride
 	p := newProduct(m, t)
-	p.Move(aRow, productArg(unsafe.Offsetof(args.ARow)))
-	p.Move(panel, productArg(unsafe.Offsetof(args.B)))
-	p.Move(depthLeft, productArg(unsafe.Offsetof(args.Depth)))
+	a := productOperand(unsafe.Offsetof(offsetsOf.A))
+	p.Move(aRow, a.stride)
+	p.Move(panel, productArg(unsafe.Offsetof(offsetsOf.B)))
+	p.Move(depthLeft, productArg(unsafe.Offsetof(offsetsOf.Depth)))
 
 	// Each base reaches two rows.
-	bases := []Register{upperA, lowerA, upperC, lowerC}[:p.VectorBytes()/t.Size()/2]
-	p.Move(bases[0], productArg(unsafe.Offsetof(args.A)))
+	bases := []Register{firstRowOfA, firstRowOfA + 1, firstRowOfA + 2, firstRowOfA + 3}[:p.lanes()/2]
+	p.Move(bases[0], a.base)
 	for i, base := range bases[1:] {
 		p.Locate(base, Address{Base: bases[i], Index: aRow, Scale: 2})
 	}
 	var rows []Address
 	for _, base := range bases {
-		rows = append(rows, tileRow(base, 0, aRow, 0), tileRow(base, 0, aRow, 1))
+		rows = append(rows, Address{Base: base}, Address{Base: base, Index: aRow, Scale: 1})
 	}
 
 	const square = Label("square")
@@ -45,7 +46,7 @@ func emitTranspose(m Machine, t dtype.Type) {
 // transpose returns the columns of some rows.
 // Each 16 bytes of a register get a square of their own, so that no shuffle crosses a boundary of 16 bytes.
 func (p product) transpose(rows []Address) []Vector {
-	side := 16 / p.elementSize
+	side := 16 / p.float.Size()
 	squares, spare := p.vectors[:side], p.vectors[side:2*side]
 	for j, v := range squares {
 		var own []Address

@@ -245,6 +245,10 @@ func (m *machine) Scale(to loops.Register, from loops.Address, factor int) {
 }
 
 func (m *machine) Locate(to loops.Register, at loops.Address) {
+	if at.Data == "" && at.Index == 0 {
+		m.emit("ADD %s, %s, %s", immediate(at.Offset), m.base(at), m.written(to))
+		return
+	}
 	m.form(m.written(to), at)
 	if at.Offset != 0 {
 		m.Change(to, loops.Plus, loops.Immediate(at.Offset))

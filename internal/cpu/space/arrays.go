@@ -1,29 +1,10 @@
 package space
 
 import (
-	"fmt"
-
 	"github.com/edgewise/edgewise/internal/core/abi"
-	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/tensor/elementwise"
 )
-
-// ProductTypes lists the types that MatMul has loops for, in the order of their numbers.
-var ProductTypes = []dtype.Type{dtype.F32, dtype.F64}
-
-// ProductSymbols names a type's loops. AVX-512 has no transpose of its own.
-func ProductSymbols(t dtype.Type, isa abi.ISA) (multiply, transpose string) {
-	return fmt.Sprintf("product_%v_%v", t, isa), fmt.Sprintf("transpose_%v_%v", t, Transposer(isa))
-}
-
-// Transposer returns the set whose transpose the given one uses.
-func Transposer(isa abi.ISA) abi.ISA {
-	if isa == abi.AVX512 {
-		return abi.AVX2
-	}
-	return isa
-}
 
 // arrayOp is an element-wise function of package ndarray.
 type arrayOp struct {

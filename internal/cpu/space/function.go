@@ -110,15 +110,18 @@ func (s *Subset) programs() (all []*Program) {
 	return all
 }
 
-// ProductTypes returns the types for which the package needs MatMul's inner loop.
-func (s *Subset) ProductTypes() (types []dtype.Type) {
+// Products returns the code that the package needs for matrix products. Without any, it has no Types.
+func (s *Subset) Products() (p Products) {
 	multiplies := slices.ContainsFunc(StageOps(s.programs()...), program.Op.IsProduct)
 	for _, t := range s.Types {
-		if multiplies && !slices.Contains(types, t.Wide()) {
-			types = append(types, t.Wide())
+		if multiplies && !slices.Contains(p.Types, t.Wide()) {
+			p.Types = append(p.Types, t.Wide())
 		}
 	}
-	return types
+	for _, compiled := range s.programs() {
+		p.provideFor(&compiled.Program)
+	}
+	return p
 }
 
 // Finish adds the helpers that the functions need, and leaves each body only the loops that pay for their lines.
