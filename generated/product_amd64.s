@@ -6,217 +6,1133 @@
 
 // func product_f32_avx2(args *abi.ProductArgs)
 // Requires: AVX, FMA3, MMX+
-TEXT ·product_f32_avx2(SB), NOSPLIT, $0-8
-	MOVQ   args+0(FP), AX
-	MOVQ   8(AX), R8
-	MOVQ   16(AX), R9
-	MOVQ   (AX), R13
-	MOVQ   24(AX), BX
-	MOVQ   40(AX), CX
-	MOVQ   48(AX), R10
-	MOVQ   56(AX), R12
-	IMUL3Q $0x00000040, 32(AX), R15
-	LEAQ   (R13)(R8*2), DI
-	ADDQ   R8, DI
-	LEAQ   (DI)(R8*2), R13
-	ADDQ   R8, R13
+TEXT ·product_f32_avx2(SB), NOSPLIT, $440-8
+	MOVQ args+0(FP), AX
+	MOVQ (AX), DI
+	MOVQ DI, (SP)
+	MOVQ $0x00000000, DI
+	MOVQ DI, 16(SP)
+	MOVQ 200(AX), R8
+	MOVQ 216(AX), R9
+
+tile:
+	// Find the tile's rows of A.
+	MOVQ  (SP), SI
+	MOVQ  40(AX), CX
+	ADDQ  16(SP), CX
+	MOVQ  24(AX), DX
+	MOVQ  (CX), R10
+	IMULQ 32(AX), R10
+	ADDQ  DX, R10
+	MOVQ  R10, R11
+	MOVQ  R10, R12
+	MOVQ  R10, R13
+	MOVQ  R10, R14
+	MOVQ  R10, R15
+	CMPQ  SI, $0x01
+	JLE   found_rows
+	MOVQ  8(CX), R11
+	IMULQ 32(AX), R11
+	ADDQ  DX, R11
+	CMPQ  SI, $0x02
+	JLE   found_rows
+	MOVQ  16(CX), R12
+	IMULQ 32(AX), R12
+	ADDQ  DX, R12
+	CMPQ  SI, $0x03
+	JLE   found_rows
+	MOVQ  24(CX), R13
+	IMULQ 32(AX), R13
+	ADDQ  DX, R13
+	CMPQ  SI, $0x04
+	JLE   found_rows
+	MOVQ  32(CX), R14
+	IMULQ 32(AX), R14
+	ADDQ  DX, R14
+	CMPQ  SI, $0x05
+	JLE   found_rows
+	MOVQ  40(CX), R15
+	IMULQ 32(AX), R15
+	ADDQ  DX, R15
+
+found_rows:
+	MOVQ 16(AX), DI
+	MOVQ DI, 8(SP)
+	MOVQ $0x00000000, DI
+	MOVQ DI, 24(SP)
+	MOVQ 56(AX), DI
+	MOVQ DI, 32(SP)
 
 panels_1:
-	CMPQ       CX, $0x01
-	JLT        done_1
-	MOVQ       (AX), SI
-	LEAQ       (SI)(R8*2), DI
-	ADDQ       R8, DI
-	LEAQ       (R10)(R12*2), R11
-	ADDQ       R12, R11
-	PREFETCHT0 63(R10)
-	PREFETCHT0 63(R10)(R12*1)
-	PREFETCHT0 63(R10)(R12*2)
-	PREFETCHT0 63(R11)
-	PREFETCHT0 63(R11)(R12*1)
-	PREFETCHT0 63(R11)(R12*2)
-	VXORPS     X0, X0, X0
-	VXORPS     X1, X1, X1
-	VXORPS     X2, X2, X2
-	VXORPS     X3, X3, X3
-	VXORPS     X4, X4, X4
-	VXORPS     X5, X5, X5
-	VXORPS     X6, X6, X6
-	VXORPS     X7, X7, X7
-	VXORPS     X8, X8, X8
-	VXORPS     X9, X9, X9
-	VXORPS     X10, X10, X10
-	VXORPS     X11, X11, X11
-	MOVQ       32(AX), DX
-	CMPQ       DX, $0x04
-	JLT        unrolled_done_1
+	// Multiply by 16 columns at a time.
+	CMPQ   8(SP), $0x00
+	JLE    done_1
+	IMUL3Q $0x00000001, 208(AX), DI
+	MOVQ   DI, 40(SP)
+	IMUL3Q $0x00000001, 224(AX), DI
+	MOVQ   DI, 48(SP)
+	MOVQ   32(SP), DX
+	MOVQ   72(AX), SI
+	MOVQ   $0x00000000, CX
+	MOVQ   8(AX), DI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	CMPQ   (SP), $0x04
+	JLE    rows4_1
+	CMPQ   DI, $0x04
+	JLT    unrolled_done_1
 
 unrolled_1:
-	PREFETCHT1   -1(R13)(DX*4)
-	VMOVUPS      (BX), Y12
-	VMOVUPS      32(BX), Y13
-	VBROADCASTSS (SI), Y14
+	PREFETCHT1   (R8)
+	ADDQ         40(SP), R8
+	PREFETCHT1   (R9)
+	ADDQ         48(SP), R9
+	VMOVUPS      (DX), Y12
+	VMOVUPS      32(DX), Y13
+	VBROADCASTSS (R10)(CX*1), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (SI)(R8*1), Y15
+	VBROADCASTSS (R11)(CX*1), Y15
 	VFMADD231PS  Y12, Y15, Y2
 	VFMADD231PS  Y13, Y15, Y3
-	VBROADCASTSS (SI)(R8*2), Y14
+	VBROADCASTSS (R12)(CX*1), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (DI), Y15
+	VBROADCASTSS (R13)(CX*1), Y15
 	VFMADD231PS  Y12, Y15, Y6
 	VFMADD231PS  Y13, Y15, Y7
-	VBROADCASTSS (DI)(R8*1), Y14
+	VBROADCASTSS (R14)(CX*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (DI)(R8*2), Y15
+	VBROADCASTSS (R15)(CX*1), Y15
 	VFMADD231PS  Y12, Y15, Y10
 	VFMADD231PS  Y13, Y15, Y11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      64(BX), Y12
-	VMOVUPS      96(BX), Y13
-	VBROADCASTSS (SI), Y14
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Y12
+	VMOVUPS      32(DX), Y13
+	VBROADCASTSS (R10)(CX*1), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (SI)(R8*1), Y15
+	VBROADCASTSS (R11)(CX*1), Y15
 	VFMADD231PS  Y12, Y15, Y2
 	VFMADD231PS  Y13, Y15, Y3
-	VBROADCASTSS (SI)(R8*2), Y14
+	VBROADCASTSS (R12)(CX*1), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (DI), Y15
+	VBROADCASTSS (R13)(CX*1), Y15
 	VFMADD231PS  Y12, Y15, Y6
 	VFMADD231PS  Y13, Y15, Y7
-	VBROADCASTSS (DI)(R8*1), Y14
+	VBROADCASTSS (R14)(CX*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (DI)(R8*2), Y15
+	VBROADCASTSS (R15)(CX*1), Y15
 	VFMADD231PS  Y12, Y15, Y10
 	VFMADD231PS  Y13, Y15, Y11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      128(BX), Y12
-	VMOVUPS      160(BX), Y13
-	VBROADCASTSS (SI), Y14
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Y12
+	VMOVUPS      32(DX), Y13
+	VBROADCASTSS (R10)(CX*1), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (SI)(R8*1), Y15
+	VBROADCASTSS (R11)(CX*1), Y15
 	VFMADD231PS  Y12, Y15, Y2
 	VFMADD231PS  Y13, Y15, Y3
-	VBROADCASTSS (SI)(R8*2), Y14
+	VBROADCASTSS (R12)(CX*1), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (DI), Y15
+	VBROADCASTSS (R13)(CX*1), Y15
 	VFMADD231PS  Y12, Y15, Y6
 	VFMADD231PS  Y13, Y15, Y7
-	VBROADCASTSS (DI)(R8*1), Y14
+	VBROADCASTSS (R14)(CX*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (DI)(R8*2), Y15
+	VBROADCASTSS (R15)(CX*1), Y15
 	VFMADD231PS  Y12, Y15, Y10
 	VFMADD231PS  Y13, Y15, Y11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      192(BX), Y12
-	VMOVUPS      224(BX), Y13
-	VBROADCASTSS (SI), Y14
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Y12
+	VMOVUPS      32(DX), Y13
+	VBROADCASTSS (R10)(CX*1), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (SI)(R8*1), Y15
+	VBROADCASTSS (R11)(CX*1), Y15
 	VFMADD231PS  Y12, Y15, Y2
 	VFMADD231PS  Y13, Y15, Y3
-	VBROADCASTSS (SI)(R8*2), Y14
+	VBROADCASTSS (R12)(CX*1), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (DI), Y15
+	VBROADCASTSS (R13)(CX*1), Y15
 	VFMADD231PS  Y12, Y15, Y6
 	VFMADD231PS  Y13, Y15, Y7
-	VBROADCASTSS (DI)(R8*1), Y14
+	VBROADCASTSS (R14)(CX*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (DI)(R8*2), Y15
+	VBROADCASTSS (R15)(CX*1), Y15
 	VFMADD231PS  Y12, Y15, Y10
 	VFMADD231PS  Y13, Y15, Y11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	ADDQ         $0x00000100, BX
-	SUBQ         $0x04, DX
-	CMPQ         DX, $0x04
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x04, DI
+	CMPQ         DI, $0x04
 	JGE          unrolled_1
 
 unrolled_done_1:
-	CMPQ DX, $0x01
+	CMPQ DI, $0x01
 	JLT  single_done_1
 
 single_1:
-	VMOVUPS      (BX), Y12
-	VMOVUPS      32(BX), Y13
-	VBROADCASTSS (SI), Y14
+	VMOVUPS      (DX), Y12
+	VMOVUPS      32(DX), Y13
+	VBROADCASTSS (R10)(CX*1), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (SI)(R8*1), Y15
+	VBROADCASTSS (R11)(CX*1), Y15
 	VFMADD231PS  Y12, Y15, Y2
 	VFMADD231PS  Y13, Y15, Y3
-	VBROADCASTSS (SI)(R8*2), Y14
+	VBROADCASTSS (R12)(CX*1), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (DI), Y15
+	VBROADCASTSS (R13)(CX*1), Y15
 	VFMADD231PS  Y12, Y15, Y6
 	VFMADD231PS  Y13, Y15, Y7
-	VBROADCASTSS (DI)(R8*1), Y14
+	VBROADCASTSS (R14)(CX*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (DI)(R8*2), Y15
+	VBROADCASTSS (R15)(CX*1), Y15
 	VFMADD231PS  Y12, Y15, Y10
 	VFMADD231PS  Y13, Y15, Y11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	ADDQ         $0x00000040, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
 	JGE          single_1
 
 single_done_1:
-	CMPQ   64(AX), $0x00
-	JEQ    store_1
-	LEAQ   (R10)(R12*2), R11
-	ADDQ   R12, R11
-	VADDPS (R10), Y0, Y0
-	VADDPS 32(R10), Y1, Y1
-	VADDPS (R10)(R12*1), Y2, Y2
-	VADDPS 32(R10)(R12*1), Y3, Y3
-	VADDPS (R10)(R12*2), Y4, Y4
-	VADDPS 32(R10)(R12*2), Y5, Y5
-	VADDPS (R11), Y6, Y6
-	VADDPS 32(R11), Y7, Y7
-	VADDPS (R11)(R12*1), Y8, Y8
-	VADDPS 32(R11)(R12*1), Y9, Y9
-	VADDPS (R11)(R12*2), Y10, Y10
-	VADDPS 32(R11)(R12*2), Y11, Y11
+	JMP summed_1
 
-store_1:
-	LEAQ    (R10)(R12*2), R11
-	ADDQ    R12, R11
-	VMOVUPS Y0, (R10)
-	VMOVUPS Y1, 32(R10)
-	VMOVUPS Y2, (R10)(R12*1)
-	VMOVUPS Y3, 32(R10)(R12*1)
-	VMOVUPS Y4, (R10)(R12*2)
-	VMOVUPS Y5, 32(R10)(R12*2)
-	VMOVUPS Y6, (R11)
-	VMOVUPS Y7, 32(R11)
-	VMOVUPS Y8, (R11)(R12*1)
-	VMOVUPS Y9, 32(R11)(R12*1)
-	VMOVUPS Y10, (R11)(R12*2)
-	VMOVUPS Y11, 32(R11)(R12*2)
-	ADDQ    $0x00000040, R10
-	ADDQ    R8, R13
-	SUBQ    $0x01, CX
-	JMP     panels_1
+rows4_1:
+	CMPQ DI, $0x01
+	JLT  short4_done_1
+
+short4_1:
+	VMOVUPS      (DX), Y12
+	VMOVUPS      32(DX), Y13
+	VBROADCASTSS (R10)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (R11)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y2
+	VFMADD231PS  Y13, Y15, Y3
+	VBROADCASTSS (R12)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (R13)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
+	JGE          short4_1
+
+short4_done_1:
+summed_1:
+	CMPQ 8(SP), $0x10
+	JLT  partial_1
+
+	// The bias.
+	MOVQ    104(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     whole_1_bias_done
+	ADDQ    24(SP), DX
+	VMOVUPS (DX), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y12, Y6, Y6
+	VADDPS  Y12, Y8, Y8
+	VADDPS  Y12, Y10, Y10
+	VMOVUPS 32(DX), Y12
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y3, Y3
+	VADDPS  Y12, Y5, Y5
+	VADDPS  Y12, Y7, Y7
+	VADDPS  Y12, Y9, Y9
+	VADDPS  Y12, Y11, Y11
+
+whole_1_bias_done:
+	// The addend.
+	MOVQ   112(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_1_addend_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   128(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y0, Y0
+	VADDPS 32(BX), Y1, Y1
+	CMPQ   SI, $0x01
+	JLE    whole_1_addend_done
+	MOVQ   8(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y2, Y2
+	VADDPS 32(BX), Y3, Y3
+	CMPQ   SI, $0x02
+	JLE    whole_1_addend_done
+	MOVQ   16(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y4, Y4
+	VADDPS 32(BX), Y5, Y5
+	CMPQ   SI, $0x03
+	JLE    whole_1_addend_done
+	MOVQ   24(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y6, Y6
+	VADDPS 32(BX), Y7, Y7
+	CMPQ   SI, $0x04
+	JLE    whole_1_addend_done
+	MOVQ   32(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y8, Y8
+	VADDPS 32(BX), Y9, Y9
+	CMPQ   SI, $0x05
+	JLE    whole_1_addend_done
+	MOVQ   40(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y10, Y10
+	VADDPS 32(BX), Y11, Y11
+
+whole_1_addend_done:
+	VXORPS X13, X13, X13
+
+	// The activation.
+	CMPQ   136(AX), $0x00
+	JEQ    whole_1_activation_done
+	CMPQ   136(AX), $0x02
+	JEQ    whole_1_leaky
+	VMAXPS Y0, Y13, Y0
+	VMAXPS Y1, Y13, Y1
+	VMAXPS Y2, Y13, Y2
+	VMAXPS Y3, Y13, Y3
+	VMAXPS Y4, Y13, Y4
+	VMAXPS Y5, Y13, Y5
+	VMAXPS Y6, Y13, Y6
+	VMAXPS Y7, Y13, Y7
+	VMAXPS Y8, Y13, Y8
+	VMAXPS Y9, Y13, Y9
+	VMAXPS Y10, Y13, Y10
+	VMAXPS Y11, Y13, Y11
+	JMP    whole_1_activation_done
+
+whole_1_leaky:
+	VBROADCASTSS 144(AX), Y14
+	VCMPPS       $0x16, Y13, Y0, Y12
+	VMULPS       Y14, Y0, Y15
+	VBLENDVPS    Y12, Y0, Y15, Y0
+	VCMPPS       $0x16, Y13, Y1, Y12
+	VMULPS       Y14, Y1, Y15
+	VBLENDVPS    Y12, Y1, Y15, Y1
+	VCMPPS       $0x16, Y13, Y2, Y12
+	VMULPS       Y14, Y2, Y15
+	VBLENDVPS    Y12, Y2, Y15, Y2
+	VCMPPS       $0x16, Y13, Y3, Y12
+	VMULPS       Y14, Y3, Y15
+	VBLENDVPS    Y12, Y3, Y15, Y3
+	VCMPPS       $0x16, Y13, Y4, Y12
+	VMULPS       Y14, Y4, Y15
+	VBLENDVPS    Y12, Y4, Y15, Y4
+	VCMPPS       $0x16, Y13, Y5, Y12
+	VMULPS       Y14, Y5, Y15
+	VBLENDVPS    Y12, Y5, Y15, Y5
+	VCMPPS       $0x16, Y13, Y6, Y12
+	VMULPS       Y14, Y6, Y15
+	VBLENDVPS    Y12, Y6, Y15, Y6
+	VCMPPS       $0x16, Y13, Y7, Y12
+	VMULPS       Y14, Y7, Y15
+	VBLENDVPS    Y12, Y7, Y15, Y7
+	VCMPPS       $0x16, Y13, Y8, Y12
+	VMULPS       Y14, Y8, Y15
+	VBLENDVPS    Y12, Y8, Y15, Y8
+	VCMPPS       $0x16, Y13, Y9, Y12
+	VMULPS       Y14, Y9, Y15
+	VBLENDVPS    Y12, Y9, Y15, Y9
+	VCMPPS       $0x16, Y13, Y10, Y12
+	VMULPS       Y14, Y10, Y15
+	VBLENDVPS    Y12, Y10, Y15, Y10
+	VCMPPS       $0x16, Y13, Y11, Y12
+	VMULPS       Y14, Y11, Y15
+	VBLENDVPS    Y12, Y11, Y15, Y11
+
+whole_1_activation_done:
+	// The gate.
+	MOVQ    152(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     whole_1_gate_done
+	ADDQ    24(SP), DX
+	MOVQ    (SP), SI
+	MOVQ    168(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y12
+	VCMPPS  $0x16, Y13, Y12, Y12
+	VANDPS  Y12, Y0, Y0
+	VMOVUPS 32(BX), Y12
+	VCMPPS  $0x16, Y13, Y12, Y12
+	VANDPS  Y12, Y1, Y1
+	CMPQ    SI, $0x01
+	JLE     whole_1_gate_done
+	MOVQ    8(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y12
+	VCMPPS  $0x16, Y13, Y12, Y12
+	VANDPS  Y12, Y2, Y2
+	VMOVUPS 32(BX), Y12
+	VCMPPS  $0x16, Y13, Y12, Y12
+	VANDPS  Y12, Y3, Y3
+	CMPQ    SI, $0x02
+	JLE     whole_1_gate_done
+	MOVQ    16(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y12
+	VCMPPS  $0x16, Y13, Y12, Y12
+	VANDPS  Y12, Y4, Y4
+	VMOVUPS 32(BX), Y12
+	VCMPPS  $0x16, Y13, Y12, Y12
+	VANDPS  Y12, Y5, Y5
+	CMPQ    SI, $0x03
+	JLE     whole_1_gate_done
+	MOVQ    24(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y12
+	VCMPPS  $0x16, Y13, Y12, Y12
+	VANDPS  Y12, Y6, Y6
+	VMOVUPS 32(BX), Y12
+	VCMPPS  $0x16, Y13, Y12, Y12
+	VANDPS  Y12, Y7, Y7
+	CMPQ    SI, $0x04
+	JLE     whole_1_gate_done
+	MOVQ    32(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y12
+	VCMPPS  $0x16, Y13, Y12, Y12
+	VANDPS  Y12, Y8, Y8
+	VMOVUPS 32(BX), Y12
+	VCMPPS  $0x16, Y13, Y12, Y12
+	VANDPS  Y12, Y9, Y9
+	CMPQ    SI, $0x05
+	JLE     whole_1_gate_done
+	MOVQ    40(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y12
+	VCMPPS  $0x16, Y13, Y12, Y12
+	VANDPS  Y12, Y10, Y10
+	VMOVUPS 32(BX), Y12
+	VCMPPS  $0x16, Y13, Y12, Y12
+	VANDPS  Y12, Y11, Y11
+
+whole_1_gate_done:
+	// The residual.
+	MOVQ   176(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_1_residual_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   192(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y0, Y0
+	VADDPS 32(BX), Y1, Y1
+	CMPQ   SI, $0x01
+	JLE    whole_1_residual_done
+	MOVQ   8(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y2, Y2
+	VADDPS 32(BX), Y3, Y3
+	CMPQ   SI, $0x02
+	JLE    whole_1_residual_done
+	MOVQ   16(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y4, Y4
+	VADDPS 32(BX), Y5, Y5
+	CMPQ   SI, $0x03
+	JLE    whole_1_residual_done
+	MOVQ   24(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y6, Y6
+	VADDPS 32(BX), Y7, Y7
+	CMPQ   SI, $0x04
+	JLE    whole_1_residual_done
+	MOVQ   32(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y8, Y8
+	VADDPS 32(BX), Y9, Y9
+	CMPQ   SI, $0x05
+	JLE    whole_1_residual_done
+	MOVQ   40(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y10, Y10
+	VADDPS 32(BX), Y11, Y11
+
+whole_1_residual_done:
+	// The result.
+	MOVQ    80(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     whole_1_result_done
+	ADDQ    24(SP), DX
+	MOVQ    (SP), SI
+	MOVQ    96(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	CMPQ    SI, $0x01
+	JLE     whole_1_result_done
+	MOVQ    8(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	CMPQ    SI, $0x02
+	JLE     whole_1_result_done
+	MOVQ    16(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, 32(BX)
+	CMPQ    SI, $0x03
+	JLE     whole_1_result_done
+	MOVQ    24(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y6, (BX)
+	VMOVUPS Y7, 32(BX)
+	CMPQ    SI, $0x04
+	JLE     whole_1_result_done
+	MOVQ    32(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y8, (BX)
+	VMOVUPS Y9, 32(BX)
+	CMPQ    SI, $0x05
+	JLE     whole_1_result_done
+	MOVQ    40(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y10, (BX)
+	VMOVUPS Y11, 32(BX)
+
+whole_1_result_done:
+	JMP finished_1
+
+partial_1:
+	VMOVUPS Y0, 56(SP)
+	VMOVUPS Y1, 88(SP)
+	VMOVUPS Y2, 120(SP)
+	VMOVUPS Y3, 152(SP)
+	VMOVUPS Y4, 184(SP)
+	VMOVUPS Y5, 216(SP)
+	VMOVUPS Y6, 248(SP)
+	VMOVUPS Y7, 280(SP)
+	VMOVUPS Y8, 312(SP)
+	VMOVUPS Y9, 344(SP)
+	VMOVUPS Y10, 376(SP)
+	VMOVUPS Y11, 408(SP)
+	MOVQ    $0x00000000, DI
+
+lanes8_1:
+	MOVQ    8(SP), BX
+	SUBQ    DI, BX
+	CMPQ    BX, $0x08
+	JLT     lanes8_1_done
+	LEAQ    56(SP), BX
+	VMOVUPS (BX)(DI*4), Y0
+	VMOVUPS 64(BX)(DI*4), Y1
+	VMOVUPS 128(BX)(DI*4), Y2
+	VMOVUPS 192(BX)(DI*4), Y3
+	VMOVUPS 256(BX)(DI*4), Y4
+	VMOVUPS 320(BX)(DI*4), Y5
+
+	// The bias.
+	MOVQ    104(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     lanes8_1_bias_done
+	ADDQ    24(SP), DX
+	LEAQ    (DX)(DI*4), DX
+	VMOVUPS (DX), Y6
+	VADDPS  Y6, Y0, Y0
+	VADDPS  Y6, Y1, Y1
+	VADDPS  Y6, Y2, Y2
+	VADDPS  Y6, Y3, Y3
+	VADDPS  Y6, Y4, Y4
+	VADDPS  Y6, Y5, Y5
+
+lanes8_1_bias_done:
+	// The addend.
+	MOVQ   112(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    lanes8_1_addend_done
+	ADDQ   24(SP), DX
+	LEAQ   (DX)(DI*4), DX
+	MOVQ   (SP), SI
+	MOVQ   128(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y0, Y0
+	CMPQ   SI, $0x01
+	JLE    lanes8_1_addend_done
+	MOVQ   8(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y1, Y1
+	CMPQ   SI, $0x02
+	JLE    lanes8_1_addend_done
+	MOVQ   16(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y2, Y2
+	CMPQ   SI, $0x03
+	JLE    lanes8_1_addend_done
+	MOVQ   24(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y3, Y3
+	CMPQ   SI, $0x04
+	JLE    lanes8_1_addend_done
+	MOVQ   32(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y4, Y4
+	CMPQ   SI, $0x05
+	JLE    lanes8_1_addend_done
+	MOVQ   40(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y5, Y5
+
+lanes8_1_addend_done:
+	VXORPS X7, X7, X7
+
+	// The activation.
+	CMPQ   136(AX), $0x00
+	JEQ    lanes8_1_activation_done
+	CMPQ   136(AX), $0x02
+	JEQ    lanes8_1_leaky
+	VMAXPS Y0, Y7, Y0
+	VMAXPS Y1, Y7, Y1
+	VMAXPS Y2, Y7, Y2
+	VMAXPS Y3, Y7, Y3
+	VMAXPS Y4, Y7, Y4
+	VMAXPS Y5, Y7, Y5
+	JMP    lanes8_1_activation_done
+
+lanes8_1_leaky:
+	VBROADCASTSS 144(AX), Y8
+	VCMPPS       $0x16, Y7, Y0, Y6
+	VMULPS       Y8, Y0, Y9
+	VBLENDVPS    Y6, Y0, Y9, Y0
+	VCMPPS       $0x16, Y7, Y1, Y6
+	VMULPS       Y8, Y1, Y9
+	VBLENDVPS    Y6, Y1, Y9, Y1
+	VCMPPS       $0x16, Y7, Y2, Y6
+	VMULPS       Y8, Y2, Y9
+	VBLENDVPS    Y6, Y2, Y9, Y2
+	VCMPPS       $0x16, Y7, Y3, Y6
+	VMULPS       Y8, Y3, Y9
+	VBLENDVPS    Y6, Y3, Y9, Y3
+	VCMPPS       $0x16, Y7, Y4, Y6
+	VMULPS       Y8, Y4, Y9
+	VBLENDVPS    Y6, Y4, Y9, Y4
+	VCMPPS       $0x16, Y7, Y5, Y6
+	VMULPS       Y8, Y5, Y9
+	VBLENDVPS    Y6, Y5, Y9, Y5
+
+lanes8_1_activation_done:
+	// The gate.
+	MOVQ    152(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     lanes8_1_gate_done
+	ADDQ    24(SP), DX
+	LEAQ    (DX)(DI*4), DX
+	MOVQ    (SP), SI
+	MOVQ    168(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y6
+	VCMPPS  $0x16, Y7, Y6, Y6
+	VANDPS  Y6, Y0, Y0
+	CMPQ    SI, $0x01
+	JLE     lanes8_1_gate_done
+	MOVQ    8(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y6
+	VCMPPS  $0x16, Y7, Y6, Y6
+	VANDPS  Y6, Y1, Y1
+	CMPQ    SI, $0x02
+	JLE     lanes8_1_gate_done
+	MOVQ    16(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y6
+	VCMPPS  $0x16, Y7, Y6, Y6
+	VANDPS  Y6, Y2, Y2
+	CMPQ    SI, $0x03
+	JLE     lanes8_1_gate_done
+	MOVQ    24(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y6
+	VCMPPS  $0x16, Y7, Y6, Y6
+	VANDPS  Y6, Y3, Y3
+	CMPQ    SI, $0x04
+	JLE     lanes8_1_gate_done
+	MOVQ    32(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y6
+	VCMPPS  $0x16, Y7, Y6, Y6
+	VANDPS  Y6, Y4, Y4
+	CMPQ    SI, $0x05
+	JLE     lanes8_1_gate_done
+	MOVQ    40(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y6
+	VCMPPS  $0x16, Y7, Y6, Y6
+	VANDPS  Y6, Y5, Y5
+
+lanes8_1_gate_done:
+	// The residual.
+	MOVQ   176(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    lanes8_1_residual_done
+	ADDQ   24(SP), DX
+	LEAQ   (DX)(DI*4), DX
+	MOVQ   (SP), SI
+	MOVQ   192(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y0, Y0
+	CMPQ   SI, $0x01
+	JLE    lanes8_1_residual_done
+	MOVQ   8(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y1, Y1
+	CMPQ   SI, $0x02
+	JLE    lanes8_1_residual_done
+	MOVQ   16(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y2, Y2
+	CMPQ   SI, $0x03
+	JLE    lanes8_1_residual_done
+	MOVQ   24(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y3, Y3
+	CMPQ   SI, $0x04
+	JLE    lanes8_1_residual_done
+	MOVQ   32(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y4, Y4
+	CMPQ   SI, $0x05
+	JLE    lanes8_1_residual_done
+	MOVQ   40(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Y5, Y5
+
+lanes8_1_residual_done:
+	// The result.
+	MOVQ    80(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     lanes8_1_result_done
+	ADDQ    24(SP), DX
+	LEAQ    (DX)(DI*4), DX
+	MOVQ    (SP), SI
+	MOVQ    96(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y0, (BX)
+	CMPQ    SI, $0x01
+	JLE     lanes8_1_result_done
+	MOVQ    8(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y1, (BX)
+	CMPQ    SI, $0x02
+	JLE     lanes8_1_result_done
+	MOVQ    16(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y2, (BX)
+	CMPQ    SI, $0x03
+	JLE     lanes8_1_result_done
+	MOVQ    24(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y3, (BX)
+	CMPQ    SI, $0x04
+	JLE     lanes8_1_result_done
+	MOVQ    32(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y4, (BX)
+	CMPQ    SI, $0x05
+	JLE     lanes8_1_result_done
+	MOVQ    40(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y5, (BX)
+
+lanes8_1_result_done:
+	ADDQ $0x08, DI
+	JMP  lanes8_1
+
+lanes8_1_done:
+lanes1_1:
+	MOVQ         8(SP), BX
+	SUBQ         DI, BX
+	CMPQ         BX, $0x01
+	JLT          lanes1_1_done
+	LEAQ         56(SP), BX
+	VBROADCASTSS (BX)(DI*4), Y0
+	VBROADCASTSS 64(BX)(DI*4), Y1
+	VBROADCASTSS 128(BX)(DI*4), Y2
+	VBROADCASTSS 192(BX)(DI*4), Y3
+	VBROADCASTSS 256(BX)(DI*4), Y4
+	VBROADCASTSS 320(BX)(DI*4), Y5
+
+	// The bias.
+	MOVQ         104(AX), DX
+	CMPQ         DX, $0x00
+	JEQ          lanes1_1_bias_done
+	ADDQ         24(SP), DX
+	LEAQ         (DX)(DI*4), DX
+	VBROADCASTSS (DX), Y6
+	VADDPS       Y6, Y0, Y0
+	VADDPS       Y6, Y1, Y1
+	VADDPS       Y6, Y2, Y2
+	VADDPS       Y6, Y3, Y3
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y6, Y5, Y5
+
+lanes1_1_bias_done:
+	// The addend.
+	MOVQ         112(AX), DX
+	CMPQ         DX, $0x00
+	JEQ          lanes1_1_addend_done
+	ADDQ         24(SP), DX
+	LEAQ         (DX)(DI*4), DX
+	MOVQ         (SP), SI
+	MOVQ         128(AX), CX
+	ADDQ         16(SP), CX
+	MOVQ         (CX), BX
+	IMULQ        120(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VADDPS       Y6, Y0, Y0
+	CMPQ         SI, $0x01
+	JLE          lanes1_1_addend_done
+	MOVQ         8(CX), BX
+	IMULQ        120(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VADDPS       Y6, Y1, Y1
+	CMPQ         SI, $0x02
+	JLE          lanes1_1_addend_done
+	MOVQ         16(CX), BX
+	IMULQ        120(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VADDPS       Y6, Y2, Y2
+	CMPQ         SI, $0x03
+	JLE          lanes1_1_addend_done
+	MOVQ         24(CX), BX
+	IMULQ        120(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VADDPS       Y6, Y3, Y3
+	CMPQ         SI, $0x04
+	JLE          lanes1_1_addend_done
+	MOVQ         32(CX), BX
+	IMULQ        120(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VADDPS       Y6, Y4, Y4
+	CMPQ         SI, $0x05
+	JLE          lanes1_1_addend_done
+	MOVQ         40(CX), BX
+	IMULQ        120(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VADDPS       Y6, Y5, Y5
+
+lanes1_1_addend_done:
+	VXORPS X7, X7, X7
+
+	// The activation.
+	CMPQ   136(AX), $0x00
+	JEQ    lanes1_1_activation_done
+	CMPQ   136(AX), $0x02
+	JEQ    lanes1_1_leaky
+	VMAXPS Y0, Y7, Y0
+	VMAXPS Y1, Y7, Y1
+	VMAXPS Y2, Y7, Y2
+	VMAXPS Y3, Y7, Y3
+	VMAXPS Y4, Y7, Y4
+	VMAXPS Y5, Y7, Y5
+	JMP    lanes1_1_activation_done
+
+lanes1_1_leaky:
+	VBROADCASTSS 144(AX), Y8
+	VCMPPS       $0x16, Y7, Y0, Y6
+	VMULPS       Y8, Y0, Y9
+	VBLENDVPS    Y6, Y0, Y9, Y0
+	VCMPPS       $0x16, Y7, Y1, Y6
+	VMULPS       Y8, Y1, Y9
+	VBLENDVPS    Y6, Y1, Y9, Y1
+	VCMPPS       $0x16, Y7, Y2, Y6
+	VMULPS       Y8, Y2, Y9
+	VBLENDVPS    Y6, Y2, Y9, Y2
+	VCMPPS       $0x16, Y7, Y3, Y6
+	VMULPS       Y8, Y3, Y9
+	VBLENDVPS    Y6, Y3, Y9, Y3
+	VCMPPS       $0x16, Y7, Y4, Y6
+	VMULPS       Y8, Y4, Y9
+	VBLENDVPS    Y6, Y4, Y9, Y4
+	VCMPPS       $0x16, Y7, Y5, Y6
+	VMULPS       Y8, Y5, Y9
+	VBLENDVPS    Y6, Y5, Y9, Y5
+
+lanes1_1_activation_done:
+	// The gate.
+	MOVQ         152(AX), DX
+	CMPQ         DX, $0x00
+	JEQ          lanes1_1_gate_done
+	ADDQ         24(SP), DX
+	LEAQ         (DX)(DI*4), DX
+	MOVQ         (SP), SI
+	MOVQ         168(AX), CX
+	ADDQ         16(SP), CX
+	MOVQ         (CX), BX
+	IMULQ        160(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VCMPPS       $0x16, Y7, Y6, Y6
+	VANDPS       Y6, Y0, Y0
+	CMPQ         SI, $0x01
+	JLE          lanes1_1_gate_done
+	MOVQ         8(CX), BX
+	IMULQ        160(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VCMPPS       $0x16, Y7, Y6, Y6
+	VANDPS       Y6, Y1, Y1
+	CMPQ         SI, $0x02
+	JLE          lanes1_1_gate_done
+	MOVQ         16(CX), BX
+	IMULQ        160(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VCMPPS       $0x16, Y7, Y6, Y6
+	VANDPS       Y6, Y2, Y2
+	CMPQ         SI, $0x03
+	JLE          lanes1_1_gate_done
+	MOVQ         24(CX), BX
+	IMULQ        160(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VCMPPS       $0x16, Y7, Y6, Y6
+	VANDPS       Y6, Y3, Y3
+	CMPQ         SI, $0x04
+	JLE          lanes1_1_gate_done
+	MOVQ         32(CX), BX
+	IMULQ        160(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VCMPPS       $0x16, Y7, Y6, Y6
+	VANDPS       Y6, Y4, Y4
+	CMPQ         SI, $0x05
+	JLE          lanes1_1_gate_done
+	MOVQ         40(CX), BX
+	IMULQ        160(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VCMPPS       $0x16, Y7, Y6, Y6
+	VANDPS       Y6, Y5, Y5
+
+lanes1_1_gate_done:
+	// The residual.
+	MOVQ         176(AX), DX
+	CMPQ         DX, $0x00
+	JEQ          lanes1_1_residual_done
+	ADDQ         24(SP), DX
+	LEAQ         (DX)(DI*4), DX
+	MOVQ         (SP), SI
+	MOVQ         192(AX), CX
+	ADDQ         16(SP), CX
+	MOVQ         (CX), BX
+	IMULQ        184(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VADDPS       Y6, Y0, Y0
+	CMPQ         SI, $0x01
+	JLE          lanes1_1_residual_done
+	MOVQ         8(CX), BX
+	IMULQ        184(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VADDPS       Y6, Y1, Y1
+	CMPQ         SI, $0x02
+	JLE          lanes1_1_residual_done
+	MOVQ         16(CX), BX
+	IMULQ        184(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VADDPS       Y6, Y2, Y2
+	CMPQ         SI, $0x03
+	JLE          lanes1_1_residual_done
+	MOVQ         24(CX), BX
+	IMULQ        184(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VADDPS       Y6, Y3, Y3
+	CMPQ         SI, $0x04
+	JLE          lanes1_1_residual_done
+	MOVQ         32(CX), BX
+	IMULQ        184(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VADDPS       Y6, Y4, Y4
+	CMPQ         SI, $0x05
+	JLE          lanes1_1_residual_done
+	MOVQ         40(CX), BX
+	IMULQ        184(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSS (BX), Y6
+	VADDPS       Y6, Y5, Y5
+
+lanes1_1_residual_done:
+	// The result.
+	MOVQ   80(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    lanes1_1_result_done
+	ADDQ   24(SP), DX
+	LEAQ   (DX)(DI*4), DX
+	MOVQ   (SP), SI
+	MOVQ   96(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  88(AX), BX
+	ADDQ   DX, BX
+	VMOVSS X0, (BX)
+	CMPQ   SI, $0x01
+	JLE    lanes1_1_result_done
+	MOVQ   8(CX), BX
+	IMULQ  88(AX), BX
+	ADDQ   DX, BX
+	VMOVSS X1, (BX)
+	CMPQ   SI, $0x02
+	JLE    lanes1_1_result_done
+	MOVQ   16(CX), BX
+	IMULQ  88(AX), BX
+	ADDQ   DX, BX
+	VMOVSS X2, (BX)
+	CMPQ   SI, $0x03
+	JLE    lanes1_1_result_done
+	MOVQ   24(CX), BX
+	IMULQ  88(AX), BX
+	ADDQ   DX, BX
+	VMOVSS X3, (BX)
+	CMPQ   SI, $0x04
+	JLE    lanes1_1_result_done
+	MOVQ   32(CX), BX
+	IMULQ  88(AX), BX
+	ADDQ   DX, BX
+	VMOVSS X4, (BX)
+	CMPQ   SI, $0x05
+	JLE    lanes1_1_result_done
+	MOVQ   40(CX), BX
+	IMULQ  88(AX), BX
+	ADDQ   DX, BX
+	VMOVSS X5, (BX)
+
+lanes1_1_result_done:
+	ADDQ $0x01, DI
+	JMP  lanes1_1
+
+lanes1_1_done:
+finished_1:
+	IMUL3Q $0x00000001, 72(AX), SI
+	MOVQ   32(SP), DI
+	ADDQ   SI, DI
+	MOVQ   DI, 32(SP)
+	MOVQ   24(SP), DI
+	ADDQ   $0x00000040, DI
+	MOVQ   DI, 24(SP)
+	MOVQ   8(SP), DI
+	SUBQ   $0x10, DI
+	MOVQ   DI, 8(SP)
+	JMP    panels_1
 
 done_1:
+	// Go on to the next rows.
+	MOVQ 16(SP), DI
+	ADDQ $0x30, DI
+	MOVQ DI, 16(SP)
+	MOVQ (SP), DI
+	SUBQ $0x06, DI
+	MOVQ DI, (SP)
+	CMPQ DI, $0x00
+	JGT  tile
 	VZEROUPPER
 	RET
 
@@ -224,23 +1140,23 @@ done_1:
 // Requires: AVX
 TEXT ·transpose_f32_avx2(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
-	MOVQ 8(AX), R8
-	MOVQ 24(AX), BX
-	MOVQ 32(AX), DX
-	MOVQ (AX), SI
-	LEAQ (SI)(R8*2), DI
-	LEAQ (DI)(R8*2), R10
-	LEAQ (R10)(R8*2), R11
+	MOVQ 32(AX), SI
+	MOVQ 56(AX), DX
+	MOVQ 8(AX), DI
+	MOVQ 24(AX), R10
+	LEAQ (R10)(SI*2), R11
+	LEAQ (R11)(SI*2), R12
+	LEAQ (R12)(SI*2), R13
 
 square:
-	VMOVUPS     (SI), X0
-	VINSERTF128 $0x01, (R10), Y0, Y0
-	VMOVUPS     (SI)(R8*1), X1
-	VINSERTF128 $0x01, (R10)(R8*1), Y1, Y1
-	VMOVUPS     (DI), X2
-	VINSERTF128 $0x01, (R11), Y2, Y2
-	VMOVUPS     (DI)(R8*1), X3
-	VINSERTF128 $0x01, (R11)(R8*1), Y3, Y3
+	VMOVUPS     (R10), X0
+	VINSERTF128 $0x01, (R12), Y0, Y0
+	VMOVUPS     (R10)(SI*1), X1
+	VINSERTF128 $0x01, (R12)(SI*1), Y1, Y1
+	VMOVUPS     (R11), X2
+	VINSERTF128 $0x01, (R13), Y2, Y2
+	VMOVUPS     (R11)(SI*1), X3
+	VINSERTF128 $0x01, (R13)(SI*1), Y3, Y3
 	VUNPCKHPS   Y2, Y0, Y5
 	VUNPCKLPS   Y2, Y0, Y4
 	VUNPCKHPS   Y3, Y1, Y7
@@ -249,934 +1165,4861 @@ square:
 	VUNPCKLPS   Y6, Y4, Y0
 	VUNPCKHPS   Y7, Y5, Y3
 	VUNPCKLPS   Y7, Y5, Y2
-	VMOVUPS     Y0, (BX)
-	VMOVUPS     Y1, 64(BX)
-	VMOVUPS     Y2, 128(BX)
-	VMOVUPS     Y3, 192(BX)
-	ADDQ        $0x10, SI
-	ADDQ        $0x10, DI
+	VMOVUPS     Y0, (DX)
+	VMOVUPS     Y1, 64(DX)
+	VMOVUPS     Y2, 128(DX)
+	VMOVUPS     Y3, 192(DX)
 	ADDQ        $0x10, R10
 	ADDQ        $0x10, R11
-	ADDQ        $0x00000100, BX
-	SUBQ        $0x04, DX
+	ADDQ        $0x10, R12
+	ADDQ        $0x10, R13
+	ADDQ        $0x00000100, DX
+	SUBQ        $0x04, DI
 	JGT         square
 	VZEROUPPER
 	RET
 
 // func product_f32_avx512(args *abi.ProductArgs)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·product_f32_avx512(SB), NOSPLIT, $0-8
-	MOVQ   args+0(FP), AX
-	MOVQ   8(AX), R8
-	MOVQ   16(AX), R9
-	MOVQ   (AX), R13
-	MOVQ   24(AX), BX
-	MOVQ   40(AX), CX
-	MOVQ   48(AX), R10
-	MOVQ   56(AX), R12
-	IMUL3Q $0x00000040, 32(AX), R15
-	LEAQ   (R13)(R8*2), DI
-	ADDQ   R8, DI
-	LEAQ   (DI)(R8*2), R13
-	ADDQ   R8, R13
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·product_f32_avx512(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ (AX), DI
+	MOVQ DI, (SP)
+	MOVQ $0x00000000, DI
+	MOVQ DI, 16(SP)
+	MOVQ 200(AX), R8
+	MOVQ 216(AX), R9
+
+tile:
+	// Find the tile's rows of A.
+	MOVQ  (SP), SI
+	MOVQ  40(AX), CX
+	ADDQ  16(SP), CX
+	MOVQ  24(AX), DX
+	MOVQ  (CX), R10
+	IMULQ 32(AX), R10
+	ADDQ  DX, R10
+	MOVQ  R10, R11
+	MOVQ  R10, R12
+	MOVQ  R10, R13
+	MOVQ  R10, R14
+	MOVQ  R10, R15
+	CMPQ  SI, $0x01
+	JLE   found_rows
+	MOVQ  8(CX), R11
+	IMULQ 32(AX), R11
+	ADDQ  DX, R11
+	CMPQ  SI, $0x02
+	JLE   found_rows
+	MOVQ  16(CX), R12
+	IMULQ 32(AX), R12
+	ADDQ  DX, R12
+	CMPQ  SI, $0x03
+	JLE   found_rows
+	MOVQ  24(CX), R13
+	IMULQ 32(AX), R13
+	ADDQ  DX, R13
+	CMPQ  SI, $0x04
+	JLE   found_rows
+	MOVQ  32(CX), R14
+	IMULQ 32(AX), R14
+	ADDQ  DX, R14
+	CMPQ  SI, $0x05
+	JLE   found_rows
+	MOVQ  40(CX), R15
+	IMULQ 32(AX), R15
+	ADDQ  DX, R15
+
+found_rows:
+	MOVQ 16(AX), DI
+	MOVQ DI, 8(SP)
+	MOVQ $0x00000000, DI
+	MOVQ DI, 24(SP)
+	MOVQ 56(AX), DI
+	MOVQ DI, 32(SP)
 
 panels_4:
-	CMPQ       CX, $0x04
-	JLT        done_4
-	MOVQ       (AX), SI
-	LEAQ       (SI)(R8*2), DI
-	ADDQ       R8, DI
-	LEAQ       (R10)(R12*2), R11
-	ADDQ       R12, R11
-	LEAQ       (BX)(R15*2), R14
-	ADDQ       R15, R14
-	PREFETCHT0 63(R10)
-	PREFETCHT0 127(R10)
-	PREFETCHT0 191(R10)
-	PREFETCHT0 255(R10)
-	PREFETCHT0 63(R10)(R12*1)
-	PREFETCHT0 127(R10)(R12*1)
-	PREFETCHT0 191(R10)(R12*1)
-	PREFETCHT0 255(R10)(R12*1)
-	PREFETCHT0 63(R10)(R12*2)
-	PREFETCHT0 127(R10)(R12*2)
-	PREFETCHT0 191(R10)(R12*2)
-	PREFETCHT0 255(R10)(R12*2)
-	PREFETCHT0 63(R11)
-	PREFETCHT0 127(R11)
-	PREFETCHT0 191(R11)
-	PREFETCHT0 255(R11)
-	PREFETCHT0 63(R11)(R12*1)
-	PREFETCHT0 127(R11)(R12*1)
-	PREFETCHT0 191(R11)(R12*1)
-	PREFETCHT0 255(R11)(R12*1)
-	PREFETCHT0 63(R11)(R12*2)
-	PREFETCHT0 127(R11)(R12*2)
-	PREFETCHT0 191(R11)(R12*2)
-	PREFETCHT0 255(R11)(R12*2)
-	VXORPS     X0, X0, X0
-	VXORPS     X1, X1, X1
-	VXORPS     X2, X2, X2
-	VXORPS     X3, X3, X3
-	VXORPS     X4, X4, X4
-	VXORPS     X5, X5, X5
-	VXORPS     X6, X6, X6
-	VXORPS     X7, X7, X7
-	VXORPS     X8, X8, X8
-	VXORPS     X9, X9, X9
-	VXORPS     X10, X10, X10
-	VXORPS     X11, X11, X11
-	VXORPS     X12, X12, X12
-	VXORPS     X13, X13, X13
-	VXORPS     X14, X14, X14
-	VXORPS     X15, X15, X15
-	VXORPS     X16, X16, X16
-	VXORPS     X17, X17, X17
-	VXORPS     X18, X18, X18
-	VXORPS     X19, X19, X19
-	VXORPS     X20, X20, X20
-	VXORPS     X21, X21, X21
-	VXORPS     X22, X22, X22
-	VXORPS     X23, X23, X23
-	MOVQ       32(AX), DX
-	CMPQ       DX, $0x04
-	JLT        unrolled_done_4
+	// Multiply by 64 columns at a time.
+	CMPQ   8(SP), $0x30
+	JLE    done_4
+	IMUL3Q $0x00000004, 208(AX), DI
+	MOVQ   DI, 40(SP)
+	IMUL3Q $0x00000004, 224(AX), DI
+	MOVQ   DI, 48(SP)
+	MOVQ   32(SP), DX
+	MOVQ   72(AX), SI
+	LEAQ   (DX)(SI*2), BX
+	ADDQ   SI, BX
+	MOVQ   $0x00000000, CX
+	MOVQ   8(AX), DI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	VXORPS X20, X20, X20
+	VXORPS X21, X21, X21
+	VXORPS X22, X22, X22
+	VXORPS X23, X23, X23
+	CMPQ   (SP), $0x02
+	JLE    rows2_4
+	CMPQ   (SP), $0x04
+	JLE    rows4_4
+	CMPQ   DI, $0x04
+	JLT    unrolled_done_4
 
 unrolled_4:
-	LEAQ         -1(R13)(DX*4), R11
-	PREFETCHT1   (R11)
-	PREFETCHT1   (R11)(R8*1)
-	PREFETCHT1   (R11)(R8*2)
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(R15*1), Z25
-	VMOVUPS      (BX)(R15*2), Z26
-	VMOVUPS      (R14), Z27
-	VBROADCASTSS (SI), Z28
+	PREFETCHT1   (R8)
+	ADDQ         40(SP), R8
+	PREFETCHT1   (R9)
+	ADDQ         48(SP), R9
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSS (R10)(CX*1), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (SI)(R8*1), Z29
+	VBROADCASTSS (R11)(CX*1), Z29
 	VFMADD231PS  Z24, Z29, Z4
 	VFMADD231PS  Z25, Z29, Z5
 	VFMADD231PS  Z26, Z29, Z6
 	VFMADD231PS  Z27, Z29, Z7
-	VBROADCASTSS (SI)(R8*2), Z28
+	VBROADCASTSS (R12)(CX*1), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (DI), Z29
+	VBROADCASTSS (R13)(CX*1), Z29
 	VFMADD231PS  Z24, Z29, Z12
 	VFMADD231PS  Z25, Z29, Z13
 	VFMADD231PS  Z26, Z29, Z14
 	VFMADD231PS  Z27, Z29, Z15
-	VBROADCASTSS (DI)(R8*1), Z28
+	VBROADCASTSS (R14)(CX*1), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (DI)(R8*2), Z29
+	VBROADCASTSS (R15)(CX*1), Z29
 	VFMADD231PS  Z24, Z29, Z20
 	VFMADD231PS  Z25, Z29, Z21
 	VFMADD231PS  Z26, Z29, Z22
 	VFMADD231PS  Z27, Z29, Z23
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      64(BX), Z24
-	VMOVUPS      64(BX)(R15*1), Z25
-	VMOVUPS      64(BX)(R15*2), Z26
-	VMOVUPS      64(R14), Z27
-	VBROADCASTSS (SI), Z28
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSS (R10)(CX*1), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (SI)(R8*1), Z29
+	VBROADCASTSS (R11)(CX*1), Z29
 	VFMADD231PS  Z24, Z29, Z4
 	VFMADD231PS  Z25, Z29, Z5
 	VFMADD231PS  Z26, Z29, Z6
 	VFMADD231PS  Z27, Z29, Z7
-	VBROADCASTSS (SI)(R8*2), Z28
+	VBROADCASTSS (R12)(CX*1), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (DI), Z29
+	VBROADCASTSS (R13)(CX*1), Z29
 	VFMADD231PS  Z24, Z29, Z12
 	VFMADD231PS  Z25, Z29, Z13
 	VFMADD231PS  Z26, Z29, Z14
 	VFMADD231PS  Z27, Z29, Z15
-	VBROADCASTSS (DI)(R8*1), Z28
+	VBROADCASTSS (R14)(CX*1), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (DI)(R8*2), Z29
+	VBROADCASTSS (R15)(CX*1), Z29
 	VFMADD231PS  Z24, Z29, Z20
 	VFMADD231PS  Z25, Z29, Z21
 	VFMADD231PS  Z26, Z29, Z22
 	VFMADD231PS  Z27, Z29, Z23
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      128(BX), Z24
-	VMOVUPS      128(BX)(R15*1), Z25
-	VMOVUPS      128(BX)(R15*2), Z26
-	VMOVUPS      128(R14), Z27
-	VBROADCASTSS (SI), Z28
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSS (R10)(CX*1), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (SI)(R8*1), Z29
+	VBROADCASTSS (R11)(CX*1), Z29
 	VFMADD231PS  Z24, Z29, Z4
 	VFMADD231PS  Z25, Z29, Z5
 	VFMADD231PS  Z26, Z29, Z6
 	VFMADD231PS  Z27, Z29, Z7
-	VBROADCASTSS (SI)(R8*2), Z28
+	VBROADCASTSS (R12)(CX*1), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (DI), Z29
+	VBROADCASTSS (R13)(CX*1), Z29
 	VFMADD231PS  Z24, Z29, Z12
 	VFMADD231PS  Z25, Z29, Z13
 	VFMADD231PS  Z26, Z29, Z14
 	VFMADD231PS  Z27, Z29, Z15
-	VBROADCASTSS (DI)(R8*1), Z28
+	VBROADCASTSS (R14)(CX*1), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (DI)(R8*2), Z29
+	VBROADCASTSS (R15)(CX*1), Z29
 	VFMADD231PS  Z24, Z29, Z20
 	VFMADD231PS  Z25, Z29, Z21
 	VFMADD231PS  Z26, Z29, Z22
 	VFMADD231PS  Z27, Z29, Z23
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      192(BX), Z24
-	VMOVUPS      192(BX)(R15*1), Z25
-	VMOVUPS      192(BX)(R15*2), Z26
-	VMOVUPS      192(R14), Z27
-	VBROADCASTSS (SI), Z28
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSS (R10)(CX*1), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (SI)(R8*1), Z29
+	VBROADCASTSS (R11)(CX*1), Z29
 	VFMADD231PS  Z24, Z29, Z4
 	VFMADD231PS  Z25, Z29, Z5
 	VFMADD231PS  Z26, Z29, Z6
 	VFMADD231PS  Z27, Z29, Z7
-	VBROADCASTSS (SI)(R8*2), Z28
+	VBROADCASTSS (R12)(CX*1), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (DI), Z29
+	VBROADCASTSS (R13)(CX*1), Z29
 	VFMADD231PS  Z24, Z29, Z12
 	VFMADD231PS  Z25, Z29, Z13
 	VFMADD231PS  Z26, Z29, Z14
 	VFMADD231PS  Z27, Z29, Z15
-	VBROADCASTSS (DI)(R8*1), Z28
+	VBROADCASTSS (R14)(CX*1), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (DI)(R8*2), Z29
+	VBROADCASTSS (R15)(CX*1), Z29
 	VFMADD231PS  Z24, Z29, Z20
 	VFMADD231PS  Z25, Z29, Z21
 	VFMADD231PS  Z26, Z29, Z22
 	VFMADD231PS  Z27, Z29, Z23
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	ADDQ         $0x00000100, BX
-	ADDQ         $0x00000100, R14
-	SUBQ         $0x04, DX
-	CMPQ         DX, $0x04
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	SUBQ         $0x04, DI
+	CMPQ         DI, $0x04
 	JGE          unrolled_4
 
 unrolled_done_4:
-	CMPQ DX, $0x01
+	CMPQ DI, $0x01
 	JLT  single_done_4
 
 single_4:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(R15*1), Z25
-	VMOVUPS      (BX)(R15*2), Z26
-	VMOVUPS      (R14), Z27
-	VBROADCASTSS (SI), Z28
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSS (R10)(CX*1), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (SI)(R8*1), Z29
+	VBROADCASTSS (R11)(CX*1), Z29
 	VFMADD231PS  Z24, Z29, Z4
 	VFMADD231PS  Z25, Z29, Z5
 	VFMADD231PS  Z26, Z29, Z6
 	VFMADD231PS  Z27, Z29, Z7
-	VBROADCASTSS (SI)(R8*2), Z28
+	VBROADCASTSS (R12)(CX*1), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (DI), Z29
+	VBROADCASTSS (R13)(CX*1), Z29
 	VFMADD231PS  Z24, Z29, Z12
 	VFMADD231PS  Z25, Z29, Z13
 	VFMADD231PS  Z26, Z29, Z14
 	VFMADD231PS  Z27, Z29, Z15
-	VBROADCASTSS (DI)(R8*1), Z28
+	VBROADCASTSS (R14)(CX*1), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (DI)(R8*2), Z29
+	VBROADCASTSS (R15)(CX*1), Z29
 	VFMADD231PS  Z24, Z29, Z20
 	VFMADD231PS  Z25, Z29, Z21
 	VFMADD231PS  Z26, Z29, Z22
 	VFMADD231PS  Z27, Z29, Z23
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	ADDQ         $0x00000040, BX
-	ADDQ         $0x00000040, R14
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
 	JGE          single_4
 
 single_done_4:
-	CMPQ   64(AX), $0x00
-	JEQ    store_4
-	LEAQ   (R10)(R12*2), R11
-	ADDQ   R12, R11
-	VADDPS (R10), Z0, Z0
-	VADDPS 64(R10), Z1, Z1
-	VADDPS 128(R10), Z2, Z2
-	VADDPS 192(R10), Z3, Z3
-	VADDPS (R10)(R12*1), Z4, Z4
-	VADDPS 64(R10)(R12*1), Z5, Z5
-	VADDPS 128(R10)(R12*1), Z6, Z6
-	VADDPS 192(R10)(R12*1), Z7, Z7
-	VADDPS (R10)(R12*2), Z8, Z8
-	VADDPS 64(R10)(R12*2), Z9, Z9
-	VADDPS 128(R10)(R12*2), Z10, Z10
-	VADDPS 192(R10)(R12*2), Z11, Z11
-	VADDPS (R11), Z12, Z12
-	VADDPS 64(R11), Z13, Z13
-	VADDPS 128(R11), Z14, Z14
-	VADDPS 192(R11), Z15, Z15
-	VADDPS (R11)(R12*1), Z16, Z16
-	VADDPS 64(R11)(R12*1), Z17, Z17
-	VADDPS 128(R11)(R12*1), Z18, Z18
-	VADDPS 192(R11)(R12*1), Z19, Z19
-	VADDPS (R11)(R12*2), Z20, Z20
-	VADDPS 64(R11)(R12*2), Z21, Z21
-	VADDPS 128(R11)(R12*2), Z22, Z22
-	VADDPS 192(R11)(R12*2), Z23, Z23
+	JMP summed_4
 
-store_4:
-	LEAQ    (R10)(R12*2), R11
-	ADDQ    R12, R11
-	VMOVUPS Z0, (R10)
-	VMOVUPS Z1, 64(R10)
-	VMOVUPS Z2, 128(R10)
-	VMOVUPS Z3, 192(R10)
-	VMOVUPS Z4, (R10)(R12*1)
-	VMOVUPS Z5, 64(R10)(R12*1)
-	VMOVUPS Z6, 128(R10)(R12*1)
-	VMOVUPS Z7, 192(R10)(R12*1)
-	VMOVUPS Z8, (R10)(R12*2)
-	VMOVUPS Z9, 64(R10)(R12*2)
-	VMOVUPS Z10, 128(R10)(R12*2)
-	VMOVUPS Z11, 192(R10)(R12*2)
-	VMOVUPS Z12, (R11)
-	VMOVUPS Z13, 64(R11)
-	VMOVUPS Z14, 128(R11)
-	VMOVUPS Z15, 192(R11)
-	VMOVUPS Z16, (R11)(R12*1)
-	VMOVUPS Z17, 64(R11)(R12*1)
-	VMOVUPS Z18, 128(R11)(R12*1)
-	VMOVUPS Z19, 192(R11)(R12*1)
-	VMOVUPS Z20, (R11)(R12*2)
-	VMOVUPS Z21, 64(R11)(R12*2)
-	VMOVUPS Z22, 128(R11)(R12*2)
-	VMOVUPS Z23, 192(R11)(R12*2)
-	ADDQ    $0x00000100, R10
-	ADDQ    R15, BX
-	ADDQ    R15, BX
-	ADDQ    R15, BX
-	ADDQ    R8, R13
-	ADDQ    R8, R13
-	ADDQ    R8, R13
-	SUBQ    $0x04, CX
-	JMP     panels_4
+rows2_4:
+	CMPQ DI, $0x01
+	JLT  short2_done_4
+
+short2_4:
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSS (R10)(CX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (R11)(CX*1), Z29
+	VFMADD231PS  Z24, Z29, Z4
+	VFMADD231PS  Z25, Z29, Z5
+	VFMADD231PS  Z26, Z29, Z6
+	VFMADD231PS  Z27, Z29, Z7
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
+	JGE          short2_4
+
+short2_done_4:
+	JMP summed_4
+
+rows4_4:
+	CMPQ DI, $0x01
+	JLT  short4_done_4
+
+short4_4:
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSS (R10)(CX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (R11)(CX*1), Z29
+	VFMADD231PS  Z24, Z29, Z4
+	VFMADD231PS  Z25, Z29, Z5
+	VFMADD231PS  Z26, Z29, Z6
+	VFMADD231PS  Z27, Z29, Z7
+	VBROADCASTSS (R12)(CX*1), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS (R13)(CX*1), Z29
+	VFMADD231PS  Z24, Z29, Z12
+	VFMADD231PS  Z25, Z29, Z13
+	VFMADD231PS  Z26, Z29, Z14
+	VFMADD231PS  Z27, Z29, Z15
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
+	JGE          short4_4
+
+short4_done_4:
+summed_4:
+	MOVQ 8(SP), DI
+	SUBQ $0x30, DI
+	CMPQ DI, $0x10
+	JLE  counted_4
+	MOVQ $0x00000010, DI
+
+counted_4:
+	XORQ  BX, BX
+	BTSQ  DI, BX
+	DECQ  BX
+	KMOVW BX, K1
+
+	// The bias.
+	MOVQ      104(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_4_bias_done
+	ADDQ      24(SP), DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z4, Z4
+	VADDPS    Z24, Z8, Z8
+	VADDPS    Z24, Z12, Z12
+	VADDPS    Z24, Z16, Z16
+	VADDPS    Z24, Z20, Z20
+	VMOVUPS   64(DX), Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z5, Z5
+	VADDPS    Z24, Z9, Z9
+	VADDPS    Z24, Z13, Z13
+	VADDPS    Z24, Z17, Z17
+	VADDPS    Z24, Z21, Z21
+	VMOVUPS   128(DX), Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z6, Z6
+	VADDPS    Z24, Z10, Z10
+	VADDPS    Z24, Z14, Z14
+	VADDPS    Z24, Z18, Z18
+	VADDPS    Z24, Z22, Z22
+	VMOVUPS.Z 192(DX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z7, Z7
+	VADDPS    Z24, Z11, Z11
+	VADDPS    Z24, Z15, Z15
+	VADDPS    Z24, Z19, Z19
+	VADDPS    Z24, Z23, Z23
+
+whole_4_bias_done:
+	// The addend.
+	MOVQ   112(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_4_addend_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   128(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, K1, Z3
+	CMPQ   SI, $0x01
+	JLE    whole_4_addend_done
+	MOVQ   8(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, Z5
+	VADDPS 128(BX), Z6, Z6
+	VADDPS 192(BX), Z7, K1, Z7
+	CMPQ   SI, $0x02
+	JLE    whole_4_addend_done
+	MOVQ   16(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z8, Z8
+	VADDPS 64(BX), Z9, Z9
+	VADDPS 128(BX), Z10, Z10
+	VADDPS 192(BX), Z11, K1, Z11
+	CMPQ   SI, $0x03
+	JLE    whole_4_addend_done
+	MOVQ   24(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z12, Z12
+	VADDPS 64(BX), Z13, Z13
+	VADDPS 128(BX), Z14, Z14
+	VADDPS 192(BX), Z15, K1, Z15
+	CMPQ   SI, $0x04
+	JLE    whole_4_addend_done
+	MOVQ   32(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z16, Z16
+	VADDPS 64(BX), Z17, Z17
+	VADDPS 128(BX), Z18, Z18
+	VADDPS 192(BX), Z19, K1, Z19
+	CMPQ   SI, $0x05
+	JLE    whole_4_addend_done
+	MOVQ   40(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z20, Z20
+	VADDPS 64(BX), Z21, Z21
+	VADDPS 128(BX), Z22, Z22
+	VADDPS 192(BX), Z23, K1, Z23
+
+whole_4_addend_done:
+	VXORPS X25, X25, X25
+
+	// The activation.
+	CMPQ   136(AX), $0x00
+	JEQ    whole_4_activation_done
+	CMPQ   136(AX), $0x02
+	JEQ    whole_4_leaky
+	VMAXPS Z0, Z25, Z0
+	VMAXPS Z1, Z25, Z1
+	VMAXPS Z2, Z25, Z2
+	VMAXPS Z3, Z25, Z3
+	VMAXPS Z4, Z25, Z4
+	VMAXPS Z5, Z25, Z5
+	VMAXPS Z6, Z25, Z6
+	VMAXPS Z7, Z25, Z7
+	VMAXPS Z8, Z25, Z8
+	VMAXPS Z9, Z25, Z9
+	VMAXPS Z10, Z25, Z10
+	VMAXPS Z11, Z25, Z11
+	VMAXPS Z12, Z25, Z12
+	VMAXPS Z13, Z25, Z13
+	VMAXPS Z14, Z25, Z14
+	VMAXPS Z15, Z25, Z15
+	VMAXPS Z16, Z25, Z16
+	VMAXPS Z17, Z25, Z17
+	VMAXPS Z18, Z25, Z18
+	VMAXPS Z19, Z25, Z19
+	VMAXPS Z20, Z25, Z20
+	VMAXPS Z21, Z25, Z21
+	VMAXPS Z22, Z25, Z22
+	VMAXPS Z23, Z25, Z23
+	JMP    whole_4_activation_done
+
+whole_4_leaky:
+	VBROADCASTSS 144(AX), Z26
+	VCMPPS       $0x16, Z25, Z0, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z0, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z0
+	VCMPPS       $0x16, Z25, Z1, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z1, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z1
+	VCMPPS       $0x16, Z25, Z2, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z2, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z2
+	VCMPPS       $0x16, Z25, Z3, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z3, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z3
+	VCMPPS       $0x16, Z25, Z4, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z4, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z4
+	VCMPPS       $0x16, Z25, Z5, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z5, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z5
+	VCMPPS       $0x16, Z25, Z6, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z6, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z6
+	VCMPPS       $0x16, Z25, Z7, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z7, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z7
+	VCMPPS       $0x16, Z25, Z8, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z8, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z8
+	VCMPPS       $0x16, Z25, Z9, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z9, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z9
+	VCMPPS       $0x16, Z25, Z10, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z10, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z10
+	VCMPPS       $0x16, Z25, Z11, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z11, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z11
+	VCMPPS       $0x16, Z25, Z12, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z12, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z12
+	VCMPPS       $0x16, Z25, Z13, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z13, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z13
+	VCMPPS       $0x16, Z25, Z14, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z14, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z14
+	VCMPPS       $0x16, Z25, Z15, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z15, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z15
+	VCMPPS       $0x16, Z25, Z16, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z16, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z16
+	VCMPPS       $0x16, Z25, Z17, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z17, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z17
+	VCMPPS       $0x16, Z25, Z18, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z18, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z18
+	VCMPPS       $0x16, Z25, Z19, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z19, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z19
+	VCMPPS       $0x16, Z25, Z20, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z20, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z20
+	VCMPPS       $0x16, Z25, Z21, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z21, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z21
+	VCMPPS       $0x16, Z25, Z22, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z22, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z22
+	VCMPPS       $0x16, Z25, Z23, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z23, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z23
+
+whole_4_activation_done:
+	// The gate.
+	MOVQ      152(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_4_gate_done
+	ADDQ      24(SP), DX
+	MOVQ      (SP), SI
+	MOVQ      168(AX), CX
+	ADDQ      16(SP), CX
+	MOVQ      (CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z0, Z0
+	VMOVUPS   64(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z1, Z1
+	VMOVUPS   128(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z2, Z2
+	VMOVUPS.Z 192(BX), K1, Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z3, Z3
+	CMPQ      SI, $0x01
+	JLE       whole_4_gate_done
+	MOVQ      8(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z4, Z4
+	VMOVUPS   64(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z5, Z5
+	VMOVUPS   128(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z6, Z6
+	VMOVUPS.Z 192(BX), K1, Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z7, Z7
+	CMPQ      SI, $0x02
+	JLE       whole_4_gate_done
+	MOVQ      16(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z8, Z8
+	VMOVUPS   64(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z9, Z9
+	VMOVUPS   128(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z10, Z10
+	VMOVUPS.Z 192(BX), K1, Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z11, Z11
+	CMPQ      SI, $0x03
+	JLE       whole_4_gate_done
+	MOVQ      24(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z12, Z12
+	VMOVUPS   64(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z13, Z13
+	VMOVUPS   128(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z14, Z14
+	VMOVUPS.Z 192(BX), K1, Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z15, Z15
+	CMPQ      SI, $0x04
+	JLE       whole_4_gate_done
+	MOVQ      32(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z16, Z16
+	VMOVUPS   64(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z17, Z17
+	VMOVUPS   128(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z18, Z18
+	VMOVUPS.Z 192(BX), K1, Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z19, Z19
+	CMPQ      SI, $0x05
+	JLE       whole_4_gate_done
+	MOVQ      40(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z20, Z20
+	VMOVUPS   64(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z21, Z21
+	VMOVUPS   128(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z22, Z22
+	VMOVUPS.Z 192(BX), K1, Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z23, Z23
+
+whole_4_gate_done:
+	// The residual.
+	MOVQ   176(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_4_residual_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   192(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, K1, Z3
+	CMPQ   SI, $0x01
+	JLE    whole_4_residual_done
+	MOVQ   8(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, Z5
+	VADDPS 128(BX), Z6, Z6
+	VADDPS 192(BX), Z7, K1, Z7
+	CMPQ   SI, $0x02
+	JLE    whole_4_residual_done
+	MOVQ   16(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z8, Z8
+	VADDPS 64(BX), Z9, Z9
+	VADDPS 128(BX), Z10, Z10
+	VADDPS 192(BX), Z11, K1, Z11
+	CMPQ   SI, $0x03
+	JLE    whole_4_residual_done
+	MOVQ   24(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z12, Z12
+	VADDPS 64(BX), Z13, Z13
+	VADDPS 128(BX), Z14, Z14
+	VADDPS 192(BX), Z15, K1, Z15
+	CMPQ   SI, $0x04
+	JLE    whole_4_residual_done
+	MOVQ   32(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z16, Z16
+	VADDPS 64(BX), Z17, Z17
+	VADDPS 128(BX), Z18, Z18
+	VADDPS 192(BX), Z19, K1, Z19
+	CMPQ   SI, $0x05
+	JLE    whole_4_residual_done
+	MOVQ   40(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z20, Z20
+	VADDPS 64(BX), Z21, Z21
+	VADDPS 128(BX), Z22, Z22
+	VADDPS 192(BX), Z23, K1, Z23
+
+whole_4_residual_done:
+	// The result.
+	MOVQ    80(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     whole_4_result_done
+	ADDQ    24(SP), DX
+	MOVQ    (SP), SI
+	MOVQ    96(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, K1, 192(BX)
+	CMPQ    SI, $0x01
+	JLE     whole_4_result_done
+	MOVQ    8(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	VMOVUPS Z6, 128(BX)
+	VMOVUPS Z7, K1, 192(BX)
+	CMPQ    SI, $0x02
+	JLE     whole_4_result_done
+	MOVQ    16(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z8, (BX)
+	VMOVUPS Z9, 64(BX)
+	VMOVUPS Z10, 128(BX)
+	VMOVUPS Z11, K1, 192(BX)
+	CMPQ    SI, $0x03
+	JLE     whole_4_result_done
+	MOVQ    24(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z12, (BX)
+	VMOVUPS Z13, 64(BX)
+	VMOVUPS Z14, 128(BX)
+	VMOVUPS Z15, K1, 192(BX)
+	CMPQ    SI, $0x04
+	JLE     whole_4_result_done
+	MOVQ    32(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z16, (BX)
+	VMOVUPS Z17, 64(BX)
+	VMOVUPS Z18, 128(BX)
+	VMOVUPS Z19, K1, 192(BX)
+	CMPQ    SI, $0x05
+	JLE     whole_4_result_done
+	MOVQ    40(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z20, (BX)
+	VMOVUPS Z21, 64(BX)
+	VMOVUPS Z22, 128(BX)
+	VMOVUPS Z23, K1, 192(BX)
+
+whole_4_result_done:
+	IMUL3Q $0x00000004, 72(AX), SI
+	MOVQ   32(SP), DI
+	ADDQ   SI, DI
+	MOVQ   DI, 32(SP)
+	MOVQ   24(SP), DI
+	ADDQ   $0x00000100, DI
+	MOVQ   DI, 24(SP)
+	MOVQ   8(SP), DI
+	SUBQ   $0x00000040, DI
+	MOVQ   DI, 8(SP)
+	JMP    panels_4
 
 done_4:
 panels_2:
-	CMPQ       CX, $0x02
-	JLT        done_2
-	MOVQ       (AX), SI
-	LEAQ       (SI)(R8*2), DI
-	ADDQ       R8, DI
-	LEAQ       (R10)(R12*2), R11
-	ADDQ       R12, R11
-	PREFETCHT0 63(R10)
-	PREFETCHT0 127(R10)
-	PREFETCHT0 63(R10)(R12*1)
-	PREFETCHT0 127(R10)(R12*1)
-	PREFETCHT0 63(R10)(R12*2)
-	PREFETCHT0 127(R10)(R12*2)
-	PREFETCHT0 63(R11)
-	PREFETCHT0 127(R11)
-	PREFETCHT0 63(R11)(R12*1)
-	PREFETCHT0 127(R11)(R12*1)
-	PREFETCHT0 63(R11)(R12*2)
-	PREFETCHT0 127(R11)(R12*2)
-	VXORPS     X0, X0, X0
-	VXORPS     X1, X1, X1
-	VXORPS     X2, X2, X2
-	VXORPS     X3, X3, X3
-	VXORPS     X4, X4, X4
-	VXORPS     X5, X5, X5
-	VXORPS     X6, X6, X6
-	VXORPS     X7, X7, X7
-	VXORPS     X8, X8, X8
-	VXORPS     X9, X9, X9
-	VXORPS     X10, X10, X10
-	VXORPS     X11, X11, X11
-	MOVQ       32(AX), DX
-	CMPQ       DX, $0x04
-	JLT        unrolled_done_2
+	// Multiply by 32 columns at a time.
+	CMPQ   8(SP), $0x10
+	JLE    done_2
+	IMUL3Q $0x00000002, 208(AX), DI
+	MOVQ   DI, 40(SP)
+	IMUL3Q $0x00000002, 224(AX), DI
+	MOVQ   DI, 48(SP)
+	MOVQ   32(SP), DX
+	MOVQ   72(AX), SI
+	MOVQ   $0x00000000, CX
+	MOVQ   8(AX), DI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	CMPQ   (SP), $0x04
+	JLE    rows4_2
+	CMPQ   DI, $0x04
+	JLT    unrolled_done_2
 
 unrolled_2:
-	LEAQ         -1(R13)(DX*4), R11
-	PREFETCHT1   (R11)
-	PREFETCHT1   (R11)(R8*1)
-	VMOVUPS      (BX), Z12
-	VMOVUPS      (BX)(R15*1), Z13
-	VBROADCASTSS (SI), Z14
+	PREFETCHT1   (R8)
+	ADDQ         40(SP), R8
+	PREFETCHT1   (R9)
+	ADDQ         48(SP), R9
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSS (R10)(CX*1), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (SI)(R8*1), Z15
+	VBROADCASTSS (R11)(CX*1), Z15
 	VFMADD231PS  Z12, Z15, Z2
 	VFMADD231PS  Z13, Z15, Z3
-	VBROADCASTSS (SI)(R8*2), Z14
+	VBROADCASTSS (R12)(CX*1), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS (DI), Z15
+	VBROADCASTSS (R13)(CX*1), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
-	VBROADCASTSS (DI)(R8*1), Z14
+	VBROADCASTSS (R14)(CX*1), Z14
 	VFMADD231PS  Z12, Z14, Z8
 	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS (DI)(R8*2), Z15
+	VBROADCASTSS (R15)(CX*1), Z15
 	VFMADD231PS  Z12, Z15, Z10
 	VFMADD231PS  Z13, Z15, Z11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      64(BX), Z12
-	VMOVUPS      64(BX)(R15*1), Z13
-	VBROADCASTSS (SI), Z14
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSS (R10)(CX*1), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (SI)(R8*1), Z15
+	VBROADCASTSS (R11)(CX*1), Z15
 	VFMADD231PS  Z12, Z15, Z2
 	VFMADD231PS  Z13, Z15, Z3
-	VBROADCASTSS (SI)(R8*2), Z14
+	VBROADCASTSS (R12)(CX*1), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS (DI), Z15
+	VBROADCASTSS (R13)(CX*1), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
-	VBROADCASTSS (DI)(R8*1), Z14
+	VBROADCASTSS (R14)(CX*1), Z14
 	VFMADD231PS  Z12, Z14, Z8
 	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS (DI)(R8*2), Z15
+	VBROADCASTSS (R15)(CX*1), Z15
 	VFMADD231PS  Z12, Z15, Z10
 	VFMADD231PS  Z13, Z15, Z11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      128(BX), Z12
-	VMOVUPS      128(BX)(R15*1), Z13
-	VBROADCASTSS (SI), Z14
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSS (R10)(CX*1), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (SI)(R8*1), Z15
+	VBROADCASTSS (R11)(CX*1), Z15
 	VFMADD231PS  Z12, Z15, Z2
 	VFMADD231PS  Z13, Z15, Z3
-	VBROADCASTSS (SI)(R8*2), Z14
+	VBROADCASTSS (R12)(CX*1), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS (DI), Z15
+	VBROADCASTSS (R13)(CX*1), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
-	VBROADCASTSS (DI)(R8*1), Z14
+	VBROADCASTSS (R14)(CX*1), Z14
 	VFMADD231PS  Z12, Z14, Z8
 	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS (DI)(R8*2), Z15
+	VBROADCASTSS (R15)(CX*1), Z15
 	VFMADD231PS  Z12, Z15, Z10
 	VFMADD231PS  Z13, Z15, Z11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      192(BX), Z12
-	VMOVUPS      192(BX)(R15*1), Z13
-	VBROADCASTSS (SI), Z14
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSS (R10)(CX*1), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (SI)(R8*1), Z15
+	VBROADCASTSS (R11)(CX*1), Z15
 	VFMADD231PS  Z12, Z15, Z2
 	VFMADD231PS  Z13, Z15, Z3
-	VBROADCASTSS (SI)(R8*2), Z14
+	VBROADCASTSS (R12)(CX*1), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS (DI), Z15
+	VBROADCASTSS (R13)(CX*1), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
-	VBROADCASTSS (DI)(R8*1), Z14
+	VBROADCASTSS (R14)(CX*1), Z14
 	VFMADD231PS  Z12, Z14, Z8
 	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS (DI)(R8*2), Z15
+	VBROADCASTSS (R15)(CX*1), Z15
 	VFMADD231PS  Z12, Z15, Z10
 	VFMADD231PS  Z13, Z15, Z11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	ADDQ         $0x00000100, BX
-	SUBQ         $0x04, DX
-	CMPQ         DX, $0x04
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x04, DI
+	CMPQ         DI, $0x04
 	JGE          unrolled_2
 
 unrolled_done_2:
-	CMPQ DX, $0x01
+	CMPQ DI, $0x01
 	JLT  single_done_2
 
 single_2:
-	VMOVUPS      (BX), Z12
-	VMOVUPS      (BX)(R15*1), Z13
-	VBROADCASTSS (SI), Z14
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSS (R10)(CX*1), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (SI)(R8*1), Z15
+	VBROADCASTSS (R11)(CX*1), Z15
 	VFMADD231PS  Z12, Z15, Z2
 	VFMADD231PS  Z13, Z15, Z3
-	VBROADCASTSS (SI)(R8*2), Z14
+	VBROADCASTSS (R12)(CX*1), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS (DI), Z15
+	VBROADCASTSS (R13)(CX*1), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
-	VBROADCASTSS (DI)(R8*1), Z14
+	VBROADCASTSS (R14)(CX*1), Z14
 	VFMADD231PS  Z12, Z14, Z8
 	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS (DI)(R8*2), Z15
+	VBROADCASTSS (R15)(CX*1), Z15
 	VFMADD231PS  Z12, Z15, Z10
 	VFMADD231PS  Z13, Z15, Z11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	ADDQ         $0x00000040, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
 	JGE          single_2
 
 single_done_2:
-	CMPQ   64(AX), $0x00
-	JEQ    store_2
-	LEAQ   (R10)(R12*2), R11
-	ADDQ   R12, R11
-	VADDPS (R10), Z0, Z0
-	VADDPS 64(R10), Z1, Z1
-	VADDPS (R10)(R12*1), Z2, Z2
-	VADDPS 64(R10)(R12*1), Z3, Z3
-	VADDPS (R10)(R12*2), Z4, Z4
-	VADDPS 64(R10)(R12*2), Z5, Z5
-	VADDPS (R11), Z6, Z6
-	VADDPS 64(R11), Z7, Z7
-	VADDPS (R11)(R12*1), Z8, Z8
-	VADDPS 64(R11)(R12*1), Z9, Z9
-	VADDPS (R11)(R12*2), Z10, Z10
-	VADDPS 64(R11)(R12*2), Z11, Z11
+	JMP summed_2
 
-store_2:
-	LEAQ    (R10)(R12*2), R11
-	ADDQ    R12, R11
-	VMOVUPS Z0, (R10)
-	VMOVUPS Z1, 64(R10)
-	VMOVUPS Z2, (R10)(R12*1)
-	VMOVUPS Z3, 64(R10)(R12*1)
-	VMOVUPS Z4, (R10)(R12*2)
-	VMOVUPS Z5, 64(R10)(R12*2)
-	VMOVUPS Z6, (R11)
-	VMOVUPS Z7, 64(R11)
-	VMOVUPS Z8, (R11)(R12*1)
-	VMOVUPS Z9, 64(R11)(R12*1)
-	VMOVUPS Z10, (R11)(R12*2)
-	VMOVUPS Z11, 64(R11)(R12*2)
-	ADDQ    $0x00000080, R10
-	ADDQ    R15, BX
-	ADDQ    R8, R13
-	ADDQ    R8, R13
-	SUBQ    $0x02, CX
-	JMP     panels_2
+rows4_2:
+	CMPQ DI, $0x01
+	JLT  short4_done_2
+
+short4_2:
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSS (R10)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS (R11)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z2
+	VFMADD231PS  Z13, Z15, Z3
+	VBROADCASTSS (R12)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS (R13)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
+	JGE          short4_2
+
+short4_done_2:
+summed_2:
+	MOVQ 8(SP), DI
+	SUBQ $0x10, DI
+	CMPQ DI, $0x10
+	JLE  counted_2
+	MOVQ $0x00000010, DI
+
+counted_2:
+	XORQ  BX, BX
+	BTSQ  DI, BX
+	DECQ  BX
+	KMOVW BX, K1
+
+	// The bias.
+	MOVQ      104(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_2_bias_done
+	ADDQ      24(SP), DX
+	VMOVUPS   (DX), Z12
+	VADDPS    Z12, Z0, Z0
+	VADDPS    Z12, Z2, Z2
+	VADDPS    Z12, Z4, Z4
+	VADDPS    Z12, Z6, Z6
+	VADDPS    Z12, Z8, Z8
+	VADDPS    Z12, Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z12
+	VADDPS    Z12, Z1, Z1
+	VADDPS    Z12, Z3, Z3
+	VADDPS    Z12, Z5, Z5
+	VADDPS    Z12, Z7, Z7
+	VADDPS    Z12, Z9, Z9
+	VADDPS    Z12, Z11, Z11
+
+whole_2_bias_done:
+	// The addend.
+	MOVQ   112(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_2_addend_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   128(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, K1, Z1
+	CMPQ   SI, $0x01
+	JLE    whole_2_addend_done
+	MOVQ   8(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z2, Z2
+	VADDPS 64(BX), Z3, K1, Z3
+	CMPQ   SI, $0x02
+	JLE    whole_2_addend_done
+	MOVQ   16(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, K1, Z5
+	CMPQ   SI, $0x03
+	JLE    whole_2_addend_done
+	MOVQ   24(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z6, Z6
+	VADDPS 64(BX), Z7, K1, Z7
+	CMPQ   SI, $0x04
+	JLE    whole_2_addend_done
+	MOVQ   32(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z8, Z8
+	VADDPS 64(BX), Z9, K1, Z9
+	CMPQ   SI, $0x05
+	JLE    whole_2_addend_done
+	MOVQ   40(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z10, Z10
+	VADDPS 64(BX), Z11, K1, Z11
+
+whole_2_addend_done:
+	VXORPS X13, X13, X13
+
+	// The activation.
+	CMPQ   136(AX), $0x00
+	JEQ    whole_2_activation_done
+	CMPQ   136(AX), $0x02
+	JEQ    whole_2_leaky
+	VMAXPS Z0, Z13, Z0
+	VMAXPS Z1, Z13, Z1
+	VMAXPS Z2, Z13, Z2
+	VMAXPS Z3, Z13, Z3
+	VMAXPS Z4, Z13, Z4
+	VMAXPS Z5, Z13, Z5
+	VMAXPS Z6, Z13, Z6
+	VMAXPS Z7, Z13, Z7
+	VMAXPS Z8, Z13, Z8
+	VMAXPS Z9, Z13, Z9
+	VMAXPS Z10, Z13, Z10
+	VMAXPS Z11, Z13, Z11
+	JMP    whole_2_activation_done
+
+whole_2_leaky:
+	VBROADCASTSS 144(AX), Z14
+	VCMPPS       $0x16, Z13, Z0, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z0, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z0
+	VCMPPS       $0x16, Z13, Z1, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z1, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z1
+	VCMPPS       $0x16, Z13, Z2, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z2, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z2
+	VCMPPS       $0x16, Z13, Z3, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z3, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z3
+	VCMPPS       $0x16, Z13, Z4, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z4, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z4
+	VCMPPS       $0x16, Z13, Z5, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z5, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z5
+	VCMPPS       $0x16, Z13, Z6, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z6, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z6
+	VCMPPS       $0x16, Z13, Z7, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z7, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z7
+	VCMPPS       $0x16, Z13, Z8, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z8, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z8
+	VCMPPS       $0x16, Z13, Z9, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z9, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z9
+	VCMPPS       $0x16, Z13, Z10, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z10, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z10
+	VCMPPS       $0x16, Z13, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z11, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z11
+
+whole_2_activation_done:
+	// The gate.
+	MOVQ      152(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_2_gate_done
+	ADDQ      24(SP), DX
+	MOVQ      (SP), SI
+	MOVQ      168(AX), CX
+	ADDQ      16(SP), CX
+	MOVQ      (CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z0, Z0
+	VMOVUPS.Z 64(BX), K1, Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z1, Z1
+	CMPQ      SI, $0x01
+	JLE       whole_2_gate_done
+	MOVQ      8(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z2, Z2
+	VMOVUPS.Z 64(BX), K1, Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z3, Z3
+	CMPQ      SI, $0x02
+	JLE       whole_2_gate_done
+	MOVQ      16(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z4, Z4
+	VMOVUPS.Z 64(BX), K1, Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z5, Z5
+	CMPQ      SI, $0x03
+	JLE       whole_2_gate_done
+	MOVQ      24(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z6, Z6
+	VMOVUPS.Z 64(BX), K1, Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z7, Z7
+	CMPQ      SI, $0x04
+	JLE       whole_2_gate_done
+	MOVQ      32(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z8, Z8
+	VMOVUPS.Z 64(BX), K1, Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z9, Z9
+	CMPQ      SI, $0x05
+	JLE       whole_2_gate_done
+	MOVQ      40(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z10, Z10
+	VMOVUPS.Z 64(BX), K1, Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z11, Z11
+
+whole_2_gate_done:
+	// The residual.
+	MOVQ   176(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_2_residual_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   192(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, K1, Z1
+	CMPQ   SI, $0x01
+	JLE    whole_2_residual_done
+	MOVQ   8(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z2, Z2
+	VADDPS 64(BX), Z3, K1, Z3
+	CMPQ   SI, $0x02
+	JLE    whole_2_residual_done
+	MOVQ   16(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, K1, Z5
+	CMPQ   SI, $0x03
+	JLE    whole_2_residual_done
+	MOVQ   24(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z6, Z6
+	VADDPS 64(BX), Z7, K1, Z7
+	CMPQ   SI, $0x04
+	JLE    whole_2_residual_done
+	MOVQ   32(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z8, Z8
+	VADDPS 64(BX), Z9, K1, Z9
+	CMPQ   SI, $0x05
+	JLE    whole_2_residual_done
+	MOVQ   40(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z10, Z10
+	VADDPS 64(BX), Z11, K1, Z11
+
+whole_2_residual_done:
+	// The result.
+	MOVQ    80(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     whole_2_result_done
+	ADDQ    24(SP), DX
+	MOVQ    (SP), SI
+	MOVQ    96(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, K1, 64(BX)
+	CMPQ    SI, $0x01
+	JLE     whole_2_result_done
+	MOVQ    8(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, K1, 64(BX)
+	CMPQ    SI, $0x02
+	JLE     whole_2_result_done
+	MOVQ    16(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, K1, 64(BX)
+	CMPQ    SI, $0x03
+	JLE     whole_2_result_done
+	MOVQ    24(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z6, (BX)
+	VMOVUPS Z7, K1, 64(BX)
+	CMPQ    SI, $0x04
+	JLE     whole_2_result_done
+	MOVQ    32(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z8, (BX)
+	VMOVUPS Z9, K1, 64(BX)
+	CMPQ    SI, $0x05
+	JLE     whole_2_result_done
+	MOVQ    40(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z10, (BX)
+	VMOVUPS Z11, K1, 64(BX)
+
+whole_2_result_done:
+	IMUL3Q $0x00000002, 72(AX), SI
+	MOVQ   32(SP), DI
+	ADDQ   SI, DI
+	MOVQ   DI, 32(SP)
+	MOVQ   24(SP), DI
+	ADDQ   $0x00000080, DI
+	MOVQ   DI, 24(SP)
+	MOVQ   8(SP), DI
+	SUBQ   $0x20, DI
+	MOVQ   DI, 8(SP)
+	JMP    panels_2
 
 done_2:
 panels_1:
-	CMPQ       CX, $0x01
-	JLT        done_1
-	MOVQ       (AX), SI
-	LEAQ       (SI)(R8*2), DI
-	ADDQ       R8, DI
-	LEAQ       (R10)(R12*2), R11
-	ADDQ       R12, R11
-	PREFETCHT0 63(R10)
-	PREFETCHT0 63(R10)(R12*1)
-	PREFETCHT0 63(R10)(R12*2)
-	PREFETCHT0 63(R11)
-	PREFETCHT0 63(R11)(R12*1)
-	PREFETCHT0 63(R11)(R12*2)
-	VXORPS     X0, X0, X0
-	VXORPS     X1, X1, X1
-	VXORPS     X2, X2, X2
-	VXORPS     X3, X3, X3
-	VXORPS     X4, X4, X4
-	VXORPS     X5, X5, X5
-	MOVQ       32(AX), DX
-	CMPQ       DX, $0x04
-	JLT        unrolled_done_1
+	// Multiply by 16 columns at a time.
+	CMPQ   8(SP), $0x00
+	JLE    done_1
+	IMUL3Q $0x00000001, 208(AX), DI
+	MOVQ   DI, 40(SP)
+	IMUL3Q $0x00000001, 224(AX), DI
+	MOVQ   DI, 48(SP)
+	MOVQ   32(SP), DX
+	MOVQ   72(AX), SI
+	MOVQ   $0x00000000, CX
+	MOVQ   8(AX), DI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	CMPQ   DI, $0x04
+	JLT    unrolled_done_1
 
 unrolled_1:
-	PREFETCHT1   -1(R13)(DX*4)
-	VMOVUPS      (BX), Z6
-	VBROADCASTSS (SI), Z7
+	PREFETCHT1   (R8)
+	ADDQ         40(SP), R8
+	PREFETCHT1   (R9)
+	ADDQ         48(SP), R9
+	VMOVUPS      (DX), Z6
+	VBROADCASTSS (R10)(CX*1), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS (SI)(R8*1), Z8
+	VBROADCASTSS (R11)(CX*1), Z8
 	VFMADD231PS  Z6, Z8, Z1
-	VBROADCASTSS (SI)(R8*2), Z7
+	VBROADCASTSS (R12)(CX*1), Z7
 	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS (DI), Z8
+	VBROADCASTSS (R13)(CX*1), Z8
 	VFMADD231PS  Z6, Z8, Z3
-	VBROADCASTSS (DI)(R8*1), Z7
+	VBROADCASTSS (R14)(CX*1), Z7
 	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS (DI)(R8*2), Z8
+	VBROADCASTSS (R15)(CX*1), Z8
 	VFMADD231PS  Z6, Z8, Z5
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      64(BX), Z6
-	VBROADCASTSS (SI), Z7
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z6
+	VBROADCASTSS (R10)(CX*1), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS (SI)(R8*1), Z8
+	VBROADCASTSS (R11)(CX*1), Z8
 	VFMADD231PS  Z6, Z8, Z1
-	VBROADCASTSS (SI)(R8*2), Z7
+	VBROADCASTSS (R12)(CX*1), Z7
 	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS (DI), Z8
+	VBROADCASTSS (R13)(CX*1), Z8
 	VFMADD231PS  Z6, Z8, Z3
-	VBROADCASTSS (DI)(R8*1), Z7
+	VBROADCASTSS (R14)(CX*1), Z7
 	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS (DI)(R8*2), Z8
+	VBROADCASTSS (R15)(CX*1), Z8
 	VFMADD231PS  Z6, Z8, Z5
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      128(BX), Z6
-	VBROADCASTSS (SI), Z7
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z6
+	VBROADCASTSS (R10)(CX*1), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS (SI)(R8*1), Z8
+	VBROADCASTSS (R11)(CX*1), Z8
 	VFMADD231PS  Z6, Z8, Z1
-	VBROADCASTSS (SI)(R8*2), Z7
+	VBROADCASTSS (R12)(CX*1), Z7
 	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS (DI), Z8
+	VBROADCASTSS (R13)(CX*1), Z8
 	VFMADD231PS  Z6, Z8, Z3
-	VBROADCASTSS (DI)(R8*1), Z7
+	VBROADCASTSS (R14)(CX*1), Z7
 	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS (DI)(R8*2), Z8
+	VBROADCASTSS (R15)(CX*1), Z8
 	VFMADD231PS  Z6, Z8, Z5
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      192(BX), Z6
-	VBROADCASTSS (SI), Z7
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z6
+	VBROADCASTSS (R10)(CX*1), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS (SI)(R8*1), Z8
+	VBROADCASTSS (R11)(CX*1), Z8
 	VFMADD231PS  Z6, Z8, Z1
-	VBROADCASTSS (SI)(R8*2), Z7
+	VBROADCASTSS (R12)(CX*1), Z7
 	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS (DI), Z8
+	VBROADCASTSS (R13)(CX*1), Z8
 	VFMADD231PS  Z6, Z8, Z3
-	VBROADCASTSS (DI)(R8*1), Z7
+	VBROADCASTSS (R14)(CX*1), Z7
 	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS (DI)(R8*2), Z8
+	VBROADCASTSS (R15)(CX*1), Z8
 	VFMADD231PS  Z6, Z8, Z5
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	ADDQ         $0x00000100, BX
-	SUBQ         $0x04, DX
-	CMPQ         DX, $0x04
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x04, DI
+	CMPQ         DI, $0x04
 	JGE          unrolled_1
 
 unrolled_done_1:
-	CMPQ DX, $0x01
+	CMPQ DI, $0x01
 	JLT  single_done_1
 
 single_1:
-	VMOVUPS      (BX), Z6
-	VBROADCASTSS (SI), Z7
+	VMOVUPS      (DX), Z6
+	VBROADCASTSS (R10)(CX*1), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS (SI)(R8*1), Z8
+	VBROADCASTSS (R11)(CX*1), Z8
 	VFMADD231PS  Z6, Z8, Z1
-	VBROADCASTSS (SI)(R8*2), Z7
+	VBROADCASTSS (R12)(CX*1), Z7
 	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS (DI), Z8
+	VBROADCASTSS (R13)(CX*1), Z8
 	VFMADD231PS  Z6, Z8, Z3
-	VBROADCASTSS (DI)(R8*1), Z7
+	VBROADCASTSS (R14)(CX*1), Z7
 	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS (DI)(R8*2), Z8
+	VBROADCASTSS (R15)(CX*1), Z8
 	VFMADD231PS  Z6, Z8, Z5
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	ADDQ         $0x00000040, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
 	JGE          single_1
 
 single_done_1:
-	CMPQ   64(AX), $0x00
-	JEQ    store_1
-	LEAQ   (R10)(R12*2), R11
-	ADDQ   R12, R11
-	VADDPS (R10), Z0, Z0
-	VADDPS (R10)(R12*1), Z1, Z1
-	VADDPS (R10)(R12*2), Z2, Z2
-	VADDPS (R11), Z3, Z3
-	VADDPS (R11)(R12*1), Z4, Z4
-	VADDPS (R11)(R12*2), Z5, Z5
+	MOVQ 8(SP), DI
+	SUBQ $0x00, DI
+	CMPQ DI, $0x10
+	JLE  counted_1
+	MOVQ $0x00000010, DI
 
-store_1:
-	LEAQ    (R10)(R12*2), R11
-	ADDQ    R12, R11
-	VMOVUPS Z0, (R10)
-	VMOVUPS Z1, (R10)(R12*1)
-	VMOVUPS Z2, (R10)(R12*2)
-	VMOVUPS Z3, (R11)
-	VMOVUPS Z4, (R11)(R12*1)
-	VMOVUPS Z5, (R11)(R12*2)
-	ADDQ    $0x00000040, R10
-	ADDQ    R8, R13
-	SUBQ    $0x01, CX
-	JMP     panels_1
+counted_1:
+	XORQ  BX, BX
+	BTSQ  DI, BX
+	DECQ  BX
+	KMOVW BX, K1
+
+	// The bias.
+	MOVQ      104(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_1_bias_done
+	ADDQ      24(SP), DX
+	VMOVUPS.Z (DX), K1, Z6
+	VADDPS    Z6, Z0, Z0
+	VADDPS    Z6, Z1, Z1
+	VADDPS    Z6, Z2, Z2
+	VADDPS    Z6, Z3, Z3
+	VADDPS    Z6, Z4, Z4
+	VADDPS    Z6, Z5, Z5
+
+whole_1_bias_done:
+	// The addend.
+	MOVQ   112(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_1_addend_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   128(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z0, K1, Z0
+	CMPQ   SI, $0x01
+	JLE    whole_1_addend_done
+	MOVQ   8(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z1, K1, Z1
+	CMPQ   SI, $0x02
+	JLE    whole_1_addend_done
+	MOVQ   16(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z2, K1, Z2
+	CMPQ   SI, $0x03
+	JLE    whole_1_addend_done
+	MOVQ   24(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z3, K1, Z3
+	CMPQ   SI, $0x04
+	JLE    whole_1_addend_done
+	MOVQ   32(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z4, K1, Z4
+	CMPQ   SI, $0x05
+	JLE    whole_1_addend_done
+	MOVQ   40(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z5, K1, Z5
+
+whole_1_addend_done:
+	VXORPS X7, X7, X7
+
+	// The activation.
+	CMPQ   136(AX), $0x00
+	JEQ    whole_1_activation_done
+	CMPQ   136(AX), $0x02
+	JEQ    whole_1_leaky
+	VMAXPS Z0, Z7, Z0
+	VMAXPS Z1, Z7, Z1
+	VMAXPS Z2, Z7, Z2
+	VMAXPS Z3, Z7, Z3
+	VMAXPS Z4, Z7, Z4
+	VMAXPS Z5, Z7, Z5
+	JMP    whole_1_activation_done
+
+whole_1_leaky:
+	VBROADCASTSS 144(AX), Z8
+	VCMPPS       $0x16, Z7, Z0, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z8, Z0, Z9
+	VPTERNLOGD   $0xe2, Z9, Z6, Z0
+	VCMPPS       $0x16, Z7, Z1, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z8, Z1, Z9
+	VPTERNLOGD   $0xe2, Z9, Z6, Z1
+	VCMPPS       $0x16, Z7, Z2, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z8, Z2, Z9
+	VPTERNLOGD   $0xe2, Z9, Z6, Z2
+	VCMPPS       $0x16, Z7, Z3, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z8, Z3, Z9
+	VPTERNLOGD   $0xe2, Z9, Z6, Z3
+	VCMPPS       $0x16, Z7, Z4, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z8, Z4, Z9
+	VPTERNLOGD   $0xe2, Z9, Z6, Z4
+	VCMPPS       $0x16, Z7, Z5, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z8, Z5, Z9
+	VPTERNLOGD   $0xe2, Z9, Z6, Z5
+
+whole_1_activation_done:
+	// The gate.
+	MOVQ      152(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_1_gate_done
+	ADDQ      24(SP), DX
+	MOVQ      (SP), SI
+	MOVQ      168(AX), CX
+	ADDQ      16(SP), CX
+	MOVQ      (CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS.Z (BX), K1, Z6
+	VCMPPS    $0x16, Z7, Z6, K2
+	VPMOVM2D  K2, Z6
+	VANDPS    Z6, Z0, Z0
+	CMPQ      SI, $0x01
+	JLE       whole_1_gate_done
+	MOVQ      8(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS.Z (BX), K1, Z6
+	VCMPPS    $0x16, Z7, Z6, K2
+	VPMOVM2D  K2, Z6
+	VANDPS    Z6, Z1, Z1
+	CMPQ      SI, $0x02
+	JLE       whole_1_gate_done
+	MOVQ      16(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS.Z (BX), K1, Z6
+	VCMPPS    $0x16, Z7, Z6, K2
+	VPMOVM2D  K2, Z6
+	VANDPS    Z6, Z2, Z2
+	CMPQ      SI, $0x03
+	JLE       whole_1_gate_done
+	MOVQ      24(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS.Z (BX), K1, Z6
+	VCMPPS    $0x16, Z7, Z6, K2
+	VPMOVM2D  K2, Z6
+	VANDPS    Z6, Z3, Z3
+	CMPQ      SI, $0x04
+	JLE       whole_1_gate_done
+	MOVQ      32(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS.Z (BX), K1, Z6
+	VCMPPS    $0x16, Z7, Z6, K2
+	VPMOVM2D  K2, Z6
+	VANDPS    Z6, Z4, Z4
+	CMPQ      SI, $0x05
+	JLE       whole_1_gate_done
+	MOVQ      40(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS.Z (BX), K1, Z6
+	VCMPPS    $0x16, Z7, Z6, K2
+	VPMOVM2D  K2, Z6
+	VANDPS    Z6, Z5, Z5
+
+whole_1_gate_done:
+	// The residual.
+	MOVQ   176(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_1_residual_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   192(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z0, K1, Z0
+	CMPQ   SI, $0x01
+	JLE    whole_1_residual_done
+	MOVQ   8(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z1, K1, Z1
+	CMPQ   SI, $0x02
+	JLE    whole_1_residual_done
+	MOVQ   16(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z2, K1, Z2
+	CMPQ   SI, $0x03
+	JLE    whole_1_residual_done
+	MOVQ   24(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z3, K1, Z3
+	CMPQ   SI, $0x04
+	JLE    whole_1_residual_done
+	MOVQ   32(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z4, K1, Z4
+	CMPQ   SI, $0x05
+	JLE    whole_1_residual_done
+	MOVQ   40(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z5, K1, Z5
+
+whole_1_residual_done:
+	// The result.
+	MOVQ    80(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     whole_1_result_done
+	ADDQ    24(SP), DX
+	MOVQ    (SP), SI
+	MOVQ    96(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z0, K1, (BX)
+	CMPQ    SI, $0x01
+	JLE     whole_1_result_done
+	MOVQ    8(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z1, K1, (BX)
+	CMPQ    SI, $0x02
+	JLE     whole_1_result_done
+	MOVQ    16(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z2, K1, (BX)
+	CMPQ    SI, $0x03
+	JLE     whole_1_result_done
+	MOVQ    24(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z3, K1, (BX)
+	CMPQ    SI, $0x04
+	JLE     whole_1_result_done
+	MOVQ    32(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z4, K1, (BX)
+	CMPQ    SI, $0x05
+	JLE     whole_1_result_done
+	MOVQ    40(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z5, K1, (BX)
+
+whole_1_result_done:
+	IMUL3Q $0x00000001, 72(AX), SI
+	MOVQ   32(SP), DI
+	ADDQ   SI, DI
+	MOVQ   DI, 32(SP)
+	MOVQ   24(SP), DI
+	ADDQ   $0x00000040, DI
+	MOVQ   DI, 24(SP)
+	MOVQ   8(SP), DI
+	SUBQ   $0x10, DI
+	MOVQ   DI, 8(SP)
+	JMP    panels_1
 
 done_1:
+	// Go on to the next rows.
+	MOVQ 16(SP), DI
+	ADDQ $0x30, DI
+	MOVQ DI, 16(SP)
+	MOVQ (SP), DI
+	SUBQ $0x06, DI
+	MOVQ DI, (SP)
+	CMPQ DI, $0x00
+	JGT  tile
+	VZEROUPPER
+	RET
+
+// func product_bf16_avx512(args *abi.ProductArgs)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·product_bf16_avx512(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ (AX), DI
+	MOVQ DI, (SP)
+	MOVQ $0x00000000, DI
+	MOVQ DI, 16(SP)
+	MOVQ 200(AX), R8
+	MOVQ 216(AX), R9
+
+tile:
+	// Find the tile's rows of A.
+	MOVQ  (SP), SI
+	MOVQ  40(AX), CX
+	ADDQ  16(SP), CX
+	MOVQ  24(AX), DX
+	MOVQ  (CX), R10
+	IMULQ 32(AX), R10
+	ADDQ  DX, R10
+	MOVQ  R10, R11
+	MOVQ  R10, R12
+	MOVQ  R10, R13
+	MOVQ  R10, R14
+	MOVQ  R10, R15
+	CMPQ  SI, $0x01
+	JLE   found_rows
+	MOVQ  8(CX), R11
+	IMULQ 32(AX), R11
+	ADDQ  DX, R11
+	CMPQ  SI, $0x02
+	JLE   found_rows
+	MOVQ  16(CX), R12
+	IMULQ 32(AX), R12
+	ADDQ  DX, R12
+	CMPQ  SI, $0x03
+	JLE   found_rows
+	MOVQ  24(CX), R13
+	IMULQ 32(AX), R13
+	ADDQ  DX, R13
+	CMPQ  SI, $0x04
+	JLE   found_rows
+	MOVQ  32(CX), R14
+	IMULQ 32(AX), R14
+	ADDQ  DX, R14
+	CMPQ  SI, $0x05
+	JLE   found_rows
+	MOVQ  40(CX), R15
+	IMULQ 32(AX), R15
+	ADDQ  DX, R15
+
+found_rows:
+	MOVQ 16(AX), DI
+	MOVQ DI, 8(SP)
+	MOVQ $0x00000000, DI
+	MOVQ DI, 24(SP)
+	MOVQ 56(AX), DI
+	MOVQ DI, 32(SP)
+
+panels_4:
+	// Multiply by 64 columns at a time.
+	CMPQ   8(SP), $0x30
+	JLE    done_4
+	IMUL3Q $0x00000004, 208(AX), DI
+	MOVQ   DI, 40(SP)
+	IMUL3Q $0x00000004, 224(AX), DI
+	MOVQ   DI, 48(SP)
+	MOVQ   32(SP), DX
+	MOVQ   72(AX), SI
+	LEAQ   (DX)(SI*2), BX
+	ADDQ   SI, BX
+	MOVQ   $0x00000000, CX
+	MOVQ   8(AX), DI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	VXORPS X20, X20, X20
+	VXORPS X21, X21, X21
+	VXORPS X22, X22, X22
+	VXORPS X23, X23, X23
+	CMPQ   (SP), $0x02
+	JLE    rows2_4
+	CMPQ   (SP), $0x04
+	JLE    rows4_4
+	CMPQ   DI, $0x04
+	JLT    unrolled_done_4
+
+unrolled_4:
+	PREFETCHT1   (R8)
+	ADDQ         40(SP), R8
+	PREFETCHT1   (R9)
+	ADDQ         48(SP), R9
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSS (R10)(CX*1), Z28
+	LONG         $0x401e9262; WORD $0xc052 // vdpbf16ps zmm0, zmm28, zmm24
+	LONG         $0x401e9262; WORD $0xc952 // vdpbf16ps zmm1, zmm28, zmm25
+	LONG         $0x401e9262; WORD $0xd252 // vdpbf16ps zmm2, zmm28, zmm26
+	LONG         $0x401e9262; WORD $0xdb52 // vdpbf16ps zmm3, zmm28, zmm27
+	VBROADCASTSS (R11)(CX*1), Z29
+	LONG         $0x40169262; WORD $0xe052 // vdpbf16ps zmm4, zmm29, zmm24
+	LONG         $0x40169262; WORD $0xe952 // vdpbf16ps zmm5, zmm29, zmm25
+	LONG         $0x40169262; WORD $0xf252 // vdpbf16ps zmm6, zmm29, zmm26
+	LONG         $0x40169262; WORD $0xfb52 // vdpbf16ps zmm7, zmm29, zmm27
+	VBROADCASTSS (R12)(CX*1), Z28
+	LONG         $0x401e1262; WORD $0xc052 // vdpbf16ps zmm8, zmm28, zmm24
+	LONG         $0x401e1262; WORD $0xc952 // vdpbf16ps zmm9, zmm28, zmm25
+	LONG         $0x401e1262; WORD $0xd252 // vdpbf16ps zmm10, zmm28, zmm26
+	LONG         $0x401e1262; WORD $0xdb52 // vdpbf16ps zmm11, zmm28, zmm27
+	VBROADCASTSS (R13)(CX*1), Z29
+	LONG         $0x40161262; WORD $0xe052 // vdpbf16ps zmm12, zmm29, zmm24
+	LONG         $0x40161262; WORD $0xe952 // vdpbf16ps zmm13, zmm29, zmm25
+	LONG         $0x40161262; WORD $0xf252 // vdpbf16ps zmm14, zmm29, zmm26
+	LONG         $0x40161262; WORD $0xfb52 // vdpbf16ps zmm15, zmm29, zmm27
+	VBROADCASTSS (R14)(CX*1), Z28
+	LONG         $0x401e8262; WORD $0xc052 // vdpbf16ps zmm16, zmm28, zmm24
+	LONG         $0x401e8262; WORD $0xc952 // vdpbf16ps zmm17, zmm28, zmm25
+	LONG         $0x401e8262; WORD $0xd252 // vdpbf16ps zmm18, zmm28, zmm26
+	LONG         $0x401e8262; WORD $0xdb52 // vdpbf16ps zmm19, zmm28, zmm27
+	VBROADCASTSS (R15)(CX*1), Z29
+	LONG         $0x40168262; WORD $0xe052 // vdpbf16ps zmm20, zmm29, zmm24
+	LONG         $0x40168262; WORD $0xe952 // vdpbf16ps zmm21, zmm29, zmm25
+	LONG         $0x40168262; WORD $0xf252 // vdpbf16ps zmm22, zmm29, zmm26
+	LONG         $0x40168262; WORD $0xfb52 // vdpbf16ps zmm23, zmm29, zmm27
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSS (R10)(CX*1), Z28
+	LONG         $0x401e9262; WORD $0xc052 // vdpbf16ps zmm0, zmm28, zmm24
+	LONG         $0x401e9262; WORD $0xc952 // vdpbf16ps zmm1, zmm28, zmm25
+	LONG         $0x401e9262; WORD $0xd252 // vdpbf16ps zmm2, zmm28, zmm26
+	LONG         $0x401e9262; WORD $0xdb52 // vdpbf16ps zmm3, zmm28, zmm27
+	VBROADCASTSS (R11)(CX*1), Z29
+	LONG         $0x40169262; WORD $0xe052 // vdpbf16ps zmm4, zmm29, zmm24
+	LONG         $0x40169262; WORD $0xe952 // vdpbf16ps zmm5, zmm29, zmm25
+	LONG         $0x40169262; WORD $0xf252 // vdpbf16ps zmm6, zmm29, zmm26
+	LONG         $0x40169262; WORD $0xfb52 // vdpbf16ps zmm7, zmm29, zmm27
+	VBROADCASTSS (R12)(CX*1), Z28
+	LONG         $0x401e1262; WORD $0xc052 // vdpbf16ps zmm8, zmm28, zmm24
+	LONG         $0x401e1262; WORD $0xc952 // vdpbf16ps zmm9, zmm28, zmm25
+	LONG         $0x401e1262; WORD $0xd252 // vdpbf16ps zmm10, zmm28, zmm26
+	LONG         $0x401e1262; WORD $0xdb52 // vdpbf16ps zmm11, zmm28, zmm27
+	VBROADCASTSS (R13)(CX*1), Z29
+	LONG         $0x40161262; WORD $0xe052 // vdpbf16ps zmm12, zmm29, zmm24
+	LONG         $0x40161262; WORD $0xe952 // vdpbf16ps zmm13, zmm29, zmm25
+	LONG         $0x40161262; WORD $0xf252 // vdpbf16ps zmm14, zmm29, zmm26
+	LONG         $0x40161262; WORD $0xfb52 // vdpbf16ps zmm15, zmm29, zmm27
+	VBROADCASTSS (R14)(CX*1), Z28
+	LONG         $0x401e8262; WORD $0xc052 // vdpbf16ps zmm16, zmm28, zmm24
+	LONG         $0x401e8262; WORD $0xc952 // vdpbf16ps zmm17, zmm28, zmm25
+	LONG         $0x401e8262; WORD $0xd252 // vdpbf16ps zmm18, zmm28, zmm26
+	LONG         $0x401e8262; WORD $0xdb52 // vdpbf16ps zmm19, zmm28, zmm27
+	VBROADCASTSS (R15)(CX*1), Z29
+	LONG         $0x40168262; WORD $0xe052 // vdpbf16ps zmm20, zmm29, zmm24
+	LONG         $0x40168262; WORD $0xe952 // vdpbf16ps zmm21, zmm29, zmm25
+	LONG         $0x40168262; WORD $0xf252 // vdpbf16ps zmm22, zmm29, zmm26
+	LONG         $0x40168262; WORD $0xfb52 // vdpbf16ps zmm23, zmm29, zmm27
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSS (R10)(CX*1), Z28
+	LONG         $0x401e9262; WORD $0xc052 // vdpbf16ps zmm0, zmm28, zmm24
+	LONG         $0x401e9262; WORD $0xc952 // vdpbf16ps zmm1, zmm28, zmm25
+	LONG         $0x401e9262; WORD $0xd252 // vdpbf16ps zmm2, zmm28, zmm26
+	LONG         $0x401e9262; WORD $0xdb52 // vdpbf16ps zmm3, zmm28, zmm27
+	VBROADCASTSS (R11)(CX*1), Z29
+	LONG         $0x40169262; WORD $0xe052 // vdpbf16ps zmm4, zmm29, zmm24
+	LONG         $0x40169262; WORD $0xe952 // vdpbf16ps zmm5, zmm29, zmm25
+	LONG         $0x40169262; WORD $0xf252 // vdpbf16ps zmm6, zmm29, zmm26
+	LONG         $0x40169262; WORD $0xfb52 // vdpbf16ps zmm7, zmm29, zmm27
+	VBROADCASTSS (R12)(CX*1), Z28
+	LONG         $0x401e1262; WORD $0xc052 // vdpbf16ps zmm8, zmm28, zmm24
+	LONG         $0x401e1262; WORD $0xc952 // vdpbf16ps zmm9, zmm28, zmm25
+	LONG         $0x401e1262; WORD $0xd252 // vdpbf16ps zmm10, zmm28, zmm26
+	LONG         $0x401e1262; WORD $0xdb52 // vdpbf16ps zmm11, zmm28, zmm27
+	VBROADCASTSS (R13)(CX*1), Z29
+	LONG         $0x40161262; WORD $0xe052 // vdpbf16ps zmm12, zmm29, zmm24
+	LONG         $0x40161262; WORD $0xe952 // vdpbf16ps zmm13, zmm29, zmm25
+	LONG         $0x40161262; WORD $0xf252 // vdpbf16ps zmm14, zmm29, zmm26
+	LONG         $0x40161262; WORD $0xfb52 // vdpbf16ps zmm15, zmm29, zmm27
+	VBROADCASTSS (R14)(CX*1), Z28
+	LONG         $0x401e8262; WORD $0xc052 // vdpbf16ps zmm16, zmm28, zmm24
+	LONG         $0x401e8262; WORD $0xc952 // vdpbf16ps zmm17, zmm28, zmm25
+	LONG         $0x401e8262; WORD $0xd252 // vdpbf16ps zmm18, zmm28, zmm26
+	LONG         $0x401e8262; WORD $0xdb52 // vdpbf16ps zmm19, zmm28, zmm27
+	VBROADCASTSS (R15)(CX*1), Z29
+	LONG         $0x40168262; WORD $0xe052 // vdpbf16ps zmm20, zmm29, zmm24
+	LONG         $0x40168262; WORD $0xe952 // vdpbf16ps zmm21, zmm29, zmm25
+	LONG         $0x40168262; WORD $0xf252 // vdpbf16ps zmm22, zmm29, zmm26
+	LONG         $0x40168262; WORD $0xfb52 // vdpbf16ps zmm23, zmm29, zmm27
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSS (R10)(CX*1), Z28
+	LONG         $0x401e9262; WORD $0xc052 // vdpbf16ps zmm0, zmm28, zmm24
+	LONG         $0x401e9262; WORD $0xc952 // vdpbf16ps zmm1, zmm28, zmm25
+	LONG         $0x401e9262; WORD $0xd252 // vdpbf16ps zmm2, zmm28, zmm26
+	LONG         $0x401e9262; WORD $0xdb52 // vdpbf16ps zmm3, zmm28, zmm27
+	VBROADCASTSS (R11)(CX*1), Z29
+	LONG         $0x40169262; WORD $0xe052 // vdpbf16ps zmm4, zmm29, zmm24
+	LONG         $0x40169262; WORD $0xe952 // vdpbf16ps zmm5, zmm29, zmm25
+	LONG         $0x40169262; WORD $0xf252 // vdpbf16ps zmm6, zmm29, zmm26
+	LONG         $0x40169262; WORD $0xfb52 // vdpbf16ps zmm7, zmm29, zmm27
+	VBROADCASTSS (R12)(CX*1), Z28
+	LONG         $0x401e1262; WORD $0xc052 // vdpbf16ps zmm8, zmm28, zmm24
+	LONG         $0x401e1262; WORD $0xc952 // vdpbf16ps zmm9, zmm28, zmm25
+	LONG         $0x401e1262; WORD $0xd252 // vdpbf16ps zmm10, zmm28, zmm26
+	LONG         $0x401e1262; WORD $0xdb52 // vdpbf16ps zmm11, zmm28, zmm27
+	VBROADCASTSS (R13)(CX*1), Z29
+	LONG         $0x40161262; WORD $0xe052 // vdpbf16ps zmm12, zmm29, zmm24
+	LONG         $0x40161262; WORD $0xe952 // vdpbf16ps zmm13, zmm29, zmm25
+	LONG         $0x40161262; WORD $0xf252 // vdpbf16ps zmm14, zmm29, zmm26
+	LONG         $0x40161262; WORD $0xfb52 // vdpbf16ps zmm15, zmm29, zmm27
+	VBROADCASTSS (R14)(CX*1), Z28
+	LONG         $0x401e8262; WORD $0xc052 // vdpbf16ps zmm16, zmm28, zmm24
+	LONG         $0x401e8262; WORD $0xc952 // vdpbf16ps zmm17, zmm28, zmm25
+	LONG         $0x401e8262; WORD $0xd252 // vdpbf16ps zmm18, zmm28, zmm26
+	LONG         $0x401e8262; WORD $0xdb52 // vdpbf16ps zmm19, zmm28, zmm27
+	VBROADCASTSS (R15)(CX*1), Z29
+	LONG         $0x40168262; WORD $0xe052 // vdpbf16ps zmm20, zmm29, zmm24
+	LONG         $0x40168262; WORD $0xe952 // vdpbf16ps zmm21, zmm29, zmm25
+	LONG         $0x40168262; WORD $0xf252 // vdpbf16ps zmm22, zmm29, zmm26
+	LONG         $0x40168262; WORD $0xfb52 // vdpbf16ps zmm23, zmm29, zmm27
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	SUBQ         $0x04, DI
+	CMPQ         DI, $0x04
+	JGE          unrolled_4
+
+unrolled_done_4:
+	CMPQ DI, $0x01
+	JLT  single_done_4
+
+single_4:
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSS (R10)(CX*1), Z28
+	LONG         $0x401e9262; WORD $0xc052 // vdpbf16ps zmm0, zmm28, zmm24
+	LONG         $0x401e9262; WORD $0xc952 // vdpbf16ps zmm1, zmm28, zmm25
+	LONG         $0x401e9262; WORD $0xd252 // vdpbf16ps zmm2, zmm28, zmm26
+	LONG         $0x401e9262; WORD $0xdb52 // vdpbf16ps zmm3, zmm28, zmm27
+	VBROADCASTSS (R11)(CX*1), Z29
+	LONG         $0x40169262; WORD $0xe052 // vdpbf16ps zmm4, zmm29, zmm24
+	LONG         $0x40169262; WORD $0xe952 // vdpbf16ps zmm5, zmm29, zmm25
+	LONG         $0x40169262; WORD $0xf252 // vdpbf16ps zmm6, zmm29, zmm26
+	LONG         $0x40169262; WORD $0xfb52 // vdpbf16ps zmm7, zmm29, zmm27
+	VBROADCASTSS (R12)(CX*1), Z28
+	LONG         $0x401e1262; WORD $0xc052 // vdpbf16ps zmm8, zmm28, zmm24
+	LONG         $0x401e1262; WORD $0xc952 // vdpbf16ps zmm9, zmm28, zmm25
+	LONG         $0x401e1262; WORD $0xd252 // vdpbf16ps zmm10, zmm28, zmm26
+	LONG         $0x401e1262; WORD $0xdb52 // vdpbf16ps zmm11, zmm28, zmm27
+	VBROADCASTSS (R13)(CX*1), Z29
+	LONG         $0x40161262; WORD $0xe052 // vdpbf16ps zmm12, zmm29, zmm24
+	LONG         $0x40161262; WORD $0xe952 // vdpbf16ps zmm13, zmm29, zmm25
+	LONG         $0x40161262; WORD $0xf252 // vdpbf16ps zmm14, zmm29, zmm26
+	LONG         $0x40161262; WORD $0xfb52 // vdpbf16ps zmm15, zmm29, zmm27
+	VBROADCASTSS (R14)(CX*1), Z28
+	LONG         $0x401e8262; WORD $0xc052 // vdpbf16ps zmm16, zmm28, zmm24
+	LONG         $0x401e8262; WORD $0xc952 // vdpbf16ps zmm17, zmm28, zmm25
+	LONG         $0x401e8262; WORD $0xd252 // vdpbf16ps zmm18, zmm28, zmm26
+	LONG         $0x401e8262; WORD $0xdb52 // vdpbf16ps zmm19, zmm28, zmm27
+	VBROADCASTSS (R15)(CX*1), Z29
+	LONG         $0x40168262; WORD $0xe052 // vdpbf16ps zmm20, zmm29, zmm24
+	LONG         $0x40168262; WORD $0xe952 // vdpbf16ps zmm21, zmm29, zmm25
+	LONG         $0x40168262; WORD $0xf252 // vdpbf16ps zmm22, zmm29, zmm26
+	LONG         $0x40168262; WORD $0xfb52 // vdpbf16ps zmm23, zmm29, zmm27
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
+	JGE          single_4
+
+single_done_4:
+	JMP summed_4
+
+rows2_4:
+	CMPQ DI, $0x01
+	JLT  short2_done_4
+
+short2_4:
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSS (R10)(CX*1), Z28
+	LONG         $0x401e9262; WORD $0xc052 // vdpbf16ps zmm0, zmm28, zmm24
+	LONG         $0x401e9262; WORD $0xc952 // vdpbf16ps zmm1, zmm28, zmm25
+	LONG         $0x401e9262; WORD $0xd252 // vdpbf16ps zmm2, zmm28, zmm26
+	LONG         $0x401e9262; WORD $0xdb52 // vdpbf16ps zmm3, zmm28, zmm27
+	VBROADCASTSS (R11)(CX*1), Z29
+	LONG         $0x40169262; WORD $0xe052 // vdpbf16ps zmm4, zmm29, zmm24
+	LONG         $0x40169262; WORD $0xe952 // vdpbf16ps zmm5, zmm29, zmm25
+	LONG         $0x40169262; WORD $0xf252 // vdpbf16ps zmm6, zmm29, zmm26
+	LONG         $0x40169262; WORD $0xfb52 // vdpbf16ps zmm7, zmm29, zmm27
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
+	JGE          short2_4
+
+short2_done_4:
+	JMP summed_4
+
+rows4_4:
+	CMPQ DI, $0x01
+	JLT  short4_done_4
+
+short4_4:
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSS (R10)(CX*1), Z28
+	LONG         $0x401e9262; WORD $0xc052 // vdpbf16ps zmm0, zmm28, zmm24
+	LONG         $0x401e9262; WORD $0xc952 // vdpbf16ps zmm1, zmm28, zmm25
+	LONG         $0x401e9262; WORD $0xd252 // vdpbf16ps zmm2, zmm28, zmm26
+	LONG         $0x401e9262; WORD $0xdb52 // vdpbf16ps zmm3, zmm28, zmm27
+	VBROADCASTSS (R11)(CX*1), Z29
+	LONG         $0x40169262; WORD $0xe052 // vdpbf16ps zmm4, zmm29, zmm24
+	LONG         $0x40169262; WORD $0xe952 // vdpbf16ps zmm5, zmm29, zmm25
+	LONG         $0x40169262; WORD $0xf252 // vdpbf16ps zmm6, zmm29, zmm26
+	LONG         $0x40169262; WORD $0xfb52 // vdpbf16ps zmm7, zmm29, zmm27
+	VBROADCASTSS (R12)(CX*1), Z28
+	LONG         $0x401e1262; WORD $0xc052 // vdpbf16ps zmm8, zmm28, zmm24
+	LONG         $0x401e1262; WORD $0xc952 // vdpbf16ps zmm9, zmm28, zmm25
+	LONG         $0x401e1262; WORD $0xd252 // vdpbf16ps zmm10, zmm28, zmm26
+	LONG         $0x401e1262; WORD $0xdb52 // vdpbf16ps zmm11, zmm28, zmm27
+	VBROADCASTSS (R13)(CX*1), Z29
+	LONG         $0x40161262; WORD $0xe052 // vdpbf16ps zmm12, zmm29, zmm24
+	LONG         $0x40161262; WORD $0xe952 // vdpbf16ps zmm13, zmm29, zmm25
+	LONG         $0x40161262; WORD $0xf252 // vdpbf16ps zmm14, zmm29, zmm26
+	LONG         $0x40161262; WORD $0xfb52 // vdpbf16ps zmm15, zmm29, zmm27
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
+	JGE          short4_4
+
+short4_done_4:
+summed_4:
+	MOVQ 8(SP), DI
+	SUBQ $0x30, DI
+	CMPQ DI, $0x10
+	JLE  counted_4
+	MOVQ $0x00000010, DI
+
+counted_4:
+	XORQ  BX, BX
+	BTSQ  DI, BX
+	DECQ  BX
+	KMOVW BX, K1
+
+	// The bias.
+	MOVQ      104(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_4_bias_done
+	ADDQ      24(SP), DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z4, Z4
+	VADDPS    Z24, Z8, Z8
+	VADDPS    Z24, Z12, Z12
+	VADDPS    Z24, Z16, Z16
+	VADDPS    Z24, Z20, Z20
+	VMOVUPS   64(DX), Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z5, Z5
+	VADDPS    Z24, Z9, Z9
+	VADDPS    Z24, Z13, Z13
+	VADDPS    Z24, Z17, Z17
+	VADDPS    Z24, Z21, Z21
+	VMOVUPS   128(DX), Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z6, Z6
+	VADDPS    Z24, Z10, Z10
+	VADDPS    Z24, Z14, Z14
+	VADDPS    Z24, Z18, Z18
+	VADDPS    Z24, Z22, Z22
+	VMOVUPS.Z 192(DX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z7, Z7
+	VADDPS    Z24, Z11, Z11
+	VADDPS    Z24, Z15, Z15
+	VADDPS    Z24, Z19, Z19
+	VADDPS    Z24, Z23, Z23
+
+whole_4_bias_done:
+	// The addend.
+	MOVQ   112(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_4_addend_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   128(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, K1, Z3
+	CMPQ   SI, $0x01
+	JLE    whole_4_addend_done
+	MOVQ   8(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, Z5
+	VADDPS 128(BX), Z6, Z6
+	VADDPS 192(BX), Z7, K1, Z7
+	CMPQ   SI, $0x02
+	JLE    whole_4_addend_done
+	MOVQ   16(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z8, Z8
+	VADDPS 64(BX), Z9, Z9
+	VADDPS 128(BX), Z10, Z10
+	VADDPS 192(BX), Z11, K1, Z11
+	CMPQ   SI, $0x03
+	JLE    whole_4_addend_done
+	MOVQ   24(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z12, Z12
+	VADDPS 64(BX), Z13, Z13
+	VADDPS 128(BX), Z14, Z14
+	VADDPS 192(BX), Z15, K1, Z15
+	CMPQ   SI, $0x04
+	JLE    whole_4_addend_done
+	MOVQ   32(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z16, Z16
+	VADDPS 64(BX), Z17, Z17
+	VADDPS 128(BX), Z18, Z18
+	VADDPS 192(BX), Z19, K1, Z19
+	CMPQ   SI, $0x05
+	JLE    whole_4_addend_done
+	MOVQ   40(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z20, Z20
+	VADDPS 64(BX), Z21, Z21
+	VADDPS 128(BX), Z22, Z22
+	VADDPS 192(BX), Z23, K1, Z23
+
+whole_4_addend_done:
+	VXORPS X25, X25, X25
+
+	// The activation.
+	CMPQ   136(AX), $0x00
+	JEQ    whole_4_activation_done
+	CMPQ   136(AX), $0x02
+	JEQ    whole_4_leaky
+	VMAXPS Z0, Z25, Z0
+	VMAXPS Z1, Z25, Z1
+	VMAXPS Z2, Z25, Z2
+	VMAXPS Z3, Z25, Z3
+	VMAXPS Z4, Z25, Z4
+	VMAXPS Z5, Z25, Z5
+	VMAXPS Z6, Z25, Z6
+	VMAXPS Z7, Z25, Z7
+	VMAXPS Z8, Z25, Z8
+	VMAXPS Z9, Z25, Z9
+	VMAXPS Z10, Z25, Z10
+	VMAXPS Z11, Z25, Z11
+	VMAXPS Z12, Z25, Z12
+	VMAXPS Z13, Z25, Z13
+	VMAXPS Z14, Z25, Z14
+	VMAXPS Z15, Z25, Z15
+	VMAXPS Z16, Z25, Z16
+	VMAXPS Z17, Z25, Z17
+	VMAXPS Z18, Z25, Z18
+	VMAXPS Z19, Z25, Z19
+	VMAXPS Z20, Z25, Z20
+	VMAXPS Z21, Z25, Z21
+	VMAXPS Z22, Z25, Z22
+	VMAXPS Z23, Z25, Z23
+	JMP    whole_4_activation_done
+
+whole_4_leaky:
+	VBROADCASTSS 144(AX), Z26
+	VCMPPS       $0x16, Z25, Z0, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z0, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z0
+	VCMPPS       $0x16, Z25, Z1, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z1, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z1
+	VCMPPS       $0x16, Z25, Z2, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z2, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z2
+	VCMPPS       $0x16, Z25, Z3, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z3, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z3
+	VCMPPS       $0x16, Z25, Z4, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z4, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z4
+	VCMPPS       $0x16, Z25, Z5, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z5, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z5
+	VCMPPS       $0x16, Z25, Z6, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z6, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z6
+	VCMPPS       $0x16, Z25, Z7, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z7, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z7
+	VCMPPS       $0x16, Z25, Z8, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z8, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z8
+	VCMPPS       $0x16, Z25, Z9, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z9, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z9
+	VCMPPS       $0x16, Z25, Z10, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z10, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z10
+	VCMPPS       $0x16, Z25, Z11, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z11, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z11
+	VCMPPS       $0x16, Z25, Z12, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z12, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z12
+	VCMPPS       $0x16, Z25, Z13, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z13, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z13
+	VCMPPS       $0x16, Z25, Z14, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z14, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z14
+	VCMPPS       $0x16, Z25, Z15, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z15, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z15
+	VCMPPS       $0x16, Z25, Z16, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z16, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z16
+	VCMPPS       $0x16, Z25, Z17, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z17, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z17
+	VCMPPS       $0x16, Z25, Z18, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z18, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z18
+	VCMPPS       $0x16, Z25, Z19, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z19, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z19
+	VCMPPS       $0x16, Z25, Z20, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z20, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z20
+	VCMPPS       $0x16, Z25, Z21, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z21, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z21
+	VCMPPS       $0x16, Z25, Z22, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z22, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z22
+	VCMPPS       $0x16, Z25, Z23, K2
+	VPMOVM2D     K2, Z24
+	VMULPS       Z26, Z23, Z27
+	VPTERNLOGD   $0xe2, Z27, Z24, Z23
+
+whole_4_activation_done:
+	// The gate.
+	MOVQ      152(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_4_gate_done
+	ADDQ      24(SP), DX
+	MOVQ      (SP), SI
+	MOVQ      168(AX), CX
+	ADDQ      16(SP), CX
+	MOVQ      (CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z0, Z0
+	VMOVUPS   64(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z1, Z1
+	VMOVUPS   128(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z2, Z2
+	VMOVUPS.Z 192(BX), K1, Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z3, Z3
+	CMPQ      SI, $0x01
+	JLE       whole_4_gate_done
+	MOVQ      8(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z4, Z4
+	VMOVUPS   64(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z5, Z5
+	VMOVUPS   128(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z6, Z6
+	VMOVUPS.Z 192(BX), K1, Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z7, Z7
+	CMPQ      SI, $0x02
+	JLE       whole_4_gate_done
+	MOVQ      16(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z8, Z8
+	VMOVUPS   64(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z9, Z9
+	VMOVUPS   128(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z10, Z10
+	VMOVUPS.Z 192(BX), K1, Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z11, Z11
+	CMPQ      SI, $0x03
+	JLE       whole_4_gate_done
+	MOVQ      24(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z12, Z12
+	VMOVUPS   64(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z13, Z13
+	VMOVUPS   128(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z14, Z14
+	VMOVUPS.Z 192(BX), K1, Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z15, Z15
+	CMPQ      SI, $0x04
+	JLE       whole_4_gate_done
+	MOVQ      32(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z16, Z16
+	VMOVUPS   64(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z17, Z17
+	VMOVUPS   128(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z18, Z18
+	VMOVUPS.Z 192(BX), K1, Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z19, Z19
+	CMPQ      SI, $0x05
+	JLE       whole_4_gate_done
+	MOVQ      40(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z20, Z20
+	VMOVUPS   64(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z21, Z21
+	VMOVUPS   128(BX), Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z22, Z22
+	VMOVUPS.Z 192(BX), K1, Z24
+	VCMPPS    $0x16, Z25, Z24, K2
+	VPMOVM2D  K2, Z24
+	VANDPS    Z24, Z23, Z23
+
+whole_4_gate_done:
+	// The residual.
+	MOVQ   176(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_4_residual_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   192(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, K1, Z3
+	CMPQ   SI, $0x01
+	JLE    whole_4_residual_done
+	MOVQ   8(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, Z5
+	VADDPS 128(BX), Z6, Z6
+	VADDPS 192(BX), Z7, K1, Z7
+	CMPQ   SI, $0x02
+	JLE    whole_4_residual_done
+	MOVQ   16(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z8, Z8
+	VADDPS 64(BX), Z9, Z9
+	VADDPS 128(BX), Z10, Z10
+	VADDPS 192(BX), Z11, K1, Z11
+	CMPQ   SI, $0x03
+	JLE    whole_4_residual_done
+	MOVQ   24(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z12, Z12
+	VADDPS 64(BX), Z13, Z13
+	VADDPS 128(BX), Z14, Z14
+	VADDPS 192(BX), Z15, K1, Z15
+	CMPQ   SI, $0x04
+	JLE    whole_4_residual_done
+	MOVQ   32(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z16, Z16
+	VADDPS 64(BX), Z17, Z17
+	VADDPS 128(BX), Z18, Z18
+	VADDPS 192(BX), Z19, K1, Z19
+	CMPQ   SI, $0x05
+	JLE    whole_4_residual_done
+	MOVQ   40(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z20, Z20
+	VADDPS 64(BX), Z21, Z21
+	VADDPS 128(BX), Z22, Z22
+	VADDPS 192(BX), Z23, K1, Z23
+
+whole_4_residual_done:
+	// The result.
+	MOVQ    80(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     whole_4_result_done
+	ADDQ    24(SP), DX
+	MOVQ    (SP), SI
+	MOVQ    96(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, K1, 192(BX)
+	CMPQ    SI, $0x01
+	JLE     whole_4_result_done
+	MOVQ    8(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	VMOVUPS Z6, 128(BX)
+	VMOVUPS Z7, K1, 192(BX)
+	CMPQ    SI, $0x02
+	JLE     whole_4_result_done
+	MOVQ    16(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z8, (BX)
+	VMOVUPS Z9, 64(BX)
+	VMOVUPS Z10, 128(BX)
+	VMOVUPS Z11, K1, 192(BX)
+	CMPQ    SI, $0x03
+	JLE     whole_4_result_done
+	MOVQ    24(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z12, (BX)
+	VMOVUPS Z13, 64(BX)
+	VMOVUPS Z14, 128(BX)
+	VMOVUPS Z15, K1, 192(BX)
+	CMPQ    SI, $0x04
+	JLE     whole_4_result_done
+	MOVQ    32(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z16, (BX)
+	VMOVUPS Z17, 64(BX)
+	VMOVUPS Z18, 128(BX)
+	VMOVUPS Z19, K1, 192(BX)
+	CMPQ    SI, $0x05
+	JLE     whole_4_result_done
+	MOVQ    40(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z20, (BX)
+	VMOVUPS Z21, 64(BX)
+	VMOVUPS Z22, 128(BX)
+	VMOVUPS Z23, K1, 192(BX)
+
+whole_4_result_done:
+	IMUL3Q $0x00000004, 72(AX), SI
+	MOVQ   32(SP), DI
+	ADDQ   SI, DI
+	MOVQ   DI, 32(SP)
+	MOVQ   24(SP), DI
+	ADDQ   $0x00000100, DI
+	MOVQ   DI, 24(SP)
+	MOVQ   8(SP), DI
+	SUBQ   $0x00000040, DI
+	MOVQ   DI, 8(SP)
+	JMP    panels_4
+
+done_4:
+panels_2:
+	// Multiply by 32 columns at a time.
+	CMPQ   8(SP), $0x10
+	JLE    done_2
+	IMUL3Q $0x00000002, 208(AX), DI
+	MOVQ   DI, 40(SP)
+	IMUL3Q $0x00000002, 224(AX), DI
+	MOVQ   DI, 48(SP)
+	MOVQ   32(SP), DX
+	MOVQ   72(AX), SI
+	MOVQ   $0x00000000, CX
+	MOVQ   8(AX), DI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	CMPQ   (SP), $0x04
+	JLE    rows4_2
+	CMPQ   DI, $0x04
+	JLT    unrolled_done_2
+
+unrolled_2:
+	PREFETCHT1   (R8)
+	ADDQ         40(SP), R8
+	PREFETCHT1   (R9)
+	ADDQ         48(SP), R9
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSS (R10)(CX*1), Z14
+	LONG         $0x480ed262; WORD $0xc452 // vdpbf16ps zmm0, zmm14, zmm12
+	LONG         $0x480ed262; WORD $0xcd52 // vdpbf16ps zmm1, zmm14, zmm13
+	VBROADCASTSS (R11)(CX*1), Z15
+	LONG         $0x4806d262; WORD $0xd452 // vdpbf16ps zmm2, zmm15, zmm12
+	LONG         $0x4806d262; WORD $0xdd52 // vdpbf16ps zmm3, zmm15, zmm13
+	VBROADCASTSS (R12)(CX*1), Z14
+	LONG         $0x480ed262; WORD $0xe452 // vdpbf16ps zmm4, zmm14, zmm12
+	LONG         $0x480ed262; WORD $0xed52 // vdpbf16ps zmm5, zmm14, zmm13
+	VBROADCASTSS (R13)(CX*1), Z15
+	LONG         $0x4806d262; WORD $0xf452 // vdpbf16ps zmm6, zmm15, zmm12
+	LONG         $0x4806d262; WORD $0xfd52 // vdpbf16ps zmm7, zmm15, zmm13
+	VBROADCASTSS (R14)(CX*1), Z14
+	LONG         $0x480e5262; WORD $0xc452 // vdpbf16ps zmm8, zmm14, zmm12
+	LONG         $0x480e5262; WORD $0xcd52 // vdpbf16ps zmm9, zmm14, zmm13
+	VBROADCASTSS (R15)(CX*1), Z15
+	LONG         $0x48065262; WORD $0xd452 // vdpbf16ps zmm10, zmm15, zmm12
+	LONG         $0x48065262; WORD $0xdd52 // vdpbf16ps zmm11, zmm15, zmm13
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSS (R10)(CX*1), Z14
+	LONG         $0x480ed262; WORD $0xc452 // vdpbf16ps zmm0, zmm14, zmm12
+	LONG         $0x480ed262; WORD $0xcd52 // vdpbf16ps zmm1, zmm14, zmm13
+	VBROADCASTSS (R11)(CX*1), Z15
+	LONG         $0x4806d262; WORD $0xd452 // vdpbf16ps zmm2, zmm15, zmm12
+	LONG         $0x4806d262; WORD $0xdd52 // vdpbf16ps zmm3, zmm15, zmm13
+	VBROADCASTSS (R12)(CX*1), Z14
+	LONG         $0x480ed262; WORD $0xe452 // vdpbf16ps zmm4, zmm14, zmm12
+	LONG         $0x480ed262; WORD $0xed52 // vdpbf16ps zmm5, zmm14, zmm13
+	VBROADCASTSS (R13)(CX*1), Z15
+	LONG         $0x4806d262; WORD $0xf452 // vdpbf16ps zmm6, zmm15, zmm12
+	LONG         $0x4806d262; WORD $0xfd52 // vdpbf16ps zmm7, zmm15, zmm13
+	VBROADCASTSS (R14)(CX*1), Z14
+	LONG         $0x480e5262; WORD $0xc452 // vdpbf16ps zmm8, zmm14, zmm12
+	LONG         $0x480e5262; WORD $0xcd52 // vdpbf16ps zmm9, zmm14, zmm13
+	VBROADCASTSS (R15)(CX*1), Z15
+	LONG         $0x48065262; WORD $0xd452 // vdpbf16ps zmm10, zmm15, zmm12
+	LONG         $0x48065262; WORD $0xdd52 // vdpbf16ps zmm11, zmm15, zmm13
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSS (R10)(CX*1), Z14
+	LONG         $0x480ed262; WORD $0xc452 // vdpbf16ps zmm0, zmm14, zmm12
+	LONG         $0x480ed262; WORD $0xcd52 // vdpbf16ps zmm1, zmm14, zmm13
+	VBROADCASTSS (R11)(CX*1), Z15
+	LONG         $0x4806d262; WORD $0xd452 // vdpbf16ps zmm2, zmm15, zmm12
+	LONG         $0x4806d262; WORD $0xdd52 // vdpbf16ps zmm3, zmm15, zmm13
+	VBROADCASTSS (R12)(CX*1), Z14
+	LONG         $0x480ed262; WORD $0xe452 // vdpbf16ps zmm4, zmm14, zmm12
+	LONG         $0x480ed262; WORD $0xed52 // vdpbf16ps zmm5, zmm14, zmm13
+	VBROADCASTSS (R13)(CX*1), Z15
+	LONG         $0x4806d262; WORD $0xf452 // vdpbf16ps zmm6, zmm15, zmm12
+	LONG         $0x4806d262; WORD $0xfd52 // vdpbf16ps zmm7, zmm15, zmm13
+	VBROADCASTSS (R14)(CX*1), Z14
+	LONG         $0x480e5262; WORD $0xc452 // vdpbf16ps zmm8, zmm14, zmm12
+	LONG         $0x480e5262; WORD $0xcd52 // vdpbf16ps zmm9, zmm14, zmm13
+	VBROADCASTSS (R15)(CX*1), Z15
+	LONG         $0x48065262; WORD $0xd452 // vdpbf16ps zmm10, zmm15, zmm12
+	LONG         $0x48065262; WORD $0xdd52 // vdpbf16ps zmm11, zmm15, zmm13
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSS (R10)(CX*1), Z14
+	LONG         $0x480ed262; WORD $0xc452 // vdpbf16ps zmm0, zmm14, zmm12
+	LONG         $0x480ed262; WORD $0xcd52 // vdpbf16ps zmm1, zmm14, zmm13
+	VBROADCASTSS (R11)(CX*1), Z15
+	LONG         $0x4806d262; WORD $0xd452 // vdpbf16ps zmm2, zmm15, zmm12
+	LONG         $0x4806d262; WORD $0xdd52 // vdpbf16ps zmm3, zmm15, zmm13
+	VBROADCASTSS (R12)(CX*1), Z14
+	LONG         $0x480ed262; WORD $0xe452 // vdpbf16ps zmm4, zmm14, zmm12
+	LONG         $0x480ed262; WORD $0xed52 // vdpbf16ps zmm5, zmm14, zmm13
+	VBROADCASTSS (R13)(CX*1), Z15
+	LONG         $0x4806d262; WORD $0xf452 // vdpbf16ps zmm6, zmm15, zmm12
+	LONG         $0x4806d262; WORD $0xfd52 // vdpbf16ps zmm7, zmm15, zmm13
+	VBROADCASTSS (R14)(CX*1), Z14
+	LONG         $0x480e5262; WORD $0xc452 // vdpbf16ps zmm8, zmm14, zmm12
+	LONG         $0x480e5262; WORD $0xcd52 // vdpbf16ps zmm9, zmm14, zmm13
+	VBROADCASTSS (R15)(CX*1), Z15
+	LONG         $0x48065262; WORD $0xd452 // vdpbf16ps zmm10, zmm15, zmm12
+	LONG         $0x48065262; WORD $0xdd52 // vdpbf16ps zmm11, zmm15, zmm13
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x04, DI
+	CMPQ         DI, $0x04
+	JGE          unrolled_2
+
+unrolled_done_2:
+	CMPQ DI, $0x01
+	JLT  single_done_2
+
+single_2:
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSS (R10)(CX*1), Z14
+	LONG         $0x480ed262; WORD $0xc452 // vdpbf16ps zmm0, zmm14, zmm12
+	LONG         $0x480ed262; WORD $0xcd52 // vdpbf16ps zmm1, zmm14, zmm13
+	VBROADCASTSS (R11)(CX*1), Z15
+	LONG         $0x4806d262; WORD $0xd452 // vdpbf16ps zmm2, zmm15, zmm12
+	LONG         $0x4806d262; WORD $0xdd52 // vdpbf16ps zmm3, zmm15, zmm13
+	VBROADCASTSS (R12)(CX*1), Z14
+	LONG         $0x480ed262; WORD $0xe452 // vdpbf16ps zmm4, zmm14, zmm12
+	LONG         $0x480ed262; WORD $0xed52 // vdpbf16ps zmm5, zmm14, zmm13
+	VBROADCASTSS (R13)(CX*1), Z15
+	LONG         $0x4806d262; WORD $0xf452 // vdpbf16ps zmm6, zmm15, zmm12
+	LONG         $0x4806d262; WORD $0xfd52 // vdpbf16ps zmm7, zmm15, zmm13
+	VBROADCASTSS (R14)(CX*1), Z14
+	LONG         $0x480e5262; WORD $0xc452 // vdpbf16ps zmm8, zmm14, zmm12
+	LONG         $0x480e5262; WORD $0xcd52 // vdpbf16ps zmm9, zmm14, zmm13
+	VBROADCASTSS (R15)(CX*1), Z15
+	LONG         $0x48065262; WORD $0xd452 // vdpbf16ps zmm10, zmm15, zmm12
+	LONG         $0x48065262; WORD $0xdd52 // vdpbf16ps zmm11, zmm15, zmm13
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
+	JGE          single_2
+
+single_done_2:
+	JMP summed_2
+
+rows4_2:
+	CMPQ DI, $0x01
+	JLT  short4_done_2
+
+short4_2:
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSS (R10)(CX*1), Z14
+	LONG         $0x480ed262; WORD $0xc452 // vdpbf16ps zmm0, zmm14, zmm12
+	LONG         $0x480ed262; WORD $0xcd52 // vdpbf16ps zmm1, zmm14, zmm13
+	VBROADCASTSS (R11)(CX*1), Z15
+	LONG         $0x4806d262; WORD $0xd452 // vdpbf16ps zmm2, zmm15, zmm12
+	LONG         $0x4806d262; WORD $0xdd52 // vdpbf16ps zmm3, zmm15, zmm13
+	VBROADCASTSS (R12)(CX*1), Z14
+	LONG         $0x480ed262; WORD $0xe452 // vdpbf16ps zmm4, zmm14, zmm12
+	LONG         $0x480ed262; WORD $0xed52 // vdpbf16ps zmm5, zmm14, zmm13
+	VBROADCASTSS (R13)(CX*1), Z15
+	LONG         $0x4806d262; WORD $0xf452 // vdpbf16ps zmm6, zmm15, zmm12
+	LONG         $0x4806d262; WORD $0xfd52 // vdpbf16ps zmm7, zmm15, zmm13
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
+	JGE          short4_2
+
+short4_done_2:
+summed_2:
+	MOVQ 8(SP), DI
+	SUBQ $0x10, DI
+	CMPQ DI, $0x10
+	JLE  counted_2
+	MOVQ $0x00000010, DI
+
+counted_2:
+	XORQ  BX, BX
+	BTSQ  DI, BX
+	DECQ  BX
+	KMOVW BX, K1
+
+	// The bias.
+	MOVQ      104(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_2_bias_done
+	ADDQ      24(SP), DX
+	VMOVUPS   (DX), Z12
+	VADDPS    Z12, Z0, Z0
+	VADDPS    Z12, Z2, Z2
+	VADDPS    Z12, Z4, Z4
+	VADDPS    Z12, Z6, Z6
+	VADDPS    Z12, Z8, Z8
+	VADDPS    Z12, Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z12
+	VADDPS    Z12, Z1, Z1
+	VADDPS    Z12, Z3, Z3
+	VADDPS    Z12, Z5, Z5
+	VADDPS    Z12, Z7, Z7
+	VADDPS    Z12, Z9, Z9
+	VADDPS    Z12, Z11, Z11
+
+whole_2_bias_done:
+	// The addend.
+	MOVQ   112(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_2_addend_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   128(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, K1, Z1
+	CMPQ   SI, $0x01
+	JLE    whole_2_addend_done
+	MOVQ   8(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z2, Z2
+	VADDPS 64(BX), Z3, K1, Z3
+	CMPQ   SI, $0x02
+	JLE    whole_2_addend_done
+	MOVQ   16(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, K1, Z5
+	CMPQ   SI, $0x03
+	JLE    whole_2_addend_done
+	MOVQ   24(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z6, Z6
+	VADDPS 64(BX), Z7, K1, Z7
+	CMPQ   SI, $0x04
+	JLE    whole_2_addend_done
+	MOVQ   32(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z8, Z8
+	VADDPS 64(BX), Z9, K1, Z9
+	CMPQ   SI, $0x05
+	JLE    whole_2_addend_done
+	MOVQ   40(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z10, Z10
+	VADDPS 64(BX), Z11, K1, Z11
+
+whole_2_addend_done:
+	VXORPS X13, X13, X13
+
+	// The activation.
+	CMPQ   136(AX), $0x00
+	JEQ    whole_2_activation_done
+	CMPQ   136(AX), $0x02
+	JEQ    whole_2_leaky
+	VMAXPS Z0, Z13, Z0
+	VMAXPS Z1, Z13, Z1
+	VMAXPS Z2, Z13, Z2
+	VMAXPS Z3, Z13, Z3
+	VMAXPS Z4, Z13, Z4
+	VMAXPS Z5, Z13, Z5
+	VMAXPS Z6, Z13, Z6
+	VMAXPS Z7, Z13, Z7
+	VMAXPS Z8, Z13, Z8
+	VMAXPS Z9, Z13, Z9
+	VMAXPS Z10, Z13, Z10
+	VMAXPS Z11, Z13, Z11
+	JMP    whole_2_activation_done
+
+whole_2_leaky:
+	VBROADCASTSS 144(AX), Z14
+	VCMPPS       $0x16, Z13, Z0, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z0, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z0
+	VCMPPS       $0x16, Z13, Z1, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z1, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z1
+	VCMPPS       $0x16, Z13, Z2, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z2, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z2
+	VCMPPS       $0x16, Z13, Z3, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z3, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z3
+	VCMPPS       $0x16, Z13, Z4, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z4, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z4
+	VCMPPS       $0x16, Z13, Z5, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z5, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z5
+	VCMPPS       $0x16, Z13, Z6, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z6, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z6
+	VCMPPS       $0x16, Z13, Z7, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z7, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z7
+	VCMPPS       $0x16, Z13, Z8, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z8, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z8
+	VCMPPS       $0x16, Z13, Z9, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z9, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z9
+	VCMPPS       $0x16, Z13, Z10, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z10, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z10
+	VCMPPS       $0x16, Z13, Z11, K2
+	VPMOVM2D     K2, Z12
+	VMULPS       Z14, Z11, Z15
+	VPTERNLOGD   $0xe2, Z15, Z12, Z11
+
+whole_2_activation_done:
+	// The gate.
+	MOVQ      152(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_2_gate_done
+	ADDQ      24(SP), DX
+	MOVQ      (SP), SI
+	MOVQ      168(AX), CX
+	ADDQ      16(SP), CX
+	MOVQ      (CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z0, Z0
+	VMOVUPS.Z 64(BX), K1, Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z1, Z1
+	CMPQ      SI, $0x01
+	JLE       whole_2_gate_done
+	MOVQ      8(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z2, Z2
+	VMOVUPS.Z 64(BX), K1, Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z3, Z3
+	CMPQ      SI, $0x02
+	JLE       whole_2_gate_done
+	MOVQ      16(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z4, Z4
+	VMOVUPS.Z 64(BX), K1, Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z5, Z5
+	CMPQ      SI, $0x03
+	JLE       whole_2_gate_done
+	MOVQ      24(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z6, Z6
+	VMOVUPS.Z 64(BX), K1, Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z7, Z7
+	CMPQ      SI, $0x04
+	JLE       whole_2_gate_done
+	MOVQ      32(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z8, Z8
+	VMOVUPS.Z 64(BX), K1, Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z9, Z9
+	CMPQ      SI, $0x05
+	JLE       whole_2_gate_done
+	MOVQ      40(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z10, Z10
+	VMOVUPS.Z 64(BX), K1, Z12
+	VCMPPS    $0x16, Z13, Z12, K2
+	VPMOVM2D  K2, Z12
+	VANDPS    Z12, Z11, Z11
+
+whole_2_gate_done:
+	// The residual.
+	MOVQ   176(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_2_residual_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   192(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, K1, Z1
+	CMPQ   SI, $0x01
+	JLE    whole_2_residual_done
+	MOVQ   8(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z2, Z2
+	VADDPS 64(BX), Z3, K1, Z3
+	CMPQ   SI, $0x02
+	JLE    whole_2_residual_done
+	MOVQ   16(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z4, Z4
+	VADDPS 64(BX), Z5, K1, Z5
+	CMPQ   SI, $0x03
+	JLE    whole_2_residual_done
+	MOVQ   24(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z6, Z6
+	VADDPS 64(BX), Z7, K1, Z7
+	CMPQ   SI, $0x04
+	JLE    whole_2_residual_done
+	MOVQ   32(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z8, Z8
+	VADDPS 64(BX), Z9, K1, Z9
+	CMPQ   SI, $0x05
+	JLE    whole_2_residual_done
+	MOVQ   40(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z10, Z10
+	VADDPS 64(BX), Z11, K1, Z11
+
+whole_2_residual_done:
+	// The result.
+	MOVQ    80(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     whole_2_result_done
+	ADDQ    24(SP), DX
+	MOVQ    (SP), SI
+	MOVQ    96(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, K1, 64(BX)
+	CMPQ    SI, $0x01
+	JLE     whole_2_result_done
+	MOVQ    8(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, K1, 64(BX)
+	CMPQ    SI, $0x02
+	JLE     whole_2_result_done
+	MOVQ    16(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, K1, 64(BX)
+	CMPQ    SI, $0x03
+	JLE     whole_2_result_done
+	MOVQ    24(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z6, (BX)
+	VMOVUPS Z7, K1, 64(BX)
+	CMPQ    SI, $0x04
+	JLE     whole_2_result_done
+	MOVQ    32(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z8, (BX)
+	VMOVUPS Z9, K1, 64(BX)
+	CMPQ    SI, $0x05
+	JLE     whole_2_result_done
+	MOVQ    40(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z10, (BX)
+	VMOVUPS Z11, K1, 64(BX)
+
+whole_2_result_done:
+	IMUL3Q $0x00000002, 72(AX), SI
+	MOVQ   32(SP), DI
+	ADDQ   SI, DI
+	MOVQ   DI, 32(SP)
+	MOVQ   24(SP), DI
+	ADDQ   $0x00000080, DI
+	MOVQ   DI, 24(SP)
+	MOVQ   8(SP), DI
+	SUBQ   $0x20, DI
+	MOVQ   DI, 8(SP)
+	JMP    panels_2
+
+done_2:
+panels_1:
+	// Multiply by 16 columns at a time.
+	CMPQ   8(SP), $0x00
+	JLE    done_1
+	IMUL3Q $0x00000001, 208(AX), DI
+	MOVQ   DI, 40(SP)
+	IMUL3Q $0x00000001, 224(AX), DI
+	MOVQ   DI, 48(SP)
+	MOVQ   32(SP), DX
+	MOVQ   72(AX), SI
+	MOVQ   $0x00000000, CX
+	MOVQ   8(AX), DI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	CMPQ   DI, $0x04
+	JLT    unrolled_done_1
+
+unrolled_1:
+	PREFETCHT1   (R8)
+	ADDQ         40(SP), R8
+	PREFETCHT1   (R9)
+	ADDQ         48(SP), R9
+	VMOVUPS      (DX), Z6
+	VBROADCASTSS (R10)(CX*1), Z7
+	LONG         $0x4846f262; WORD $0xc652 // vdpbf16ps zmm0, zmm7, zmm6
+	VBROADCASTSS (R11)(CX*1), Z8
+	LONG         $0x483ef262; WORD $0xce52 // vdpbf16ps zmm1, zmm8, zmm6
+	VBROADCASTSS (R12)(CX*1), Z7
+	LONG         $0x4846f262; WORD $0xd652 // vdpbf16ps zmm2, zmm7, zmm6
+	VBROADCASTSS (R13)(CX*1), Z8
+	LONG         $0x483ef262; WORD $0xde52 // vdpbf16ps zmm3, zmm8, zmm6
+	VBROADCASTSS (R14)(CX*1), Z7
+	LONG         $0x4846f262; WORD $0xe652 // vdpbf16ps zmm4, zmm7, zmm6
+	VBROADCASTSS (R15)(CX*1), Z8
+	LONG         $0x483ef262; WORD $0xee52 // vdpbf16ps zmm5, zmm8, zmm6
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z6
+	VBROADCASTSS (R10)(CX*1), Z7
+	LONG         $0x4846f262; WORD $0xc652 // vdpbf16ps zmm0, zmm7, zmm6
+	VBROADCASTSS (R11)(CX*1), Z8
+	LONG         $0x483ef262; WORD $0xce52 // vdpbf16ps zmm1, zmm8, zmm6
+	VBROADCASTSS (R12)(CX*1), Z7
+	LONG         $0x4846f262; WORD $0xd652 // vdpbf16ps zmm2, zmm7, zmm6
+	VBROADCASTSS (R13)(CX*1), Z8
+	LONG         $0x483ef262; WORD $0xde52 // vdpbf16ps zmm3, zmm8, zmm6
+	VBROADCASTSS (R14)(CX*1), Z7
+	LONG         $0x4846f262; WORD $0xe652 // vdpbf16ps zmm4, zmm7, zmm6
+	VBROADCASTSS (R15)(CX*1), Z8
+	LONG         $0x483ef262; WORD $0xee52 // vdpbf16ps zmm5, zmm8, zmm6
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z6
+	VBROADCASTSS (R10)(CX*1), Z7
+	LONG         $0x4846f262; WORD $0xc652 // vdpbf16ps zmm0, zmm7, zmm6
+	VBROADCASTSS (R11)(CX*1), Z8
+	LONG         $0x483ef262; WORD $0xce52 // vdpbf16ps zmm1, zmm8, zmm6
+	VBROADCASTSS (R12)(CX*1), Z7
+	LONG         $0x4846f262; WORD $0xd652 // vdpbf16ps zmm2, zmm7, zmm6
+	VBROADCASTSS (R13)(CX*1), Z8
+	LONG         $0x483ef262; WORD $0xde52 // vdpbf16ps zmm3, zmm8, zmm6
+	VBROADCASTSS (R14)(CX*1), Z7
+	LONG         $0x4846f262; WORD $0xe652 // vdpbf16ps zmm4, zmm7, zmm6
+	VBROADCASTSS (R15)(CX*1), Z8
+	LONG         $0x483ef262; WORD $0xee52 // vdpbf16ps zmm5, zmm8, zmm6
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z6
+	VBROADCASTSS (R10)(CX*1), Z7
+	LONG         $0x4846f262; WORD $0xc652 // vdpbf16ps zmm0, zmm7, zmm6
+	VBROADCASTSS (R11)(CX*1), Z8
+	LONG         $0x483ef262; WORD $0xce52 // vdpbf16ps zmm1, zmm8, zmm6
+	VBROADCASTSS (R12)(CX*1), Z7
+	LONG         $0x4846f262; WORD $0xd652 // vdpbf16ps zmm2, zmm7, zmm6
+	VBROADCASTSS (R13)(CX*1), Z8
+	LONG         $0x483ef262; WORD $0xde52 // vdpbf16ps zmm3, zmm8, zmm6
+	VBROADCASTSS (R14)(CX*1), Z7
+	LONG         $0x4846f262; WORD $0xe652 // vdpbf16ps zmm4, zmm7, zmm6
+	VBROADCASTSS (R15)(CX*1), Z8
+	LONG         $0x483ef262; WORD $0xee52 // vdpbf16ps zmm5, zmm8, zmm6
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x04, DI
+	CMPQ         DI, $0x04
+	JGE          unrolled_1
+
+unrolled_done_1:
+	CMPQ DI, $0x01
+	JLT  single_done_1
+
+single_1:
+	VMOVUPS      (DX), Z6
+	VBROADCASTSS (R10)(CX*1), Z7
+	LONG         $0x4846f262; WORD $0xc652 // vdpbf16ps zmm0, zmm7, zmm6
+	VBROADCASTSS (R11)(CX*1), Z8
+	LONG         $0x483ef262; WORD $0xce52 // vdpbf16ps zmm1, zmm8, zmm6
+	VBROADCASTSS (R12)(CX*1), Z7
+	LONG         $0x4846f262; WORD $0xd652 // vdpbf16ps zmm2, zmm7, zmm6
+	VBROADCASTSS (R13)(CX*1), Z8
+	LONG         $0x483ef262; WORD $0xde52 // vdpbf16ps zmm3, zmm8, zmm6
+	VBROADCASTSS (R14)(CX*1), Z7
+	LONG         $0x4846f262; WORD $0xe652 // vdpbf16ps zmm4, zmm7, zmm6
+	VBROADCASTSS (R15)(CX*1), Z8
+	LONG         $0x483ef262; WORD $0xee52 // vdpbf16ps zmm5, zmm8, zmm6
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
+	JGE          single_1
+
+single_done_1:
+	MOVQ 8(SP), DI
+	SUBQ $0x00, DI
+	CMPQ DI, $0x10
+	JLE  counted_1
+	MOVQ $0x00000010, DI
+
+counted_1:
+	XORQ  BX, BX
+	BTSQ  DI, BX
+	DECQ  BX
+	KMOVW BX, K1
+
+	// The bias.
+	MOVQ      104(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_1_bias_done
+	ADDQ      24(SP), DX
+	VMOVUPS.Z (DX), K1, Z6
+	VADDPS    Z6, Z0, Z0
+	VADDPS    Z6, Z1, Z1
+	VADDPS    Z6, Z2, Z2
+	VADDPS    Z6, Z3, Z3
+	VADDPS    Z6, Z4, Z4
+	VADDPS    Z6, Z5, Z5
+
+whole_1_bias_done:
+	// The addend.
+	MOVQ   112(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_1_addend_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   128(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z0, K1, Z0
+	CMPQ   SI, $0x01
+	JLE    whole_1_addend_done
+	MOVQ   8(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z1, K1, Z1
+	CMPQ   SI, $0x02
+	JLE    whole_1_addend_done
+	MOVQ   16(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z2, K1, Z2
+	CMPQ   SI, $0x03
+	JLE    whole_1_addend_done
+	MOVQ   24(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z3, K1, Z3
+	CMPQ   SI, $0x04
+	JLE    whole_1_addend_done
+	MOVQ   32(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z4, K1, Z4
+	CMPQ   SI, $0x05
+	JLE    whole_1_addend_done
+	MOVQ   40(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z5, K1, Z5
+
+whole_1_addend_done:
+	VXORPS X7, X7, X7
+
+	// The activation.
+	CMPQ   136(AX), $0x00
+	JEQ    whole_1_activation_done
+	CMPQ   136(AX), $0x02
+	JEQ    whole_1_leaky
+	VMAXPS Z0, Z7, Z0
+	VMAXPS Z1, Z7, Z1
+	VMAXPS Z2, Z7, Z2
+	VMAXPS Z3, Z7, Z3
+	VMAXPS Z4, Z7, Z4
+	VMAXPS Z5, Z7, Z5
+	JMP    whole_1_activation_done
+
+whole_1_leaky:
+	VBROADCASTSS 144(AX), Z8
+	VCMPPS       $0x16, Z7, Z0, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z8, Z0, Z9
+	VPTERNLOGD   $0xe2, Z9, Z6, Z0
+	VCMPPS       $0x16, Z7, Z1, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z8, Z1, Z9
+	VPTERNLOGD   $0xe2, Z9, Z6, Z1
+	VCMPPS       $0x16, Z7, Z2, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z8, Z2, Z9
+	VPTERNLOGD   $0xe2, Z9, Z6, Z2
+	VCMPPS       $0x16, Z7, Z3, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z8, Z3, Z9
+	VPTERNLOGD   $0xe2, Z9, Z6, Z3
+	VCMPPS       $0x16, Z7, Z4, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z8, Z4, Z9
+	VPTERNLOGD   $0xe2, Z9, Z6, Z4
+	VCMPPS       $0x16, Z7, Z5, K2
+	VPMOVM2D     K2, Z6
+	VMULPS       Z8, Z5, Z9
+	VPTERNLOGD   $0xe2, Z9, Z6, Z5
+
+whole_1_activation_done:
+	// The gate.
+	MOVQ      152(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_1_gate_done
+	ADDQ      24(SP), DX
+	MOVQ      (SP), SI
+	MOVQ      168(AX), CX
+	ADDQ      16(SP), CX
+	MOVQ      (CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS.Z (BX), K1, Z6
+	VCMPPS    $0x16, Z7, Z6, K2
+	VPMOVM2D  K2, Z6
+	VANDPS    Z6, Z0, Z0
+	CMPQ      SI, $0x01
+	JLE       whole_1_gate_done
+	MOVQ      8(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS.Z (BX), K1, Z6
+	VCMPPS    $0x16, Z7, Z6, K2
+	VPMOVM2D  K2, Z6
+	VANDPS    Z6, Z1, Z1
+	CMPQ      SI, $0x02
+	JLE       whole_1_gate_done
+	MOVQ      16(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS.Z (BX), K1, Z6
+	VCMPPS    $0x16, Z7, Z6, K2
+	VPMOVM2D  K2, Z6
+	VANDPS    Z6, Z2, Z2
+	CMPQ      SI, $0x03
+	JLE       whole_1_gate_done
+	MOVQ      24(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS.Z (BX), K1, Z6
+	VCMPPS    $0x16, Z7, Z6, K2
+	VPMOVM2D  K2, Z6
+	VANDPS    Z6, Z3, Z3
+	CMPQ      SI, $0x04
+	JLE       whole_1_gate_done
+	MOVQ      32(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS.Z (BX), K1, Z6
+	VCMPPS    $0x16, Z7, Z6, K2
+	VPMOVM2D  K2, Z6
+	VANDPS    Z6, Z4, Z4
+	CMPQ      SI, $0x05
+	JLE       whole_1_gate_done
+	MOVQ      40(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS.Z (BX), K1, Z6
+	VCMPPS    $0x16, Z7, Z6, K2
+	VPMOVM2D  K2, Z6
+	VANDPS    Z6, Z5, Z5
+
+whole_1_gate_done:
+	// The residual.
+	MOVQ   176(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_1_residual_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   192(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z0, K1, Z0
+	CMPQ   SI, $0x01
+	JLE    whole_1_residual_done
+	MOVQ   8(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z1, K1, Z1
+	CMPQ   SI, $0x02
+	JLE    whole_1_residual_done
+	MOVQ   16(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z2, K1, Z2
+	CMPQ   SI, $0x03
+	JLE    whole_1_residual_done
+	MOVQ   24(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z3, K1, Z3
+	CMPQ   SI, $0x04
+	JLE    whole_1_residual_done
+	MOVQ   32(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z4, K1, Z4
+	CMPQ   SI, $0x05
+	JLE    whole_1_residual_done
+	MOVQ   40(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPS (BX), Z5, K1, Z5
+
+whole_1_residual_done:
+	// The result.
+	MOVQ    80(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     whole_1_result_done
+	ADDQ    24(SP), DX
+	MOVQ    (SP), SI
+	MOVQ    96(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z0, K1, (BX)
+	CMPQ    SI, $0x01
+	JLE     whole_1_result_done
+	MOVQ    8(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z1, K1, (BX)
+	CMPQ    SI, $0x02
+	JLE     whole_1_result_done
+	MOVQ    16(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z2, K1, (BX)
+	CMPQ    SI, $0x03
+	JLE     whole_1_result_done
+	MOVQ    24(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z3, K1, (BX)
+	CMPQ    SI, $0x04
+	JLE     whole_1_result_done
+	MOVQ    32(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z4, K1, (BX)
+	CMPQ    SI, $0x05
+	JLE     whole_1_result_done
+	MOVQ    40(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z5, K1, (BX)
+
+whole_1_result_done:
+	IMUL3Q $0x00000001, 72(AX), SI
+	MOVQ   32(SP), DI
+	ADDQ   SI, DI
+	MOVQ   DI, 32(SP)
+	MOVQ   24(SP), DI
+	ADDQ   $0x00000040, DI
+	MOVQ   DI, 24(SP)
+	MOVQ   8(SP), DI
+	SUBQ   $0x10, DI
+	MOVQ   DI, 8(SP)
+	JMP    panels_1
+
+done_1:
+	// Go on to the next rows.
+	MOVQ 16(SP), DI
+	ADDQ $0x30, DI
+	MOVQ DI, 16(SP)
+	MOVQ (SP), DI
+	SUBQ $0x06, DI
+	MOVQ DI, (SP)
+	CMPQ DI, $0x00
+	JGT  tile
+	VZEROUPPER
+	RET
+
+// func round_to_bf16_avx512(args *abi.ProductArgs)
+// Requires: AVX, AVX512F
+TEXT ·round_to_bf16_avx512(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 80(AX), DI
+
+row:
+	MOVQ  (DX), BX
+	IMULQ 32(AX), BX
+	ADDQ  24(AX), BX
+	MOVQ  DI, SI
+	MOVQ  8(AX), R8
+	CMPQ  R8, $0x10
+	JLE   last
+
+whole:
+	VMOVUPS (BX), Z0
+	LONG    $0x487ef262; WORD $0xc072 // vcvtneps2bf16 ymm0, zmm0
+	VMOVUPS Y0, (SI)
+	ADDQ    $0x00000040, BX
+	ADDQ    $0x20, SI
+	SUBQ    $0x10, R8
+	CMPQ    R8, $0x10
+	JGT     whole
+
+last:
+	XORQ      R9, R9
+	BTSQ      R8, R9
+	DECQ      R9
+	KMOVW     R9, K1
+	VMOVUPS.Z (BX), K1, Z0
+	LONG      $0x487ef262; WORD $0xc072 // vcvtneps2bf16 ymm0, zmm0
+	VMOVUPS   Y0, (SI)
+	ADDQ      $0x08, DX
+	ADDQ      88(AX), DI
+	SUBQ      $0x01, CX
+	JGT       row
 	VZEROUPPER
 	RET
 
 // func product_f64_avx2(args *abi.ProductArgs)
 // Requires: AVX, FMA3, MMX+
-TEXT ·product_f64_avx2(SB), NOSPLIT, $0-8
-	MOVQ   args+0(FP), AX
-	MOVQ   8(AX), R8
-	MOVQ   16(AX), R9
-	MOVQ   (AX), R13
-	MOVQ   24(AX), BX
-	MOVQ   40(AX), CX
-	MOVQ   48(AX), R10
-	MOVQ   56(AX), R12
-	IMUL3Q $0x00000040, 32(AX), R15
-	LEAQ   (R13)(R8*2), DI
-	ADDQ   R8, DI
-	LEAQ   (DI)(R8*2), R13
-	ADDQ   R8, R13
+TEXT ·product_f64_avx2(SB), NOSPLIT, $440-8
+	MOVQ args+0(FP), AX
+	MOVQ (AX), DI
+	MOVQ DI, (SP)
+	MOVQ $0x00000000, DI
+	MOVQ DI, 16(SP)
+	MOVQ 200(AX), R8
+	MOVQ 216(AX), R9
+
+tile:
+	// Find the tile's rows of A.
+	MOVQ  (SP), SI
+	MOVQ  40(AX), CX
+	ADDQ  16(SP), CX
+	MOVQ  24(AX), DX
+	MOVQ  (CX), R10
+	IMULQ 32(AX), R10
+	ADDQ  DX, R10
+	MOVQ  R10, R11
+	MOVQ  R10, R12
+	MOVQ  R10, R13
+	MOVQ  R10, R14
+	MOVQ  R10, R15
+	CMPQ  SI, $0x01
+	JLE   found_rows
+	MOVQ  8(CX), R11
+	IMULQ 32(AX), R11
+	ADDQ  DX, R11
+	CMPQ  SI, $0x02
+	JLE   found_rows
+	MOVQ  16(CX), R12
+	IMULQ 32(AX), R12
+	ADDQ  DX, R12
+	CMPQ  SI, $0x03
+	JLE   found_rows
+	MOVQ  24(CX), R13
+	IMULQ 32(AX), R13
+	ADDQ  DX, R13
+	CMPQ  SI, $0x04
+	JLE   found_rows
+	MOVQ  32(CX), R14
+	IMULQ 32(AX), R14
+	ADDQ  DX, R14
+	CMPQ  SI, $0x05
+	JLE   found_rows
+	MOVQ  40(CX), R15
+	IMULQ 32(AX), R15
+	ADDQ  DX, R15
+
+found_rows:
+	MOVQ 16(AX), DI
+	MOVQ DI, 8(SP)
+	MOVQ $0x00000000, DI
+	MOVQ DI, 24(SP)
+	MOVQ 56(AX), DI
+	MOVQ DI, 32(SP)
 
 panels_1:
-	CMPQ       CX, $0x01
-	JLT        done_1
-	MOVQ       (AX), SI
-	LEAQ       (SI)(R8*2), DI
-	ADDQ       R8, DI
-	LEAQ       (R10)(R12*2), R11
-	ADDQ       R12, R11
-	PREFETCHT0 63(R10)
-	PREFETCHT0 63(R10)(R12*1)
-	PREFETCHT0 63(R10)(R12*2)
-	PREFETCHT0 63(R11)
-	PREFETCHT0 63(R11)(R12*1)
-	PREFETCHT0 63(R11)(R12*2)
-	VXORPS     X0, X0, X0
-	VXORPS     X1, X1, X1
-	VXORPS     X2, X2, X2
-	VXORPS     X3, X3, X3
-	VXORPS     X4, X4, X4
-	VXORPS     X5, X5, X5
-	VXORPS     X6, X6, X6
-	VXORPS     X7, X7, X7
-	VXORPS     X8, X8, X8
-	VXORPS     X9, X9, X9
-	VXORPS     X10, X10, X10
-	VXORPS     X11, X11, X11
-	MOVQ       32(AX), DX
-	CMPQ       DX, $0x04
-	JLT        unrolled_done_1
+	// Multiply by 8 columns at a time.
+	CMPQ   8(SP), $0x00
+	JLE    done_1
+	IMUL3Q $0x00000001, 208(AX), DI
+	MOVQ   DI, 40(SP)
+	IMUL3Q $0x00000001, 224(AX), DI
+	MOVQ   DI, 48(SP)
+	MOVQ   32(SP), DX
+	MOVQ   72(AX), SI
+	MOVQ   $0x00000000, CX
+	MOVQ   8(AX), DI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	CMPQ   (SP), $0x04
+	JLE    rows4_1
+	CMPQ   DI, $0x04
+	JLT    unrolled_done_1
 
 unrolled_1:
-	PREFETCHT1   -1(R13)(DX*8)
-	VMOVUPS      (BX), Y12
-	VMOVUPS      32(BX), Y13
-	VBROADCASTSD (SI), Y14
+	PREFETCHT1   (R8)
+	ADDQ         40(SP), R8
+	PREFETCHT1   (R9)
+	ADDQ         48(SP), R9
+	VMOVUPS      (DX), Y12
+	VMOVUPS      32(DX), Y13
+	VBROADCASTSD (R10)(CX*1), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VBROADCASTSD (SI)(R8*1), Y15
+	VBROADCASTSD (R11)(CX*1), Y15
 	VFMADD231PD  Y12, Y15, Y2
 	VFMADD231PD  Y13, Y15, Y3
-	VBROADCASTSD (SI)(R8*2), Y14
+	VBROADCASTSD (R12)(CX*1), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VBROADCASTSD (DI), Y15
+	VBROADCASTSD (R13)(CX*1), Y15
 	VFMADD231PD  Y12, Y15, Y6
 	VFMADD231PD  Y13, Y15, Y7
-	VBROADCASTSD (DI)(R8*1), Y14
+	VBROADCASTSD (R14)(CX*1), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VBROADCASTSD (DI)(R8*2), Y15
+	VBROADCASTSD (R15)(CX*1), Y15
 	VFMADD231PD  Y12, Y15, Y10
 	VFMADD231PD  Y13, Y15, Y11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      64(BX), Y12
-	VMOVUPS      96(BX), Y13
-	VBROADCASTSD (SI), Y14
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Y12
+	VMOVUPS      32(DX), Y13
+	VBROADCASTSD (R10)(CX*1), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VBROADCASTSD (SI)(R8*1), Y15
+	VBROADCASTSD (R11)(CX*1), Y15
 	VFMADD231PD  Y12, Y15, Y2
 	VFMADD231PD  Y13, Y15, Y3
-	VBROADCASTSD (SI)(R8*2), Y14
+	VBROADCASTSD (R12)(CX*1), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VBROADCASTSD (DI), Y15
+	VBROADCASTSD (R13)(CX*1), Y15
 	VFMADD231PD  Y12, Y15, Y6
 	VFMADD231PD  Y13, Y15, Y7
-	VBROADCASTSD (DI)(R8*1), Y14
+	VBROADCASTSD (R14)(CX*1), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VBROADCASTSD (DI)(R8*2), Y15
+	VBROADCASTSD (R15)(CX*1), Y15
 	VFMADD231PD  Y12, Y15, Y10
 	VFMADD231PD  Y13, Y15, Y11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      128(BX), Y12
-	VMOVUPS      160(BX), Y13
-	VBROADCASTSD (SI), Y14
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Y12
+	VMOVUPS      32(DX), Y13
+	VBROADCASTSD (R10)(CX*1), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VBROADCASTSD (SI)(R8*1), Y15
+	VBROADCASTSD (R11)(CX*1), Y15
 	VFMADD231PD  Y12, Y15, Y2
 	VFMADD231PD  Y13, Y15, Y3
-	VBROADCASTSD (SI)(R8*2), Y14
+	VBROADCASTSD (R12)(CX*1), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VBROADCASTSD (DI), Y15
+	VBROADCASTSD (R13)(CX*1), Y15
 	VFMADD231PD  Y12, Y15, Y6
 	VFMADD231PD  Y13, Y15, Y7
-	VBROADCASTSD (DI)(R8*1), Y14
+	VBROADCASTSD (R14)(CX*1), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VBROADCASTSD (DI)(R8*2), Y15
+	VBROADCASTSD (R15)(CX*1), Y15
 	VFMADD231PD  Y12, Y15, Y10
 	VFMADD231PD  Y13, Y15, Y11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      192(BX), Y12
-	VMOVUPS      224(BX), Y13
-	VBROADCASTSD (SI), Y14
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Y12
+	VMOVUPS      32(DX), Y13
+	VBROADCASTSD (R10)(CX*1), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VBROADCASTSD (SI)(R8*1), Y15
+	VBROADCASTSD (R11)(CX*1), Y15
 	VFMADD231PD  Y12, Y15, Y2
 	VFMADD231PD  Y13, Y15, Y3
-	VBROADCASTSD (SI)(R8*2), Y14
+	VBROADCASTSD (R12)(CX*1), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VBROADCASTSD (DI), Y15
+	VBROADCASTSD (R13)(CX*1), Y15
 	VFMADD231PD  Y12, Y15, Y6
 	VFMADD231PD  Y13, Y15, Y7
-	VBROADCASTSD (DI)(R8*1), Y14
+	VBROADCASTSD (R14)(CX*1), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VBROADCASTSD (DI)(R8*2), Y15
+	VBROADCASTSD (R15)(CX*1), Y15
 	VFMADD231PD  Y12, Y15, Y10
 	VFMADD231PD  Y13, Y15, Y11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	ADDQ         $0x00000100, BX
-	SUBQ         $0x04, DX
-	CMPQ         DX, $0x04
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x04, DI
+	CMPQ         DI, $0x04
 	JGE          unrolled_1
 
 unrolled_done_1:
-	CMPQ DX, $0x01
+	CMPQ DI, $0x01
 	JLT  single_done_1
 
 single_1:
-	VMOVUPS      (BX), Y12
-	VMOVUPS      32(BX), Y13
-	VBROADCASTSD (SI), Y14
+	VMOVUPS      (DX), Y12
+	VMOVUPS      32(DX), Y13
+	VBROADCASTSD (R10)(CX*1), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VBROADCASTSD (SI)(R8*1), Y15
+	VBROADCASTSD (R11)(CX*1), Y15
 	VFMADD231PD  Y12, Y15, Y2
 	VFMADD231PD  Y13, Y15, Y3
-	VBROADCASTSD (SI)(R8*2), Y14
+	VBROADCASTSD (R12)(CX*1), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VBROADCASTSD (DI), Y15
+	VBROADCASTSD (R13)(CX*1), Y15
 	VFMADD231PD  Y12, Y15, Y6
 	VFMADD231PD  Y13, Y15, Y7
-	VBROADCASTSD (DI)(R8*1), Y14
+	VBROADCASTSD (R14)(CX*1), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VBROADCASTSD (DI)(R8*2), Y15
+	VBROADCASTSD (R15)(CX*1), Y15
 	VFMADD231PD  Y12, Y15, Y10
 	VFMADD231PD  Y13, Y15, Y11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	ADDQ         $0x00000040, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
 	JGE          single_1
 
 single_done_1:
-	CMPQ   64(AX), $0x00
-	JEQ    store_1
-	LEAQ   (R10)(R12*2), R11
-	ADDQ   R12, R11
-	VADDPD (R10), Y0, Y0
-	VADDPD 32(R10), Y1, Y1
-	VADDPD (R10)(R12*1), Y2, Y2
-	VADDPD 32(R10)(R12*1), Y3, Y3
-	VADDPD (R10)(R12*2), Y4, Y4
-	VADDPD 32(R10)(R12*2), Y5, Y5
-	VADDPD (R11), Y6, Y6
-	VADDPD 32(R11), Y7, Y7
-	VADDPD (R11)(R12*1), Y8, Y8
-	VADDPD 32(R11)(R12*1), Y9, Y9
-	VADDPD (R11)(R12*2), Y10, Y10
-	VADDPD 32(R11)(R12*2), Y11, Y11
+	JMP summed_1
 
-store_1:
-	LEAQ    (R10)(R12*2), R11
-	ADDQ    R12, R11
-	VMOVUPS Y0, (R10)
-	VMOVUPS Y1, 32(R10)
-	VMOVUPS Y2, (R10)(R12*1)
-	VMOVUPS Y3, 32(R10)(R12*1)
-	VMOVUPS Y4, (R10)(R12*2)
-	VMOVUPS Y5, 32(R10)(R12*2)
-	VMOVUPS Y6, (R11)
-	VMOVUPS Y7, 32(R11)
-	VMOVUPS Y8, (R11)(R12*1)
-	VMOVUPS Y9, 32(R11)(R12*1)
-	VMOVUPS Y10, (R11)(R12*2)
-	VMOVUPS Y11, 32(R11)(R12*2)
-	ADDQ    $0x00000040, R10
-	ADDQ    R8, R13
-	SUBQ    $0x01, CX
-	JMP     panels_1
+rows4_1:
+	CMPQ DI, $0x01
+	JLT  short4_done_1
+
+short4_1:
+	VMOVUPS      (DX), Y12
+	VMOVUPS      32(DX), Y13
+	VBROADCASTSD (R10)(CX*1), Y14
+	VFMADD231PD  Y12, Y14, Y0
+	VFMADD231PD  Y13, Y14, Y1
+	VBROADCASTSD (R11)(CX*1), Y15
+	VFMADD231PD  Y12, Y15, Y2
+	VFMADD231PD  Y13, Y15, Y3
+	VBROADCASTSD (R12)(CX*1), Y14
+	VFMADD231PD  Y12, Y14, Y4
+	VFMADD231PD  Y13, Y14, Y5
+	VBROADCASTSD (R13)(CX*1), Y15
+	VFMADD231PD  Y12, Y15, Y6
+	VFMADD231PD  Y13, Y15, Y7
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
+	JGE          short4_1
+
+short4_done_1:
+summed_1:
+	CMPQ 8(SP), $0x08
+	JLT  partial_1
+
+	// The bias.
+	MOVQ    104(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     whole_1_bias_done
+	ADDQ    24(SP), DX
+	VMOVUPS (DX), Y12
+	VADDPD  Y12, Y0, Y0
+	VADDPD  Y12, Y2, Y2
+	VADDPD  Y12, Y4, Y4
+	VADDPD  Y12, Y6, Y6
+	VADDPD  Y12, Y8, Y8
+	VADDPD  Y12, Y10, Y10
+	VMOVUPS 32(DX), Y12
+	VADDPD  Y12, Y1, Y1
+	VADDPD  Y12, Y3, Y3
+	VADDPD  Y12, Y5, Y5
+	VADDPD  Y12, Y7, Y7
+	VADDPD  Y12, Y9, Y9
+	VADDPD  Y12, Y11, Y11
+
+whole_1_bias_done:
+	// The addend.
+	MOVQ   112(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_1_addend_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   128(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y0, Y0
+	VADDPD 32(BX), Y1, Y1
+	CMPQ   SI, $0x01
+	JLE    whole_1_addend_done
+	MOVQ   8(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y2, Y2
+	VADDPD 32(BX), Y3, Y3
+	CMPQ   SI, $0x02
+	JLE    whole_1_addend_done
+	MOVQ   16(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y4, Y4
+	VADDPD 32(BX), Y5, Y5
+	CMPQ   SI, $0x03
+	JLE    whole_1_addend_done
+	MOVQ   24(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y6, Y6
+	VADDPD 32(BX), Y7, Y7
+	CMPQ   SI, $0x04
+	JLE    whole_1_addend_done
+	MOVQ   32(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y8, Y8
+	VADDPD 32(BX), Y9, Y9
+	CMPQ   SI, $0x05
+	JLE    whole_1_addend_done
+	MOVQ   40(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y10, Y10
+	VADDPD 32(BX), Y11, Y11
+
+whole_1_addend_done:
+	VXORPS X13, X13, X13
+
+	// The activation.
+	CMPQ   136(AX), $0x00
+	JEQ    whole_1_activation_done
+	CMPQ   136(AX), $0x02
+	JEQ    whole_1_leaky
+	VMAXPD Y0, Y13, Y0
+	VMAXPD Y1, Y13, Y1
+	VMAXPD Y2, Y13, Y2
+	VMAXPD Y3, Y13, Y3
+	VMAXPD Y4, Y13, Y4
+	VMAXPD Y5, Y13, Y5
+	VMAXPD Y6, Y13, Y6
+	VMAXPD Y7, Y13, Y7
+	VMAXPD Y8, Y13, Y8
+	VMAXPD Y9, Y13, Y9
+	VMAXPD Y10, Y13, Y10
+	VMAXPD Y11, Y13, Y11
+	JMP    whole_1_activation_done
+
+whole_1_leaky:
+	VBROADCASTSD 144(AX), Y14
+	VCMPPD       $0x16, Y13, Y0, Y12
+	VMULPD       Y14, Y0, Y15
+	VBLENDVPD    Y12, Y0, Y15, Y0
+	VCMPPD       $0x16, Y13, Y1, Y12
+	VMULPD       Y14, Y1, Y15
+	VBLENDVPD    Y12, Y1, Y15, Y1
+	VCMPPD       $0x16, Y13, Y2, Y12
+	VMULPD       Y14, Y2, Y15
+	VBLENDVPD    Y12, Y2, Y15, Y2
+	VCMPPD       $0x16, Y13, Y3, Y12
+	VMULPD       Y14, Y3, Y15
+	VBLENDVPD    Y12, Y3, Y15, Y3
+	VCMPPD       $0x16, Y13, Y4, Y12
+	VMULPD       Y14, Y4, Y15
+	VBLENDVPD    Y12, Y4, Y15, Y4
+	VCMPPD       $0x16, Y13, Y5, Y12
+	VMULPD       Y14, Y5, Y15
+	VBLENDVPD    Y12, Y5, Y15, Y5
+	VCMPPD       $0x16, Y13, Y6, Y12
+	VMULPD       Y14, Y6, Y15
+	VBLENDVPD    Y12, Y6, Y15, Y6
+	VCMPPD       $0x16, Y13, Y7, Y12
+	VMULPD       Y14, Y7, Y15
+	VBLENDVPD    Y12, Y7, Y15, Y7
+	VCMPPD       $0x16, Y13, Y8, Y12
+	VMULPD       Y14, Y8, Y15
+	VBLENDVPD    Y12, Y8, Y15, Y8
+	VCMPPD       $0x16, Y13, Y9, Y12
+	VMULPD       Y14, Y9, Y15
+	VBLENDVPD    Y12, Y9, Y15, Y9
+	VCMPPD       $0x16, Y13, Y10, Y12
+	VMULPD       Y14, Y10, Y15
+	VBLENDVPD    Y12, Y10, Y15, Y10
+	VCMPPD       $0x16, Y13, Y11, Y12
+	VMULPD       Y14, Y11, Y15
+	VBLENDVPD    Y12, Y11, Y15, Y11
+
+whole_1_activation_done:
+	// The gate.
+	MOVQ    152(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     whole_1_gate_done
+	ADDQ    24(SP), DX
+	MOVQ    (SP), SI
+	MOVQ    168(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y12
+	VCMPPD  $0x16, Y13, Y12, Y12
+	VANDPD  Y12, Y0, Y0
+	VMOVUPS 32(BX), Y12
+	VCMPPD  $0x16, Y13, Y12, Y12
+	VANDPD  Y12, Y1, Y1
+	CMPQ    SI, $0x01
+	JLE     whole_1_gate_done
+	MOVQ    8(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y12
+	VCMPPD  $0x16, Y13, Y12, Y12
+	VANDPD  Y12, Y2, Y2
+	VMOVUPS 32(BX), Y12
+	VCMPPD  $0x16, Y13, Y12, Y12
+	VANDPD  Y12, Y3, Y3
+	CMPQ    SI, $0x02
+	JLE     whole_1_gate_done
+	MOVQ    16(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y12
+	VCMPPD  $0x16, Y13, Y12, Y12
+	VANDPD  Y12, Y4, Y4
+	VMOVUPS 32(BX), Y12
+	VCMPPD  $0x16, Y13, Y12, Y12
+	VANDPD  Y12, Y5, Y5
+	CMPQ    SI, $0x03
+	JLE     whole_1_gate_done
+	MOVQ    24(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y12
+	VCMPPD  $0x16, Y13, Y12, Y12
+	VANDPD  Y12, Y6, Y6
+	VMOVUPS 32(BX), Y12
+	VCMPPD  $0x16, Y13, Y12, Y12
+	VANDPD  Y12, Y7, Y7
+	CMPQ    SI, $0x04
+	JLE     whole_1_gate_done
+	MOVQ    32(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y12
+	VCMPPD  $0x16, Y13, Y12, Y12
+	VANDPD  Y12, Y8, Y8
+	VMOVUPS 32(BX), Y12
+	VCMPPD  $0x16, Y13, Y12, Y12
+	VANDPD  Y12, Y9, Y9
+	CMPQ    SI, $0x05
+	JLE     whole_1_gate_done
+	MOVQ    40(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y12
+	VCMPPD  $0x16, Y13, Y12, Y12
+	VANDPD  Y12, Y10, Y10
+	VMOVUPS 32(BX), Y12
+	VCMPPD  $0x16, Y13, Y12, Y12
+	VANDPD  Y12, Y11, Y11
+
+whole_1_gate_done:
+	// The residual.
+	MOVQ   176(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_1_residual_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   192(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y0, Y0
+	VADDPD 32(BX), Y1, Y1
+	CMPQ   SI, $0x01
+	JLE    whole_1_residual_done
+	MOVQ   8(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y2, Y2
+	VADDPD 32(BX), Y3, Y3
+	CMPQ   SI, $0x02
+	JLE    whole_1_residual_done
+	MOVQ   16(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y4, Y4
+	VADDPD 32(BX), Y5, Y5
+	CMPQ   SI, $0x03
+	JLE    whole_1_residual_done
+	MOVQ   24(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y6, Y6
+	VADDPD 32(BX), Y7, Y7
+	CMPQ   SI, $0x04
+	JLE    whole_1_residual_done
+	MOVQ   32(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y8, Y8
+	VADDPD 32(BX), Y9, Y9
+	CMPQ   SI, $0x05
+	JLE    whole_1_residual_done
+	MOVQ   40(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y10, Y10
+	VADDPD 32(BX), Y11, Y11
+
+whole_1_residual_done:
+	// The result.
+	MOVQ    80(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     whole_1_result_done
+	ADDQ    24(SP), DX
+	MOVQ    (SP), SI
+	MOVQ    96(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	CMPQ    SI, $0x01
+	JLE     whole_1_result_done
+	MOVQ    8(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	CMPQ    SI, $0x02
+	JLE     whole_1_result_done
+	MOVQ    16(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, 32(BX)
+	CMPQ    SI, $0x03
+	JLE     whole_1_result_done
+	MOVQ    24(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y6, (BX)
+	VMOVUPS Y7, 32(BX)
+	CMPQ    SI, $0x04
+	JLE     whole_1_result_done
+	MOVQ    32(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y8, (BX)
+	VMOVUPS Y9, 32(BX)
+	CMPQ    SI, $0x05
+	JLE     whole_1_result_done
+	MOVQ    40(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y10, (BX)
+	VMOVUPS Y11, 32(BX)
+
+whole_1_result_done:
+	JMP finished_1
+
+partial_1:
+	VMOVUPS Y0, 56(SP)
+	VMOVUPS Y1, 88(SP)
+	VMOVUPS Y2, 120(SP)
+	VMOVUPS Y3, 152(SP)
+	VMOVUPS Y4, 184(SP)
+	VMOVUPS Y5, 216(SP)
+	VMOVUPS Y6, 248(SP)
+	VMOVUPS Y7, 280(SP)
+	VMOVUPS Y8, 312(SP)
+	VMOVUPS Y9, 344(SP)
+	VMOVUPS Y10, 376(SP)
+	VMOVUPS Y11, 408(SP)
+	MOVQ    $0x00000000, DI
+
+lanes4_1:
+	MOVQ    8(SP), BX
+	SUBQ    DI, BX
+	CMPQ    BX, $0x04
+	JLT     lanes4_1_done
+	LEAQ    56(SP), BX
+	VMOVUPS (BX)(DI*8), Y0
+	VMOVUPS 64(BX)(DI*8), Y1
+	VMOVUPS 128(BX)(DI*8), Y2
+	VMOVUPS 192(BX)(DI*8), Y3
+	VMOVUPS 256(BX)(DI*8), Y4
+	VMOVUPS 320(BX)(DI*8), Y5
+
+	// The bias.
+	MOVQ    104(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     lanes4_1_bias_done
+	ADDQ    24(SP), DX
+	LEAQ    (DX)(DI*8), DX
+	VMOVUPS (DX), Y6
+	VADDPD  Y6, Y0, Y0
+	VADDPD  Y6, Y1, Y1
+	VADDPD  Y6, Y2, Y2
+	VADDPD  Y6, Y3, Y3
+	VADDPD  Y6, Y4, Y4
+	VADDPD  Y6, Y5, Y5
+
+lanes4_1_bias_done:
+	// The addend.
+	MOVQ   112(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    lanes4_1_addend_done
+	ADDQ   24(SP), DX
+	LEAQ   (DX)(DI*8), DX
+	MOVQ   (SP), SI
+	MOVQ   128(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y0, Y0
+	CMPQ   SI, $0x01
+	JLE    lanes4_1_addend_done
+	MOVQ   8(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y1, Y1
+	CMPQ   SI, $0x02
+	JLE    lanes4_1_addend_done
+	MOVQ   16(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y2, Y2
+	CMPQ   SI, $0x03
+	JLE    lanes4_1_addend_done
+	MOVQ   24(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y3, Y3
+	CMPQ   SI, $0x04
+	JLE    lanes4_1_addend_done
+	MOVQ   32(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y4, Y4
+	CMPQ   SI, $0x05
+	JLE    lanes4_1_addend_done
+	MOVQ   40(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y5, Y5
+
+lanes4_1_addend_done:
+	VXORPS X7, X7, X7
+
+	// The activation.
+	CMPQ   136(AX), $0x00
+	JEQ    lanes4_1_activation_done
+	CMPQ   136(AX), $0x02
+	JEQ    lanes4_1_leaky
+	VMAXPD Y0, Y7, Y0
+	VMAXPD Y1, Y7, Y1
+	VMAXPD Y2, Y7, Y2
+	VMAXPD Y3, Y7, Y3
+	VMAXPD Y4, Y7, Y4
+	VMAXPD Y5, Y7, Y5
+	JMP    lanes4_1_activation_done
+
+lanes4_1_leaky:
+	VBROADCASTSD 144(AX), Y8
+	VCMPPD       $0x16, Y7, Y0, Y6
+	VMULPD       Y8, Y0, Y9
+	VBLENDVPD    Y6, Y0, Y9, Y0
+	VCMPPD       $0x16, Y7, Y1, Y6
+	VMULPD       Y8, Y1, Y9
+	VBLENDVPD    Y6, Y1, Y9, Y1
+	VCMPPD       $0x16, Y7, Y2, Y6
+	VMULPD       Y8, Y2, Y9
+	VBLENDVPD    Y6, Y2, Y9, Y2
+	VCMPPD       $0x16, Y7, Y3, Y6
+	VMULPD       Y8, Y3, Y9
+	VBLENDVPD    Y6, Y3, Y9, Y3
+	VCMPPD       $0x16, Y7, Y4, Y6
+	VMULPD       Y8, Y4, Y9
+	VBLENDVPD    Y6, Y4, Y9, Y4
+	VCMPPD       $0x16, Y7, Y5, Y6
+	VMULPD       Y8, Y5, Y9
+	VBLENDVPD    Y6, Y5, Y9, Y5
+
+lanes4_1_activation_done:
+	// The gate.
+	MOVQ    152(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     lanes4_1_gate_done
+	ADDQ    24(SP), DX
+	LEAQ    (DX)(DI*8), DX
+	MOVQ    (SP), SI
+	MOVQ    168(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y6
+	VCMPPD  $0x16, Y7, Y6, Y6
+	VANDPD  Y6, Y0, Y0
+	CMPQ    SI, $0x01
+	JLE     lanes4_1_gate_done
+	MOVQ    8(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y6
+	VCMPPD  $0x16, Y7, Y6, Y6
+	VANDPD  Y6, Y1, Y1
+	CMPQ    SI, $0x02
+	JLE     lanes4_1_gate_done
+	MOVQ    16(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y6
+	VCMPPD  $0x16, Y7, Y6, Y6
+	VANDPD  Y6, Y2, Y2
+	CMPQ    SI, $0x03
+	JLE     lanes4_1_gate_done
+	MOVQ    24(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y6
+	VCMPPD  $0x16, Y7, Y6, Y6
+	VANDPD  Y6, Y3, Y3
+	CMPQ    SI, $0x04
+	JLE     lanes4_1_gate_done
+	MOVQ    32(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y6
+	VCMPPD  $0x16, Y7, Y6, Y6
+	VANDPD  Y6, Y4, Y4
+	CMPQ    SI, $0x05
+	JLE     lanes4_1_gate_done
+	MOVQ    40(CX), BX
+	IMULQ   160(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS (BX), Y6
+	VCMPPD  $0x16, Y7, Y6, Y6
+	VANDPD  Y6, Y5, Y5
+
+lanes4_1_gate_done:
+	// The residual.
+	MOVQ   176(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    lanes4_1_residual_done
+	ADDQ   24(SP), DX
+	LEAQ   (DX)(DI*8), DX
+	MOVQ   (SP), SI
+	MOVQ   192(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y0, Y0
+	CMPQ   SI, $0x01
+	JLE    lanes4_1_residual_done
+	MOVQ   8(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y1, Y1
+	CMPQ   SI, $0x02
+	JLE    lanes4_1_residual_done
+	MOVQ   16(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y2, Y2
+	CMPQ   SI, $0x03
+	JLE    lanes4_1_residual_done
+	MOVQ   24(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y3, Y3
+	CMPQ   SI, $0x04
+	JLE    lanes4_1_residual_done
+	MOVQ   32(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y4, Y4
+	CMPQ   SI, $0x05
+	JLE    lanes4_1_residual_done
+	MOVQ   40(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Y5, Y5
+
+lanes4_1_residual_done:
+	// The result.
+	MOVQ    80(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     lanes4_1_result_done
+	ADDQ    24(SP), DX
+	LEAQ    (DX)(DI*8), DX
+	MOVQ    (SP), SI
+	MOVQ    96(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y0, (BX)
+	CMPQ    SI, $0x01
+	JLE     lanes4_1_result_done
+	MOVQ    8(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y1, (BX)
+	CMPQ    SI, $0x02
+	JLE     lanes4_1_result_done
+	MOVQ    16(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y2, (BX)
+	CMPQ    SI, $0x03
+	JLE     lanes4_1_result_done
+	MOVQ    24(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y3, (BX)
+	CMPQ    SI, $0x04
+	JLE     lanes4_1_result_done
+	MOVQ    32(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y4, (BX)
+	CMPQ    SI, $0x05
+	JLE     lanes4_1_result_done
+	MOVQ    40(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Y5, (BX)
+
+lanes4_1_result_done:
+	ADDQ $0x04, DI
+	JMP  lanes4_1
+
+lanes4_1_done:
+lanes1_1:
+	MOVQ         8(SP), BX
+	SUBQ         DI, BX
+	CMPQ         BX, $0x01
+	JLT          lanes1_1_done
+	LEAQ         56(SP), BX
+	VBROADCASTSD (BX)(DI*8), Y0
+	VBROADCASTSD 64(BX)(DI*8), Y1
+	VBROADCASTSD 128(BX)(DI*8), Y2
+	VBROADCASTSD 192(BX)(DI*8), Y3
+	VBROADCASTSD 256(BX)(DI*8), Y4
+	VBROADCASTSD 320(BX)(DI*8), Y5
+
+	// The bias.
+	MOVQ         104(AX), DX
+	CMPQ         DX, $0x00
+	JEQ          lanes1_1_bias_done
+	ADDQ         24(SP), DX
+	LEAQ         (DX)(DI*8), DX
+	VBROADCASTSD (DX), Y6
+	VADDPD       Y6, Y0, Y0
+	VADDPD       Y6, Y1, Y1
+	VADDPD       Y6, Y2, Y2
+	VADDPD       Y6, Y3, Y3
+	VADDPD       Y6, Y4, Y4
+	VADDPD       Y6, Y5, Y5
+
+lanes1_1_bias_done:
+	// The addend.
+	MOVQ         112(AX), DX
+	CMPQ         DX, $0x00
+	JEQ          lanes1_1_addend_done
+	ADDQ         24(SP), DX
+	LEAQ         (DX)(DI*8), DX
+	MOVQ         (SP), SI
+	MOVQ         128(AX), CX
+	ADDQ         16(SP), CX
+	MOVQ         (CX), BX
+	IMULQ        120(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VADDPD       Y6, Y0, Y0
+	CMPQ         SI, $0x01
+	JLE          lanes1_1_addend_done
+	MOVQ         8(CX), BX
+	IMULQ        120(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VADDPD       Y6, Y1, Y1
+	CMPQ         SI, $0x02
+	JLE          lanes1_1_addend_done
+	MOVQ         16(CX), BX
+	IMULQ        120(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VADDPD       Y6, Y2, Y2
+	CMPQ         SI, $0x03
+	JLE          lanes1_1_addend_done
+	MOVQ         24(CX), BX
+	IMULQ        120(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VADDPD       Y6, Y3, Y3
+	CMPQ         SI, $0x04
+	JLE          lanes1_1_addend_done
+	MOVQ         32(CX), BX
+	IMULQ        120(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VADDPD       Y6, Y4, Y4
+	CMPQ         SI, $0x05
+	JLE          lanes1_1_addend_done
+	MOVQ         40(CX), BX
+	IMULQ        120(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VADDPD       Y6, Y5, Y5
+
+lanes1_1_addend_done:
+	VXORPS X7, X7, X7
+
+	// The activation.
+	CMPQ   136(AX), $0x00
+	JEQ    lanes1_1_activation_done
+	CMPQ   136(AX), $0x02
+	JEQ    lanes1_1_leaky
+	VMAXPD Y0, Y7, Y0
+	VMAXPD Y1, Y7, Y1
+	VMAXPD Y2, Y7, Y2
+	VMAXPD Y3, Y7, Y3
+	VMAXPD Y4, Y7, Y4
+	VMAXPD Y5, Y7, Y5
+	JMP    lanes1_1_activation_done
+
+lanes1_1_leaky:
+	VBROADCASTSD 144(AX), Y8
+	VCMPPD       $0x16, Y7, Y0, Y6
+	VMULPD       Y8, Y0, Y9
+	VBLENDVPD    Y6, Y0, Y9, Y0
+	VCMPPD       $0x16, Y7, Y1, Y6
+	VMULPD       Y8, Y1, Y9
+	VBLENDVPD    Y6, Y1, Y9, Y1
+	VCMPPD       $0x16, Y7, Y2, Y6
+	VMULPD       Y8, Y2, Y9
+	VBLENDVPD    Y6, Y2, Y9, Y2
+	VCMPPD       $0x16, Y7, Y3, Y6
+	VMULPD       Y8, Y3, Y9
+	VBLENDVPD    Y6, Y3, Y9, Y3
+	VCMPPD       $0x16, Y7, Y4, Y6
+	VMULPD       Y8, Y4, Y9
+	VBLENDVPD    Y6, Y4, Y9, Y4
+	VCMPPD       $0x16, Y7, Y5, Y6
+	VMULPD       Y8, Y5, Y9
+	VBLENDVPD    Y6, Y5, Y9, Y5
+
+lanes1_1_activation_done:
+	// The gate.
+	MOVQ         152(AX), DX
+	CMPQ         DX, $0x00
+	JEQ          lanes1_1_gate_done
+	ADDQ         24(SP), DX
+	LEAQ         (DX)(DI*8), DX
+	MOVQ         (SP), SI
+	MOVQ         168(AX), CX
+	ADDQ         16(SP), CX
+	MOVQ         (CX), BX
+	IMULQ        160(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VCMPPD       $0x16, Y7, Y6, Y6
+	VANDPD       Y6, Y0, Y0
+	CMPQ         SI, $0x01
+	JLE          lanes1_1_gate_done
+	MOVQ         8(CX), BX
+	IMULQ        160(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VCMPPD       $0x16, Y7, Y6, Y6
+	VANDPD       Y6, Y1, Y1
+	CMPQ         SI, $0x02
+	JLE          lanes1_1_gate_done
+	MOVQ         16(CX), BX
+	IMULQ        160(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VCMPPD       $0x16, Y7, Y6, Y6
+	VANDPD       Y6, Y2, Y2
+	CMPQ         SI, $0x03
+	JLE          lanes1_1_gate_done
+	MOVQ         24(CX), BX
+	IMULQ        160(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VCMPPD       $0x16, Y7, Y6, Y6
+	VANDPD       Y6, Y3, Y3
+	CMPQ         SI, $0x04
+	JLE          lanes1_1_gate_done
+	MOVQ         32(CX), BX
+	IMULQ        160(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VCMPPD       $0x16, Y7, Y6, Y6
+	VANDPD       Y6, Y4, Y4
+	CMPQ         SI, $0x05
+	JLE          lanes1_1_gate_done
+	MOVQ         40(CX), BX
+	IMULQ        160(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VCMPPD       $0x16, Y7, Y6, Y6
+	VANDPD       Y6, Y5, Y5
+
+lanes1_1_gate_done:
+	// The residual.
+	MOVQ         176(AX), DX
+	CMPQ         DX, $0x00
+	JEQ          lanes1_1_residual_done
+	ADDQ         24(SP), DX
+	LEAQ         (DX)(DI*8), DX
+	MOVQ         (SP), SI
+	MOVQ         192(AX), CX
+	ADDQ         16(SP), CX
+	MOVQ         (CX), BX
+	IMULQ        184(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VADDPD       Y6, Y0, Y0
+	CMPQ         SI, $0x01
+	JLE          lanes1_1_residual_done
+	MOVQ         8(CX), BX
+	IMULQ        184(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VADDPD       Y6, Y1, Y1
+	CMPQ         SI, $0x02
+	JLE          lanes1_1_residual_done
+	MOVQ         16(CX), BX
+	IMULQ        184(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VADDPD       Y6, Y2, Y2
+	CMPQ         SI, $0x03
+	JLE          lanes1_1_residual_done
+	MOVQ         24(CX), BX
+	IMULQ        184(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VADDPD       Y6, Y3, Y3
+	CMPQ         SI, $0x04
+	JLE          lanes1_1_residual_done
+	MOVQ         32(CX), BX
+	IMULQ        184(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VADDPD       Y6, Y4, Y4
+	CMPQ         SI, $0x05
+	JLE          lanes1_1_residual_done
+	MOVQ         40(CX), BX
+	IMULQ        184(AX), BX
+	ADDQ         DX, BX
+	VBROADCASTSD (BX), Y6
+	VADDPD       Y6, Y5, Y5
+
+lanes1_1_residual_done:
+	// The result.
+	MOVQ   80(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    lanes1_1_result_done
+	ADDQ   24(SP), DX
+	LEAQ   (DX)(DI*8), DX
+	MOVQ   (SP), SI
+	MOVQ   96(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  88(AX), BX
+	ADDQ   DX, BX
+	VMOVSD X0, (BX)
+	CMPQ   SI, $0x01
+	JLE    lanes1_1_result_done
+	MOVQ   8(CX), BX
+	IMULQ  88(AX), BX
+	ADDQ   DX, BX
+	VMOVSD X1, (BX)
+	CMPQ   SI, $0x02
+	JLE    lanes1_1_result_done
+	MOVQ   16(CX), BX
+	IMULQ  88(AX), BX
+	ADDQ   DX, BX
+	VMOVSD X2, (BX)
+	CMPQ   SI, $0x03
+	JLE    lanes1_1_result_done
+	MOVQ   24(CX), BX
+	IMULQ  88(AX), BX
+	ADDQ   DX, BX
+	VMOVSD X3, (BX)
+	CMPQ   SI, $0x04
+	JLE    lanes1_1_result_done
+	MOVQ   32(CX), BX
+	IMULQ  88(AX), BX
+	ADDQ   DX, BX
+	VMOVSD X4, (BX)
+	CMPQ   SI, $0x05
+	JLE    lanes1_1_result_done
+	MOVQ   40(CX), BX
+	IMULQ  88(AX), BX
+	ADDQ   DX, BX
+	VMOVSD X5, (BX)
+
+lanes1_1_result_done:
+	ADDQ $0x01, DI
+	JMP  lanes1_1
+
+lanes1_1_done:
+finished_1:
+	IMUL3Q $0x00000001, 72(AX), SI
+	MOVQ   32(SP), DI
+	ADDQ   SI, DI
+	MOVQ   DI, 32(SP)
+	MOVQ   24(SP), DI
+	ADDQ   $0x00000040, DI
+	MOVQ   DI, 24(SP)
+	MOVQ   8(SP), DI
+	SUBQ   $0x08, DI
+	MOVQ   DI, 8(SP)
+	JMP    panels_1
 
 done_1:
+	// Go on to the next rows.
+	MOVQ 16(SP), DI
+	ADDQ $0x30, DI
+	MOVQ DI, 16(SP)
+	MOVQ (SP), DI
+	SUBQ $0x06, DI
+	MOVQ DI, (SP)
+	CMPQ DI, $0x00
+	JGT  tile
 	VZEROUPPER
 	RET
 
@@ -1184,726 +6027,1860 @@ done_1:
 // Requires: AVX
 TEXT ·transpose_f64_avx2(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
-	MOVQ 8(AX), R8
-	MOVQ 24(AX), BX
-	MOVQ 32(AX), DX
-	MOVQ (AX), SI
-	LEAQ (SI)(R8*2), DI
+	MOVQ 32(AX), SI
+	MOVQ 56(AX), DX
+	MOVQ 8(AX), DI
+	MOVQ 24(AX), R10
+	LEAQ (R10)(SI*2), R11
 
 square:
-	VMOVUPS     (SI), X0
-	VINSERTF128 $0x01, (DI), Y0, Y0
-	VMOVUPS     (SI)(R8*1), X1
-	VINSERTF128 $0x01, (DI)(R8*1), Y1, Y1
+	VMOVUPS     (R10), X0
+	VINSERTF128 $0x01, (R11), Y0, Y0
+	VMOVUPS     (R10)(SI*1), X1
+	VINSERTF128 $0x01, (R11)(SI*1), Y1, Y1
 	VUNPCKHPD   Y1, Y0, Y3
 	VUNPCKLPD   Y1, Y0, Y2
-	VMOVUPS     Y2, (BX)
-	VMOVUPS     Y3, 64(BX)
-	ADDQ        $0x10, SI
-	ADDQ        $0x10, DI
-	ADDQ        $0x00000080, BX
-	SUBQ        $0x02, DX
+	VMOVUPS     Y2, (DX)
+	VMOVUPS     Y3, 64(DX)
+	ADDQ        $0x10, R10
+	ADDQ        $0x10, R11
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x02, DI
 	JGT         square
 	VZEROUPPER
 	RET
 
 // func product_f64_avx512(args *abi.ProductArgs)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·product_f64_avx512(SB), NOSPLIT, $0-8
-	MOVQ   args+0(FP), AX
-	MOVQ   8(AX), R8
-	MOVQ   16(AX), R9
-	MOVQ   (AX), R13
-	MOVQ   24(AX), BX
-	MOVQ   40(AX), CX
-	MOVQ   48(AX), R10
-	MOVQ   56(AX), R12
-	IMUL3Q $0x00000040, 32(AX), R15
-	LEAQ   (R13)(R8*2), DI
-	ADDQ   R8, DI
-	LEAQ   (DI)(R8*2), R13
-	ADDQ   R8, R13
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·product_f64_avx512(SB), NOSPLIT, $56-8
+	MOVQ args+0(FP), AX
+	MOVQ (AX), DI
+	MOVQ DI, (SP)
+	MOVQ $0x00000000, DI
+	MOVQ DI, 16(SP)
+	MOVQ 200(AX), R8
+	MOVQ 216(AX), R9
+
+tile:
+	// Find the tile's rows of A.
+	MOVQ  (SP), SI
+	MOVQ  40(AX), CX
+	ADDQ  16(SP), CX
+	MOVQ  24(AX), DX
+	MOVQ  (CX), R10
+	IMULQ 32(AX), R10
+	ADDQ  DX, R10
+	MOVQ  R10, R11
+	MOVQ  R10, R12
+	MOVQ  R10, R13
+	MOVQ  R10, R14
+	MOVQ  R10, R15
+	CMPQ  SI, $0x01
+	JLE   found_rows
+	MOVQ  8(CX), R11
+	IMULQ 32(AX), R11
+	ADDQ  DX, R11
+	CMPQ  SI, $0x02
+	JLE   found_rows
+	MOVQ  16(CX), R12
+	IMULQ 32(AX), R12
+	ADDQ  DX, R12
+	CMPQ  SI, $0x03
+	JLE   found_rows
+	MOVQ  24(CX), R13
+	IMULQ 32(AX), R13
+	ADDQ  DX, R13
+	CMPQ  SI, $0x04
+	JLE   found_rows
+	MOVQ  32(CX), R14
+	IMULQ 32(AX), R14
+	ADDQ  DX, R14
+	CMPQ  SI, $0x05
+	JLE   found_rows
+	MOVQ  40(CX), R15
+	IMULQ 32(AX), R15
+	ADDQ  DX, R15
+
+found_rows:
+	MOVQ 16(AX), DI
+	MOVQ DI, 8(SP)
+	MOVQ $0x00000000, DI
+	MOVQ DI, 24(SP)
+	MOVQ 56(AX), DI
+	MOVQ DI, 32(SP)
 
 panels_4:
-	CMPQ       CX, $0x04
-	JLT        done_4
-	MOVQ       (AX), SI
-	LEAQ       (SI)(R8*2), DI
-	ADDQ       R8, DI
-	LEAQ       (R10)(R12*2), R11
-	ADDQ       R12, R11
-	LEAQ       (BX)(R15*2), R14
-	ADDQ       R15, R14
-	PREFETCHT0 63(R10)
-	PREFETCHT0 127(R10)
-	PREFETCHT0 191(R10)
-	PREFETCHT0 255(R10)
-	PREFETCHT0 63(R10)(R12*1)
-	PREFETCHT0 127(R10)(R12*1)
-	PREFETCHT0 191(R10)(R12*1)
-	PREFETCHT0 255(R10)(R12*1)
-	PREFETCHT0 63(R10)(R12*2)
-	PREFETCHT0 127(R10)(R12*2)
-	PREFETCHT0 191(R10)(R12*2)
-	PREFETCHT0 255(R10)(R12*2)
-	PREFETCHT0 63(R11)
-	PREFETCHT0 127(R11)
-	PREFETCHT0 191(R11)
-	PREFETCHT0 255(R11)
-	PREFETCHT0 63(R11)(R12*1)
-	PREFETCHT0 127(R11)(R12*1)
-	PREFETCHT0 191(R11)(R12*1)
-	PREFETCHT0 255(R11)(R12*1)
-	PREFETCHT0 63(R11)(R12*2)
-	PREFETCHT0 127(R11)(R12*2)
-	PREFETCHT0 191(R11)(R12*2)
-	PREFETCHT0 255(R11)(R12*2)
-	VXORPS     X0, X0, X0
-	VXORPS     X1, X1, X1
-	VXORPS     X2, X2, X2
-	VXORPS     X3, X3, X3
-	VXORPS     X4, X4, X4
-	VXORPS     X5, X5, X5
-	VXORPS     X6, X6, X6
-	VXORPS     X7, X7, X7
-	VXORPS     X8, X8, X8
-	VXORPS     X9, X9, X9
-	VXORPS     X10, X10, X10
-	VXORPS     X11, X11, X11
-	VXORPS     X12, X12, X12
-	VXORPS     X13, X13, X13
-	VXORPS     X14, X14, X14
-	VXORPS     X15, X15, X15
-	VXORPS     X16, X16, X16
-	VXORPS     X17, X17, X17
-	VXORPS     X18, X18, X18
-	VXORPS     X19, X19, X19
-	VXORPS     X20, X20, X20
-	VXORPS     X21, X21, X21
-	VXORPS     X22, X22, X22
-	VXORPS     X23, X23, X23
-	MOVQ       32(AX), DX
-	CMPQ       DX, $0x04
-	JLT        unrolled_done_4
+	// Multiply by 32 columns at a time.
+	CMPQ   8(SP), $0x18
+	JLE    done_4
+	IMUL3Q $0x00000004, 208(AX), DI
+	MOVQ   DI, 40(SP)
+	IMUL3Q $0x00000004, 224(AX), DI
+	MOVQ   DI, 48(SP)
+	MOVQ   32(SP), DX
+	MOVQ   72(AX), SI
+	LEAQ   (DX)(SI*2), BX
+	ADDQ   SI, BX
+	MOVQ   $0x00000000, CX
+	MOVQ   8(AX), DI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	VXORPS X20, X20, X20
+	VXORPS X21, X21, X21
+	VXORPS X22, X22, X22
+	VXORPS X23, X23, X23
+	CMPQ   (SP), $0x02
+	JLE    rows2_4
+	CMPQ   (SP), $0x04
+	JLE    rows4_4
+	CMPQ   DI, $0x04
+	JLT    unrolled_done_4
 
 unrolled_4:
-	LEAQ         -1(R13)(DX*8), R11
-	PREFETCHT1   (R11)
-	PREFETCHT1   (R11)(R8*1)
-	PREFETCHT1   (R11)(R8*2)
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(R15*1), Z25
-	VMOVUPS      (BX)(R15*2), Z26
-	VMOVUPS      (R14), Z27
-	VBROADCASTSD (SI), Z28
+	PREFETCHT1   (R8)
+	ADDQ         40(SP), R8
+	PREFETCHT1   (R9)
+	ADDQ         48(SP), R9
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSD (R10)(CX*1), Z28
 	VFMADD231PD  Z24, Z28, Z0
 	VFMADD231PD  Z25, Z28, Z1
 	VFMADD231PD  Z26, Z28, Z2
 	VFMADD231PD  Z27, Z28, Z3
-	VBROADCASTSD (SI)(R8*1), Z29
+	VBROADCASTSD (R11)(CX*1), Z29
 	VFMADD231PD  Z24, Z29, Z4
 	VFMADD231PD  Z25, Z29, Z5
 	VFMADD231PD  Z26, Z29, Z6
 	VFMADD231PD  Z27, Z29, Z7
-	VBROADCASTSD (SI)(R8*2), Z28
+	VBROADCASTSD (R12)(CX*1), Z28
 	VFMADD231PD  Z24, Z28, Z8
 	VFMADD231PD  Z25, Z28, Z9
 	VFMADD231PD  Z26, Z28, Z10
 	VFMADD231PD  Z27, Z28, Z11
-	VBROADCASTSD (DI), Z29
+	VBROADCASTSD (R13)(CX*1), Z29
 	VFMADD231PD  Z24, Z29, Z12
 	VFMADD231PD  Z25, Z29, Z13
 	VFMADD231PD  Z26, Z29, Z14
 	VFMADD231PD  Z27, Z29, Z15
-	VBROADCASTSD (DI)(R8*1), Z28
+	VBROADCASTSD (R14)(CX*1), Z28
 	VFMADD231PD  Z24, Z28, Z16
 	VFMADD231PD  Z25, Z28, Z17
 	VFMADD231PD  Z26, Z28, Z18
 	VFMADD231PD  Z27, Z28, Z19
-	VBROADCASTSD (DI)(R8*2), Z29
+	VBROADCASTSD (R15)(CX*1), Z29
 	VFMADD231PD  Z24, Z29, Z20
 	VFMADD231PD  Z25, Z29, Z21
 	VFMADD231PD  Z26, Z29, Z22
 	VFMADD231PD  Z27, Z29, Z23
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      64(BX), Z24
-	VMOVUPS      64(BX)(R15*1), Z25
-	VMOVUPS      64(BX)(R15*2), Z26
-	VMOVUPS      64(R14), Z27
-	VBROADCASTSD (SI), Z28
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSD (R10)(CX*1), Z28
 	VFMADD231PD  Z24, Z28, Z0
 	VFMADD231PD  Z25, Z28, Z1
 	VFMADD231PD  Z26, Z28, Z2
 	VFMADD231PD  Z27, Z28, Z3
-	VBROADCASTSD (SI)(R8*1), Z29
+	VBROADCASTSD (R11)(CX*1), Z29
 	VFMADD231PD  Z24, Z29, Z4
 	VFMADD231PD  Z25, Z29, Z5
 	VFMADD231PD  Z26, Z29, Z6
 	VFMADD231PD  Z27, Z29, Z7
-	VBROADCASTSD (SI)(R8*2), Z28
+	VBROADCASTSD (R12)(CX*1), Z28
 	VFMADD231PD  Z24, Z28, Z8
 	VFMADD231PD  Z25, Z28, Z9
 	VFMADD231PD  Z26, Z28, Z10
 	VFMADD231PD  Z27, Z28, Z11
-	VBROADCASTSD (DI), Z29
+	VBROADCASTSD (R13)(CX*1), Z29
 	VFMADD231PD  Z24, Z29, Z12
 	VFMADD231PD  Z25, Z29, Z13
 	VFMADD231PD  Z26, Z29, Z14
 	VFMADD231PD  Z27, Z29, Z15
-	VBROADCASTSD (DI)(R8*1), Z28
+	VBROADCASTSD (R14)(CX*1), Z28
 	VFMADD231PD  Z24, Z28, Z16
 	VFMADD231PD  Z25, Z28, Z17
 	VFMADD231PD  Z26, Z28, Z18
 	VFMADD231PD  Z27, Z28, Z19
-	VBROADCASTSD (DI)(R8*2), Z29
+	VBROADCASTSD (R15)(CX*1), Z29
 	VFMADD231PD  Z24, Z29, Z20
 	VFMADD231PD  Z25, Z29, Z21
 	VFMADD231PD  Z26, Z29, Z22
 	VFMADD231PD  Z27, Z29, Z23
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      128(BX), Z24
-	VMOVUPS      128(BX)(R15*1), Z25
-	VMOVUPS      128(BX)(R15*2), Z26
-	VMOVUPS      128(R14), Z27
-	VBROADCASTSD (SI), Z28
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSD (R10)(CX*1), Z28
 	VFMADD231PD  Z24, Z28, Z0
 	VFMADD231PD  Z25, Z28, Z1
 	VFMADD231PD  Z26, Z28, Z2
 	VFMADD231PD  Z27, Z28, Z3
-	VBROADCASTSD (SI)(R8*1), Z29
+	VBROADCASTSD (R11)(CX*1), Z29
 	VFMADD231PD  Z24, Z29, Z4
 	VFMADD231PD  Z25, Z29, Z5
 	VFMADD231PD  Z26, Z29, Z6
 	VFMADD231PD  Z27, Z29, Z7
-	VBROADCASTSD (SI)(R8*2), Z28
+	VBROADCASTSD (R12)(CX*1), Z28
 	VFMADD231PD  Z24, Z28, Z8
 	VFMADD231PD  Z25, Z28, Z9
 	VFMADD231PD  Z26, Z28, Z10
 	VFMADD231PD  Z27, Z28, Z11
-	VBROADCASTSD (DI), Z29
+	VBROADCASTSD (R13)(CX*1), Z29
 	VFMADD231PD  Z24, Z29, Z12
 	VFMADD231PD  Z25, Z29, Z13
 	VFMADD231PD  Z26, Z29, Z14
 	VFMADD231PD  Z27, Z29, Z15
-	VBROADCASTSD (DI)(R8*1), Z28
+	VBROADCASTSD (R14)(CX*1), Z28
 	VFMADD231PD  Z24, Z28, Z16
 	VFMADD231PD  Z25, Z28, Z17
 	VFMADD231PD  Z26, Z28, Z18
 	VFMADD231PD  Z27, Z28, Z19
-	VBROADCASTSD (DI)(R8*2), Z29
+	VBROADCASTSD (R15)(CX*1), Z29
 	VFMADD231PD  Z24, Z29, Z20
 	VFMADD231PD  Z25, Z29, Z21
 	VFMADD231PD  Z26, Z29, Z22
 	VFMADD231PD  Z27, Z29, Z23
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      192(BX), Z24
-	VMOVUPS      192(BX)(R15*1), Z25
-	VMOVUPS      192(BX)(R15*2), Z26
-	VMOVUPS      192(R14), Z27
-	VBROADCASTSD (SI), Z28
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSD (R10)(CX*1), Z28
 	VFMADD231PD  Z24, Z28, Z0
 	VFMADD231PD  Z25, Z28, Z1
 	VFMADD231PD  Z26, Z28, Z2
 	VFMADD231PD  Z27, Z28, Z3
-	VBROADCASTSD (SI)(R8*1), Z29
+	VBROADCASTSD (R11)(CX*1), Z29
 	VFMADD231PD  Z24, Z29, Z4
 	VFMADD231PD  Z25, Z29, Z5
 	VFMADD231PD  Z26, Z29, Z6
 	VFMADD231PD  Z27, Z29, Z7
-	VBROADCASTSD (SI)(R8*2), Z28
+	VBROADCASTSD (R12)(CX*1), Z28
 	VFMADD231PD  Z24, Z28, Z8
 	VFMADD231PD  Z25, Z28, Z9
 	VFMADD231PD  Z26, Z28, Z10
 	VFMADD231PD  Z27, Z28, Z11
-	VBROADCASTSD (DI), Z29
+	VBROADCASTSD (R13)(CX*1), Z29
 	VFMADD231PD  Z24, Z29, Z12
 	VFMADD231PD  Z25, Z29, Z13
 	VFMADD231PD  Z26, Z29, Z14
 	VFMADD231PD  Z27, Z29, Z15
-	VBROADCASTSD (DI)(R8*1), Z28
+	VBROADCASTSD (R14)(CX*1), Z28
 	VFMADD231PD  Z24, Z28, Z16
 	VFMADD231PD  Z25, Z28, Z17
 	VFMADD231PD  Z26, Z28, Z18
 	VFMADD231PD  Z27, Z28, Z19
-	VBROADCASTSD (DI)(R8*2), Z29
+	VBROADCASTSD (R15)(CX*1), Z29
 	VFMADD231PD  Z24, Z29, Z20
 	VFMADD231PD  Z25, Z29, Z21
 	VFMADD231PD  Z26, Z29, Z22
 	VFMADD231PD  Z27, Z29, Z23
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	ADDQ         $0x00000100, BX
-	ADDQ         $0x00000100, R14
-	SUBQ         $0x04, DX
-	CMPQ         DX, $0x04
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	SUBQ         $0x04, DI
+	CMPQ         DI, $0x04
 	JGE          unrolled_4
 
 unrolled_done_4:
-	CMPQ DX, $0x01
+	CMPQ DI, $0x01
 	JLT  single_done_4
 
 single_4:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(R15*1), Z25
-	VMOVUPS      (BX)(R15*2), Z26
-	VMOVUPS      (R14), Z27
-	VBROADCASTSD (SI), Z28
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSD (R10)(CX*1), Z28
 	VFMADD231PD  Z24, Z28, Z0
 	VFMADD231PD  Z25, Z28, Z1
 	VFMADD231PD  Z26, Z28, Z2
 	VFMADD231PD  Z27, Z28, Z3
-	VBROADCASTSD (SI)(R8*1), Z29
+	VBROADCASTSD (R11)(CX*1), Z29
 	VFMADD231PD  Z24, Z29, Z4
 	VFMADD231PD  Z25, Z29, Z5
 	VFMADD231PD  Z26, Z29, Z6
 	VFMADD231PD  Z27, Z29, Z7
-	VBROADCASTSD (SI)(R8*2), Z28
+	VBROADCASTSD (R12)(CX*1), Z28
 	VFMADD231PD  Z24, Z28, Z8
 	VFMADD231PD  Z25, Z28, Z9
 	VFMADD231PD  Z26, Z28, Z10
 	VFMADD231PD  Z27, Z28, Z11
-	VBROADCASTSD (DI), Z29
+	VBROADCASTSD (R13)(CX*1), Z29
 	VFMADD231PD  Z24, Z29, Z12
 	VFMADD231PD  Z25, Z29, Z13
 	VFMADD231PD  Z26, Z29, Z14
 	VFMADD231PD  Z27, Z29, Z15
-	VBROADCASTSD (DI)(R8*1), Z28
+	VBROADCASTSD (R14)(CX*1), Z28
 	VFMADD231PD  Z24, Z28, Z16
 	VFMADD231PD  Z25, Z28, Z17
 	VFMADD231PD  Z26, Z28, Z18
 	VFMADD231PD  Z27, Z28, Z19
-	VBROADCASTSD (DI)(R8*2), Z29
+	VBROADCASTSD (R15)(CX*1), Z29
 	VFMADD231PD  Z24, Z29, Z20
 	VFMADD231PD  Z25, Z29, Z21
 	VFMADD231PD  Z26, Z29, Z22
 	VFMADD231PD  Z27, Z29, Z23
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	ADDQ         $0x00000040, BX
-	ADDQ         $0x00000040, R14
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
 	JGE          single_4
 
 single_done_4:
-	CMPQ   64(AX), $0x00
-	JEQ    store_4
-	LEAQ   (R10)(R12*2), R11
-	ADDQ   R12, R11
-	VADDPD (R10), Z0, Z0
-	VADDPD 64(R10), Z1, Z1
-	VADDPD 128(R10), Z2, Z2
-	VADDPD 192(R10), Z3, Z3
-	VADDPD (R10)(R12*1), Z4, Z4
-	VADDPD 64(R10)(R12*1), Z5, Z5
-	VADDPD 128(R10)(R12*1), Z6, Z6
-	VADDPD 192(R10)(R12*1), Z7, Z7
-	VADDPD (R10)(R12*2), Z8, Z8
-	VADDPD 64(R10)(R12*2), Z9, Z9
-	VADDPD 128(R10)(R12*2), Z10, Z10
-	VADDPD 192(R10)(R12*2), Z11, Z11
-	VADDPD (R11), Z12, Z12
-	VADDPD 64(R11), Z13, Z13
-	VADDPD 128(R11), Z14, Z14
-	VADDPD 192(R11), Z15, Z15
-	VADDPD (R11)(R12*1), Z16, Z16
-	VADDPD 64(R11)(R12*1), Z17, Z17
-	VADDPD 128(R11)(R12*1), Z18, Z18
-	VADDPD 192(R11)(R12*1), Z19, Z19
-	VADDPD (R11)(R12*2), Z20, Z20
-	VADDPD 64(R11)(R12*2), Z21, Z21
-	VADDPD 128(R11)(R12*2), Z22, Z22
-	VADDPD 192(R11)(R12*2), Z23, Z23
+	JMP summed_4
 
-store_4:
-	LEAQ    (R10)(R12*2), R11
-	ADDQ    R12, R11
-	VMOVUPS Z0, (R10)
-	VMOVUPS Z1, 64(R10)
-	VMOVUPS Z2, 128(R10)
-	VMOVUPS Z3, 192(R10)
-	VMOVUPS Z4, (R10)(R12*1)
-	VMOVUPS Z5, 64(R10)(R12*1)
-	VMOVUPS Z6, 128(R10)(R12*1)
-	VMOVUPS Z7, 192(R10)(R12*1)
-	VMOVUPS Z8, (R10)(R12*2)
-	VMOVUPS Z9, 64(R10)(R12*2)
-	VMOVUPS Z10, 128(R10)(R12*2)
-	VMOVUPS Z11, 192(R10)(R12*2)
-	VMOVUPS Z12, (R11)
-	VMOVUPS Z13, 64(R11)
-	VMOVUPS Z14, 128(R11)
-	VMOVUPS Z15, 192(R11)
-	VMOVUPS Z16, (R11)(R12*1)
-	VMOVUPS Z17, 64(R11)(R12*1)
-	VMOVUPS Z18, 128(R11)(R12*1)
-	VMOVUPS Z19, 192(R11)(R12*1)
-	VMOVUPS Z20, (R11)(R12*2)
-	VMOVUPS Z21, 64(R11)(R12*2)
-	VMOVUPS Z22, 128(R11)(R12*2)
-	VMOVUPS Z23, 192(R11)(R12*2)
-	ADDQ    $0x00000100, R10
-	ADDQ    R15, BX
-	ADDQ    R15, BX
-	ADDQ    R15, BX
-	ADDQ    R8, R13
-	ADDQ    R8, R13
-	ADDQ    R8, R13
-	SUBQ    $0x04, CX
-	JMP     panels_4
+rows2_4:
+	CMPQ DI, $0x01
+	JLT  short2_done_4
+
+short2_4:
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSD (R10)(CX*1), Z28
+	VFMADD231PD  Z24, Z28, Z0
+	VFMADD231PD  Z25, Z28, Z1
+	VFMADD231PD  Z26, Z28, Z2
+	VFMADD231PD  Z27, Z28, Z3
+	VBROADCASTSD (R11)(CX*1), Z29
+	VFMADD231PD  Z24, Z29, Z4
+	VFMADD231PD  Z25, Z29, Z5
+	VFMADD231PD  Z26, Z29, Z6
+	VFMADD231PD  Z27, Z29, Z7
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
+	JGE          short2_4
+
+short2_done_4:
+	JMP summed_4
+
+rows4_4:
+	CMPQ DI, $0x01
+	JLT  short4_done_4
+
+short4_4:
+	VMOVUPS      (DX), Z24
+	VMOVUPS      (DX)(SI*1), Z25
+	VMOVUPS      (DX)(SI*2), Z26
+	VMOVUPS      (BX), Z27
+	VBROADCASTSD (R10)(CX*1), Z28
+	VFMADD231PD  Z24, Z28, Z0
+	VFMADD231PD  Z25, Z28, Z1
+	VFMADD231PD  Z26, Z28, Z2
+	VFMADD231PD  Z27, Z28, Z3
+	VBROADCASTSD (R11)(CX*1), Z29
+	VFMADD231PD  Z24, Z29, Z4
+	VFMADD231PD  Z25, Z29, Z5
+	VFMADD231PD  Z26, Z29, Z6
+	VFMADD231PD  Z27, Z29, Z7
+	VBROADCASTSD (R12)(CX*1), Z28
+	VFMADD231PD  Z24, Z28, Z8
+	VFMADD231PD  Z25, Z28, Z9
+	VFMADD231PD  Z26, Z28, Z10
+	VFMADD231PD  Z27, Z28, Z11
+	VBROADCASTSD (R13)(CX*1), Z29
+	VFMADD231PD  Z24, Z29, Z12
+	VFMADD231PD  Z25, Z29, Z13
+	VFMADD231PD  Z26, Z29, Z14
+	VFMADD231PD  Z27, Z29, Z15
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	ADDQ         64(AX), BX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
+	JGE          short4_4
+
+short4_done_4:
+summed_4:
+	MOVQ 8(SP), DI
+	SUBQ $0x18, DI
+	CMPQ DI, $0x08
+	JLE  counted_4
+	MOVQ $0x00000008, DI
+
+counted_4:
+	XORQ  BX, BX
+	BTSQ  DI, BX
+	DECQ  BX
+	KMOVW BX, K1
+
+	// The bias.
+	MOVQ      104(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_4_bias_done
+	ADDQ      24(SP), DX
+	VMOVUPS   (DX), Z24
+	VADDPD    Z24, Z0, Z0
+	VADDPD    Z24, Z4, Z4
+	VADDPD    Z24, Z8, Z8
+	VADDPD    Z24, Z12, Z12
+	VADDPD    Z24, Z16, Z16
+	VADDPD    Z24, Z20, Z20
+	VMOVUPS   64(DX), Z24
+	VADDPD    Z24, Z1, Z1
+	VADDPD    Z24, Z5, Z5
+	VADDPD    Z24, Z9, Z9
+	VADDPD    Z24, Z13, Z13
+	VADDPD    Z24, Z17, Z17
+	VADDPD    Z24, Z21, Z21
+	VMOVUPS   128(DX), Z24
+	VADDPD    Z24, Z2, Z2
+	VADDPD    Z24, Z6, Z6
+	VADDPD    Z24, Z10, Z10
+	VADDPD    Z24, Z14, Z14
+	VADDPD    Z24, Z18, Z18
+	VADDPD    Z24, Z22, Z22
+	VMOVUPD.Z 192(DX), K1, Z24
+	VADDPD    Z24, Z3, Z3
+	VADDPD    Z24, Z7, Z7
+	VADDPD    Z24, Z11, Z11
+	VADDPD    Z24, Z15, Z15
+	VADDPD    Z24, Z19, Z19
+	VADDPD    Z24, Z23, Z23
+
+whole_4_bias_done:
+	// The addend.
+	MOVQ   112(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_4_addend_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   128(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z0, Z0
+	VADDPD 64(BX), Z1, Z1
+	VADDPD 128(BX), Z2, Z2
+	VADDPD 192(BX), Z3, K1, Z3
+	CMPQ   SI, $0x01
+	JLE    whole_4_addend_done
+	MOVQ   8(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z4, Z4
+	VADDPD 64(BX), Z5, Z5
+	VADDPD 128(BX), Z6, Z6
+	VADDPD 192(BX), Z7, K1, Z7
+	CMPQ   SI, $0x02
+	JLE    whole_4_addend_done
+	MOVQ   16(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z8, Z8
+	VADDPD 64(BX), Z9, Z9
+	VADDPD 128(BX), Z10, Z10
+	VADDPD 192(BX), Z11, K1, Z11
+	CMPQ   SI, $0x03
+	JLE    whole_4_addend_done
+	MOVQ   24(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z12, Z12
+	VADDPD 64(BX), Z13, Z13
+	VADDPD 128(BX), Z14, Z14
+	VADDPD 192(BX), Z15, K1, Z15
+	CMPQ   SI, $0x04
+	JLE    whole_4_addend_done
+	MOVQ   32(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z16, Z16
+	VADDPD 64(BX), Z17, Z17
+	VADDPD 128(BX), Z18, Z18
+	VADDPD 192(BX), Z19, K1, Z19
+	CMPQ   SI, $0x05
+	JLE    whole_4_addend_done
+	MOVQ   40(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z20, Z20
+	VADDPD 64(BX), Z21, Z21
+	VADDPD 128(BX), Z22, Z22
+	VADDPD 192(BX), Z23, K1, Z23
+
+whole_4_addend_done:
+	VXORPS X25, X25, X25
+
+	// The activation.
+	CMPQ   136(AX), $0x00
+	JEQ    whole_4_activation_done
+	CMPQ   136(AX), $0x02
+	JEQ    whole_4_leaky
+	VMAXPD Z0, Z25, Z0
+	VMAXPD Z1, Z25, Z1
+	VMAXPD Z2, Z25, Z2
+	VMAXPD Z3, Z25, Z3
+	VMAXPD Z4, Z25, Z4
+	VMAXPD Z5, Z25, Z5
+	VMAXPD Z6, Z25, Z6
+	VMAXPD Z7, Z25, Z7
+	VMAXPD Z8, Z25, Z8
+	VMAXPD Z9, Z25, Z9
+	VMAXPD Z10, Z25, Z10
+	VMAXPD Z11, Z25, Z11
+	VMAXPD Z12, Z25, Z12
+	VMAXPD Z13, Z25, Z13
+	VMAXPD Z14, Z25, Z14
+	VMAXPD Z15, Z25, Z15
+	VMAXPD Z16, Z25, Z16
+	VMAXPD Z17, Z25, Z17
+	VMAXPD Z18, Z25, Z18
+	VMAXPD Z19, Z25, Z19
+	VMAXPD Z20, Z25, Z20
+	VMAXPD Z21, Z25, Z21
+	VMAXPD Z22, Z25, Z22
+	VMAXPD Z23, Z25, Z23
+	JMP    whole_4_activation_done
+
+whole_4_leaky:
+	VBROADCASTSD 144(AX), Z26
+	VCMPPD       $0x16, Z25, Z0, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z0, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z0
+	VCMPPD       $0x16, Z25, Z1, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z1, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z1
+	VCMPPD       $0x16, Z25, Z2, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z2, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z2
+	VCMPPD       $0x16, Z25, Z3, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z3, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z3
+	VCMPPD       $0x16, Z25, Z4, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z4, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z4
+	VCMPPD       $0x16, Z25, Z5, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z5, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z5
+	VCMPPD       $0x16, Z25, Z6, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z6, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z6
+	VCMPPD       $0x16, Z25, Z7, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z7, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z7
+	VCMPPD       $0x16, Z25, Z8, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z8, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z8
+	VCMPPD       $0x16, Z25, Z9, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z9, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z9
+	VCMPPD       $0x16, Z25, Z10, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z10, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z10
+	VCMPPD       $0x16, Z25, Z11, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z11, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z11
+	VCMPPD       $0x16, Z25, Z12, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z12, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z12
+	VCMPPD       $0x16, Z25, Z13, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z13, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z13
+	VCMPPD       $0x16, Z25, Z14, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z14, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z14
+	VCMPPD       $0x16, Z25, Z15, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z15, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z15
+	VCMPPD       $0x16, Z25, Z16, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z16, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z16
+	VCMPPD       $0x16, Z25, Z17, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z17, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z17
+	VCMPPD       $0x16, Z25, Z18, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z18, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z18
+	VCMPPD       $0x16, Z25, Z19, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z19, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z19
+	VCMPPD       $0x16, Z25, Z20, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z20, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z20
+	VCMPPD       $0x16, Z25, Z21, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z21, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z21
+	VCMPPD       $0x16, Z25, Z22, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z22, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z22
+	VCMPPD       $0x16, Z25, Z23, K2
+	VPMOVM2Q     K2, Z24
+	VMULPD       Z26, Z23, Z27
+	VPTERNLOGQ   $0xe2, Z27, Z24, Z23
+
+whole_4_activation_done:
+	// The gate.
+	MOVQ      152(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_4_gate_done
+	ADDQ      24(SP), DX
+	MOVQ      (SP), SI
+	MOVQ      168(AX), CX
+	ADDQ      16(SP), CX
+	MOVQ      (CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z0, Z0
+	VMOVUPS   64(BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z1, Z1
+	VMOVUPS   128(BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z2, Z2
+	VMOVUPD.Z 192(BX), K1, Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z3, Z3
+	CMPQ      SI, $0x01
+	JLE       whole_4_gate_done
+	MOVQ      8(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z4, Z4
+	VMOVUPS   64(BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z5, Z5
+	VMOVUPS   128(BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z6, Z6
+	VMOVUPD.Z 192(BX), K1, Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z7, Z7
+	CMPQ      SI, $0x02
+	JLE       whole_4_gate_done
+	MOVQ      16(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z8, Z8
+	VMOVUPS   64(BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z9, Z9
+	VMOVUPS   128(BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z10, Z10
+	VMOVUPD.Z 192(BX), K1, Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z11, Z11
+	CMPQ      SI, $0x03
+	JLE       whole_4_gate_done
+	MOVQ      24(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z12, Z12
+	VMOVUPS   64(BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z13, Z13
+	VMOVUPS   128(BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z14, Z14
+	VMOVUPD.Z 192(BX), K1, Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z15, Z15
+	CMPQ      SI, $0x04
+	JLE       whole_4_gate_done
+	MOVQ      32(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z16, Z16
+	VMOVUPS   64(BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z17, Z17
+	VMOVUPS   128(BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z18, Z18
+	VMOVUPD.Z 192(BX), K1, Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z19, Z19
+	CMPQ      SI, $0x05
+	JLE       whole_4_gate_done
+	MOVQ      40(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z20, Z20
+	VMOVUPS   64(BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z21, Z21
+	VMOVUPS   128(BX), Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z22, Z22
+	VMOVUPD.Z 192(BX), K1, Z24
+	VCMPPD    $0x16, Z25, Z24, K2
+	VPMOVM2Q  K2, Z24
+	VANDPD    Z24, Z23, Z23
+
+whole_4_gate_done:
+	// The residual.
+	MOVQ   176(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_4_residual_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   192(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z0, Z0
+	VADDPD 64(BX), Z1, Z1
+	VADDPD 128(BX), Z2, Z2
+	VADDPD 192(BX), Z3, K1, Z3
+	CMPQ   SI, $0x01
+	JLE    whole_4_residual_done
+	MOVQ   8(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z4, Z4
+	VADDPD 64(BX), Z5, Z5
+	VADDPD 128(BX), Z6, Z6
+	VADDPD 192(BX), Z7, K1, Z7
+	CMPQ   SI, $0x02
+	JLE    whole_4_residual_done
+	MOVQ   16(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z8, Z8
+	VADDPD 64(BX), Z9, Z9
+	VADDPD 128(BX), Z10, Z10
+	VADDPD 192(BX), Z11, K1, Z11
+	CMPQ   SI, $0x03
+	JLE    whole_4_residual_done
+	MOVQ   24(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z12, Z12
+	VADDPD 64(BX), Z13, Z13
+	VADDPD 128(BX), Z14, Z14
+	VADDPD 192(BX), Z15, K1, Z15
+	CMPQ   SI, $0x04
+	JLE    whole_4_residual_done
+	MOVQ   32(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z16, Z16
+	VADDPD 64(BX), Z17, Z17
+	VADDPD 128(BX), Z18, Z18
+	VADDPD 192(BX), Z19, K1, Z19
+	CMPQ   SI, $0x05
+	JLE    whole_4_residual_done
+	MOVQ   40(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z20, Z20
+	VADDPD 64(BX), Z21, Z21
+	VADDPD 128(BX), Z22, Z22
+	VADDPD 192(BX), Z23, K1, Z23
+
+whole_4_residual_done:
+	// The result.
+	MOVQ    80(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     whole_4_result_done
+	ADDQ    24(SP), DX
+	MOVQ    (SP), SI
+	MOVQ    96(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPD Z3, K1, 192(BX)
+	CMPQ    SI, $0x01
+	JLE     whole_4_result_done
+	MOVQ    8(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	VMOVUPS Z6, 128(BX)
+	VMOVUPD Z7, K1, 192(BX)
+	CMPQ    SI, $0x02
+	JLE     whole_4_result_done
+	MOVQ    16(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z8, (BX)
+	VMOVUPS Z9, 64(BX)
+	VMOVUPS Z10, 128(BX)
+	VMOVUPD Z11, K1, 192(BX)
+	CMPQ    SI, $0x03
+	JLE     whole_4_result_done
+	MOVQ    24(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z12, (BX)
+	VMOVUPS Z13, 64(BX)
+	VMOVUPS Z14, 128(BX)
+	VMOVUPD Z15, K1, 192(BX)
+	CMPQ    SI, $0x04
+	JLE     whole_4_result_done
+	MOVQ    32(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z16, (BX)
+	VMOVUPS Z17, 64(BX)
+	VMOVUPS Z18, 128(BX)
+	VMOVUPD Z19, K1, 192(BX)
+	CMPQ    SI, $0x05
+	JLE     whole_4_result_done
+	MOVQ    40(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z20, (BX)
+	VMOVUPS Z21, 64(BX)
+	VMOVUPS Z22, 128(BX)
+	VMOVUPD Z23, K1, 192(BX)
+
+whole_4_result_done:
+	IMUL3Q $0x00000004, 72(AX), SI
+	MOVQ   32(SP), DI
+	ADDQ   SI, DI
+	MOVQ   DI, 32(SP)
+	MOVQ   24(SP), DI
+	ADDQ   $0x00000100, DI
+	MOVQ   DI, 24(SP)
+	MOVQ   8(SP), DI
+	SUBQ   $0x20, DI
+	MOVQ   DI, 8(SP)
+	JMP    panels_4
 
 done_4:
 panels_2:
-	CMPQ       CX, $0x02
-	JLT        done_2
-	MOVQ       (AX), SI
-	LEAQ       (SI)(R8*2), DI
-	ADDQ       R8, DI
-	LEAQ       (R10)(R12*2), R11
-	ADDQ       R12, R11
-	PREFETCHT0 63(R10)
-	PREFETCHT0 127(R10)
-	PREFETCHT0 63(R10)(R12*1)
-	PREFETCHT0 127(R10)(R12*1)
-	PREFETCHT0 63(R10)(R12*2)
-	PREFETCHT0 127(R10)(R12*2)
-	PREFETCHT0 63(R11)
-	PREFETCHT0 127(R11)
-	PREFETCHT0 63(R11)(R12*1)
-	PREFETCHT0 127(R11)(R12*1)
-	PREFETCHT0 63(R11)(R12*2)
-	PREFETCHT0 127(R11)(R12*2)
-	VXORPS     X0, X0, X0
-	VXORPS     X1, X1, X1
-	VXORPS     X2, X2, X2
-	VXORPS     X3, X3, X3
-	VXORPS     X4, X4, X4
-	VXORPS     X5, X5, X5
-	VXORPS     X6, X6, X6
-	VXORPS     X7, X7, X7
-	VXORPS     X8, X8, X8
-	VXORPS     X9, X9, X9
-	VXORPS     X10, X10, X10
-	VXORPS     X11, X11, X11
-	MOVQ       32(AX), DX
-	CMPQ       DX, $0x04
-	JLT        unrolled_done_2
+	// Multiply by 16 columns at a time.
+	CMPQ   8(SP), $0x08
+	JLE    done_2
+	IMUL3Q $0x00000002, 208(AX), DI
+	MOVQ   DI, 40(SP)
+	IMUL3Q $0x00000002, 224(AX), DI
+	MOVQ   DI, 48(SP)
+	MOVQ   32(SP), DX
+	MOVQ   72(AX), SI
+	MOVQ   $0x00000000, CX
+	MOVQ   8(AX), DI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	CMPQ   (SP), $0x04
+	JLE    rows4_2
+	CMPQ   DI, $0x04
+	JLT    unrolled_done_2
 
 unrolled_2:
-	LEAQ         -1(R13)(DX*8), R11
-	PREFETCHT1   (R11)
-	PREFETCHT1   (R11)(R8*1)
-	VMOVUPS      (BX), Z12
-	VMOVUPS      (BX)(R15*1), Z13
-	VBROADCASTSD (SI), Z14
+	PREFETCHT1   (R8)
+	ADDQ         40(SP), R8
+	PREFETCHT1   (R9)
+	ADDQ         48(SP), R9
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSD (R10)(CX*1), Z14
 	VFMADD231PD  Z12, Z14, Z0
 	VFMADD231PD  Z13, Z14, Z1
-	VBROADCASTSD (SI)(R8*1), Z15
+	VBROADCASTSD (R11)(CX*1), Z15
 	VFMADD231PD  Z12, Z15, Z2
 	VFMADD231PD  Z13, Z15, Z3
-	VBROADCASTSD (SI)(R8*2), Z14
+	VBROADCASTSD (R12)(CX*1), Z14
 	VFMADD231PD  Z12, Z14, Z4
 	VFMADD231PD  Z13, Z14, Z5
-	VBROADCASTSD (DI), Z15
+	VBROADCASTSD (R13)(CX*1), Z15
 	VFMADD231PD  Z12, Z15, Z6
 	VFMADD231PD  Z13, Z15, Z7
-	VBROADCASTSD (DI)(R8*1), Z14
+	VBROADCASTSD (R14)(CX*1), Z14
 	VFMADD231PD  Z12, Z14, Z8
 	VFMADD231PD  Z13, Z14, Z9
-	VBROADCASTSD (DI)(R8*2), Z15
+	VBROADCASTSD (R15)(CX*1), Z15
 	VFMADD231PD  Z12, Z15, Z10
 	VFMADD231PD  Z13, Z15, Z11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      64(BX), Z12
-	VMOVUPS      64(BX)(R15*1), Z13
-	VBROADCASTSD (SI), Z14
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSD (R10)(CX*1), Z14
 	VFMADD231PD  Z12, Z14, Z0
 	VFMADD231PD  Z13, Z14, Z1
-	VBROADCASTSD (SI)(R8*1), Z15
+	VBROADCASTSD (R11)(CX*1), Z15
 	VFMADD231PD  Z12, Z15, Z2
 	VFMADD231PD  Z13, Z15, Z3
-	VBROADCASTSD (SI)(R8*2), Z14
+	VBROADCASTSD (R12)(CX*1), Z14
 	VFMADD231PD  Z12, Z14, Z4
 	VFMADD231PD  Z13, Z14, Z5
-	VBROADCASTSD (DI), Z15
+	VBROADCASTSD (R13)(CX*1), Z15
 	VFMADD231PD  Z12, Z15, Z6
 	VFMADD231PD  Z13, Z15, Z7
-	VBROADCASTSD (DI)(R8*1), Z14
+	VBROADCASTSD (R14)(CX*1), Z14
 	VFMADD231PD  Z12, Z14, Z8
 	VFMADD231PD  Z13, Z14, Z9
-	VBROADCASTSD (DI)(R8*2), Z15
+	VBROADCASTSD (R15)(CX*1), Z15
 	VFMADD231PD  Z12, Z15, Z10
 	VFMADD231PD  Z13, Z15, Z11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      128(BX), Z12
-	VMOVUPS      128(BX)(R15*1), Z13
-	VBROADCASTSD (SI), Z14
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSD (R10)(CX*1), Z14
 	VFMADD231PD  Z12, Z14, Z0
 	VFMADD231PD  Z13, Z14, Z1
-	VBROADCASTSD (SI)(R8*1), Z15
+	VBROADCASTSD (R11)(CX*1), Z15
 	VFMADD231PD  Z12, Z15, Z2
 	VFMADD231PD  Z13, Z15, Z3
-	VBROADCASTSD (SI)(R8*2), Z14
+	VBROADCASTSD (R12)(CX*1), Z14
 	VFMADD231PD  Z12, Z14, Z4
 	VFMADD231PD  Z13, Z14, Z5
-	VBROADCASTSD (DI), Z15
+	VBROADCASTSD (R13)(CX*1), Z15
 	VFMADD231PD  Z12, Z15, Z6
 	VFMADD231PD  Z13, Z15, Z7
-	VBROADCASTSD (DI)(R8*1), Z14
+	VBROADCASTSD (R14)(CX*1), Z14
 	VFMADD231PD  Z12, Z14, Z8
 	VFMADD231PD  Z13, Z14, Z9
-	VBROADCASTSD (DI)(R8*2), Z15
+	VBROADCASTSD (R15)(CX*1), Z15
 	VFMADD231PD  Z12, Z15, Z10
 	VFMADD231PD  Z13, Z15, Z11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      192(BX), Z12
-	VMOVUPS      192(BX)(R15*1), Z13
-	VBROADCASTSD (SI), Z14
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSD (R10)(CX*1), Z14
 	VFMADD231PD  Z12, Z14, Z0
 	VFMADD231PD  Z13, Z14, Z1
-	VBROADCASTSD (SI)(R8*1), Z15
+	VBROADCASTSD (R11)(CX*1), Z15
 	VFMADD231PD  Z12, Z15, Z2
 	VFMADD231PD  Z13, Z15, Z3
-	VBROADCASTSD (SI)(R8*2), Z14
+	VBROADCASTSD (R12)(CX*1), Z14
 	VFMADD231PD  Z12, Z14, Z4
 	VFMADD231PD  Z13, Z14, Z5
-	VBROADCASTSD (DI), Z15
+	VBROADCASTSD (R13)(CX*1), Z15
 	VFMADD231PD  Z12, Z15, Z6
 	VFMADD231PD  Z13, Z15, Z7
-	VBROADCASTSD (DI)(R8*1), Z14
+	VBROADCASTSD (R14)(CX*1), Z14
 	VFMADD231PD  Z12, Z14, Z8
 	VFMADD231PD  Z13, Z14, Z9
-	VBROADCASTSD (DI)(R8*2), Z15
+	VBROADCASTSD (R15)(CX*1), Z15
 	VFMADD231PD  Z12, Z15, Z10
 	VFMADD231PD  Z13, Z15, Z11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	ADDQ         $0x00000100, BX
-	SUBQ         $0x04, DX
-	CMPQ         DX, $0x04
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x04, DI
+	CMPQ         DI, $0x04
 	JGE          unrolled_2
 
 unrolled_done_2:
-	CMPQ DX, $0x01
+	CMPQ DI, $0x01
 	JLT  single_done_2
 
 single_2:
-	VMOVUPS      (BX), Z12
-	VMOVUPS      (BX)(R15*1), Z13
-	VBROADCASTSD (SI), Z14
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSD (R10)(CX*1), Z14
 	VFMADD231PD  Z12, Z14, Z0
 	VFMADD231PD  Z13, Z14, Z1
-	VBROADCASTSD (SI)(R8*1), Z15
+	VBROADCASTSD (R11)(CX*1), Z15
 	VFMADD231PD  Z12, Z15, Z2
 	VFMADD231PD  Z13, Z15, Z3
-	VBROADCASTSD (SI)(R8*2), Z14
+	VBROADCASTSD (R12)(CX*1), Z14
 	VFMADD231PD  Z12, Z14, Z4
 	VFMADD231PD  Z13, Z14, Z5
-	VBROADCASTSD (DI), Z15
+	VBROADCASTSD (R13)(CX*1), Z15
 	VFMADD231PD  Z12, Z15, Z6
 	VFMADD231PD  Z13, Z15, Z7
-	VBROADCASTSD (DI)(R8*1), Z14
+	VBROADCASTSD (R14)(CX*1), Z14
 	VFMADD231PD  Z12, Z14, Z8
 	VFMADD231PD  Z13, Z14, Z9
-	VBROADCASTSD (DI)(R8*2), Z15
+	VBROADCASTSD (R15)(CX*1), Z15
 	VFMADD231PD  Z12, Z15, Z10
 	VFMADD231PD  Z13, Z15, Z11
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	ADDQ         $0x00000040, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
 	JGE          single_2
 
 single_done_2:
-	CMPQ   64(AX), $0x00
-	JEQ    store_2
-	LEAQ   (R10)(R12*2), R11
-	ADDQ   R12, R11
-	VADDPD (R10), Z0, Z0
-	VADDPD 64(R10), Z1, Z1
-	VADDPD (R10)(R12*1), Z2, Z2
-	VADDPD 64(R10)(R12*1), Z3, Z3
-	VADDPD (R10)(R12*2), Z4, Z4
-	VADDPD 64(R10)(R12*2), Z5, Z5
-	VADDPD (R11), Z6, Z6
-	VADDPD 64(R11), Z7, Z7
-	VADDPD (R11)(R12*1), Z8, Z8
-	VADDPD 64(R11)(R12*1), Z9, Z9
-	VADDPD (R11)(R12*2), Z10, Z10
-	VADDPD 64(R11)(R12*2), Z11, Z11
+	JMP summed_2
 
-store_2:
-	LEAQ    (R10)(R12*2), R11
-	ADDQ    R12, R11
-	VMOVUPS Z0, (R10)
-	VMOVUPS Z1, 64(R10)
-	VMOVUPS Z2, (R10)(R12*1)
-	VMOVUPS Z3, 64(R10)(R12*1)
-	VMOVUPS Z4, (R10)(R12*2)
-	VMOVUPS Z5, 64(R10)(R12*2)
-	VMOVUPS Z6, (R11)
-	VMOVUPS Z7, 64(R11)
-	VMOVUPS Z8, (R11)(R12*1)
-	VMOVUPS Z9, 64(R11)(R12*1)
-	VMOVUPS Z10, (R11)(R12*2)
-	VMOVUPS Z11, 64(R11)(R12*2)
-	ADDQ    $0x00000080, R10
-	ADDQ    R15, BX
-	ADDQ    R8, R13
-	ADDQ    R8, R13
-	SUBQ    $0x02, CX
-	JMP     panels_2
+rows4_2:
+	CMPQ DI, $0x01
+	JLT  short4_done_2
+
+short4_2:
+	VMOVUPS      (DX), Z12
+	VMOVUPS      (DX)(SI*1), Z13
+	VBROADCASTSD (R10)(CX*1), Z14
+	VFMADD231PD  Z12, Z14, Z0
+	VFMADD231PD  Z13, Z14, Z1
+	VBROADCASTSD (R11)(CX*1), Z15
+	VFMADD231PD  Z12, Z15, Z2
+	VFMADD231PD  Z13, Z15, Z3
+	VBROADCASTSD (R12)(CX*1), Z14
+	VFMADD231PD  Z12, Z14, Z4
+	VFMADD231PD  Z13, Z14, Z5
+	VBROADCASTSD (R13)(CX*1), Z15
+	VFMADD231PD  Z12, Z15, Z6
+	VFMADD231PD  Z13, Z15, Z7
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
+	JGE          short4_2
+
+short4_done_2:
+summed_2:
+	MOVQ 8(SP), DI
+	SUBQ $0x08, DI
+	CMPQ DI, $0x08
+	JLE  counted_2
+	MOVQ $0x00000008, DI
+
+counted_2:
+	XORQ  BX, BX
+	BTSQ  DI, BX
+	DECQ  BX
+	KMOVW BX, K1
+
+	// The bias.
+	MOVQ      104(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_2_bias_done
+	ADDQ      24(SP), DX
+	VMOVUPS   (DX), Z12
+	VADDPD    Z12, Z0, Z0
+	VADDPD    Z12, Z2, Z2
+	VADDPD    Z12, Z4, Z4
+	VADDPD    Z12, Z6, Z6
+	VADDPD    Z12, Z8, Z8
+	VADDPD    Z12, Z10, Z10
+	VMOVUPD.Z 64(DX), K1, Z12
+	VADDPD    Z12, Z1, Z1
+	VADDPD    Z12, Z3, Z3
+	VADDPD    Z12, Z5, Z5
+	VADDPD    Z12, Z7, Z7
+	VADDPD    Z12, Z9, Z9
+	VADDPD    Z12, Z11, Z11
+
+whole_2_bias_done:
+	// The addend.
+	MOVQ   112(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_2_addend_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   128(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z0, Z0
+	VADDPD 64(BX), Z1, K1, Z1
+	CMPQ   SI, $0x01
+	JLE    whole_2_addend_done
+	MOVQ   8(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z2, Z2
+	VADDPD 64(BX), Z3, K1, Z3
+	CMPQ   SI, $0x02
+	JLE    whole_2_addend_done
+	MOVQ   16(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z4, Z4
+	VADDPD 64(BX), Z5, K1, Z5
+	CMPQ   SI, $0x03
+	JLE    whole_2_addend_done
+	MOVQ   24(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z6, Z6
+	VADDPD 64(BX), Z7, K1, Z7
+	CMPQ   SI, $0x04
+	JLE    whole_2_addend_done
+	MOVQ   32(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z8, Z8
+	VADDPD 64(BX), Z9, K1, Z9
+	CMPQ   SI, $0x05
+	JLE    whole_2_addend_done
+	MOVQ   40(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z10, Z10
+	VADDPD 64(BX), Z11, K1, Z11
+
+whole_2_addend_done:
+	VXORPS X13, X13, X13
+
+	// The activation.
+	CMPQ   136(AX), $0x00
+	JEQ    whole_2_activation_done
+	CMPQ   136(AX), $0x02
+	JEQ    whole_2_leaky
+	VMAXPD Z0, Z13, Z0
+	VMAXPD Z1, Z13, Z1
+	VMAXPD Z2, Z13, Z2
+	VMAXPD Z3, Z13, Z3
+	VMAXPD Z4, Z13, Z4
+	VMAXPD Z5, Z13, Z5
+	VMAXPD Z6, Z13, Z6
+	VMAXPD Z7, Z13, Z7
+	VMAXPD Z8, Z13, Z8
+	VMAXPD Z9, Z13, Z9
+	VMAXPD Z10, Z13, Z10
+	VMAXPD Z11, Z13, Z11
+	JMP    whole_2_activation_done
+
+whole_2_leaky:
+	VBROADCASTSD 144(AX), Z14
+	VCMPPD       $0x16, Z13, Z0, K2
+	VPMOVM2Q     K2, Z12
+	VMULPD       Z14, Z0, Z15
+	VPTERNLOGQ   $0xe2, Z15, Z12, Z0
+	VCMPPD       $0x16, Z13, Z1, K2
+	VPMOVM2Q     K2, Z12
+	VMULPD       Z14, Z1, Z15
+	VPTERNLOGQ   $0xe2, Z15, Z12, Z1
+	VCMPPD       $0x16, Z13, Z2, K2
+	VPMOVM2Q     K2, Z12
+	VMULPD       Z14, Z2, Z15
+	VPTERNLOGQ   $0xe2, Z15, Z12, Z2
+	VCMPPD       $0x16, Z13, Z3, K2
+	VPMOVM2Q     K2, Z12
+	VMULPD       Z14, Z3, Z15
+	VPTERNLOGQ   $0xe2, Z15, Z12, Z3
+	VCMPPD       $0x16, Z13, Z4, K2
+	VPMOVM2Q     K2, Z12
+	VMULPD       Z14, Z4, Z15
+	VPTERNLOGQ   $0xe2, Z15, Z12, Z4
+	VCMPPD       $0x16, Z13, Z5, K2
+	VPMOVM2Q     K2, Z12
+	VMULPD       Z14, Z5, Z15
+	VPTERNLOGQ   $0xe2, Z15, Z12, Z5
+	VCMPPD       $0x16, Z13, Z6, K2
+	VPMOVM2Q     K2, Z12
+	VMULPD       Z14, Z6, Z15
+	VPTERNLOGQ   $0xe2, Z15, Z12, Z6
+	VCMPPD       $0x16, Z13, Z7, K2
+	VPMOVM2Q     K2, Z12
+	VMULPD       Z14, Z7, Z15
+	VPTERNLOGQ   $0xe2, Z15, Z12, Z7
+	VCMPPD       $0x16, Z13, Z8, K2
+	VPMOVM2Q     K2, Z12
+	VMULPD       Z14, Z8, Z15
+	VPTERNLOGQ   $0xe2, Z15, Z12, Z8
+	VCMPPD       $0x16, Z13, Z9, K2
+	VPMOVM2Q     K2, Z12
+	VMULPD       Z14, Z9, Z15
+	VPTERNLOGQ   $0xe2, Z15, Z12, Z9
+	VCMPPD       $0x16, Z13, Z10, K2
+	VPMOVM2Q     K2, Z12
+	VMULPD       Z14, Z10, Z15
+	VPTERNLOGQ   $0xe2, Z15, Z12, Z10
+	VCMPPD       $0x16, Z13, Z11, K2
+	VPMOVM2Q     K2, Z12
+	VMULPD       Z14, Z11, Z15
+	VPTERNLOGQ   $0xe2, Z15, Z12, Z11
+
+whole_2_activation_done:
+	// The gate.
+	MOVQ      152(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_2_gate_done
+	ADDQ      24(SP), DX
+	MOVQ      (SP), SI
+	MOVQ      168(AX), CX
+	ADDQ      16(SP), CX
+	MOVQ      (CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPD    $0x16, Z13, Z12, K2
+	VPMOVM2Q  K2, Z12
+	VANDPD    Z12, Z0, Z0
+	VMOVUPD.Z 64(BX), K1, Z12
+	VCMPPD    $0x16, Z13, Z12, K2
+	VPMOVM2Q  K2, Z12
+	VANDPD    Z12, Z1, Z1
+	CMPQ      SI, $0x01
+	JLE       whole_2_gate_done
+	MOVQ      8(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPD    $0x16, Z13, Z12, K2
+	VPMOVM2Q  K2, Z12
+	VANDPD    Z12, Z2, Z2
+	VMOVUPD.Z 64(BX), K1, Z12
+	VCMPPD    $0x16, Z13, Z12, K2
+	VPMOVM2Q  K2, Z12
+	VANDPD    Z12, Z3, Z3
+	CMPQ      SI, $0x02
+	JLE       whole_2_gate_done
+	MOVQ      16(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPD    $0x16, Z13, Z12, K2
+	VPMOVM2Q  K2, Z12
+	VANDPD    Z12, Z4, Z4
+	VMOVUPD.Z 64(BX), K1, Z12
+	VCMPPD    $0x16, Z13, Z12, K2
+	VPMOVM2Q  K2, Z12
+	VANDPD    Z12, Z5, Z5
+	CMPQ      SI, $0x03
+	JLE       whole_2_gate_done
+	MOVQ      24(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPD    $0x16, Z13, Z12, K2
+	VPMOVM2Q  K2, Z12
+	VANDPD    Z12, Z6, Z6
+	VMOVUPD.Z 64(BX), K1, Z12
+	VCMPPD    $0x16, Z13, Z12, K2
+	VPMOVM2Q  K2, Z12
+	VANDPD    Z12, Z7, Z7
+	CMPQ      SI, $0x04
+	JLE       whole_2_gate_done
+	MOVQ      32(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPD    $0x16, Z13, Z12, K2
+	VPMOVM2Q  K2, Z12
+	VANDPD    Z12, Z8, Z8
+	VMOVUPD.Z 64(BX), K1, Z12
+	VCMPPD    $0x16, Z13, Z12, K2
+	VPMOVM2Q  K2, Z12
+	VANDPD    Z12, Z9, Z9
+	CMPQ      SI, $0x05
+	JLE       whole_2_gate_done
+	MOVQ      40(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPS   (BX), Z12
+	VCMPPD    $0x16, Z13, Z12, K2
+	VPMOVM2Q  K2, Z12
+	VANDPD    Z12, Z10, Z10
+	VMOVUPD.Z 64(BX), K1, Z12
+	VCMPPD    $0x16, Z13, Z12, K2
+	VPMOVM2Q  K2, Z12
+	VANDPD    Z12, Z11, Z11
+
+whole_2_gate_done:
+	// The residual.
+	MOVQ   176(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_2_residual_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   192(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z0, Z0
+	VADDPD 64(BX), Z1, K1, Z1
+	CMPQ   SI, $0x01
+	JLE    whole_2_residual_done
+	MOVQ   8(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z2, Z2
+	VADDPD 64(BX), Z3, K1, Z3
+	CMPQ   SI, $0x02
+	JLE    whole_2_residual_done
+	MOVQ   16(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z4, Z4
+	VADDPD 64(BX), Z5, K1, Z5
+	CMPQ   SI, $0x03
+	JLE    whole_2_residual_done
+	MOVQ   24(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z6, Z6
+	VADDPD 64(BX), Z7, K1, Z7
+	CMPQ   SI, $0x04
+	JLE    whole_2_residual_done
+	MOVQ   32(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z8, Z8
+	VADDPD 64(BX), Z9, K1, Z9
+	CMPQ   SI, $0x05
+	JLE    whole_2_residual_done
+	MOVQ   40(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z10, Z10
+	VADDPD 64(BX), Z11, K1, Z11
+
+whole_2_residual_done:
+	// The result.
+	MOVQ    80(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     whole_2_result_done
+	ADDQ    24(SP), DX
+	MOVQ    (SP), SI
+	MOVQ    96(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPD Z1, K1, 64(BX)
+	CMPQ    SI, $0x01
+	JLE     whole_2_result_done
+	MOVQ    8(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z2, (BX)
+	VMOVUPD Z3, K1, 64(BX)
+	CMPQ    SI, $0x02
+	JLE     whole_2_result_done
+	MOVQ    16(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z4, (BX)
+	VMOVUPD Z5, K1, 64(BX)
+	CMPQ    SI, $0x03
+	JLE     whole_2_result_done
+	MOVQ    24(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z6, (BX)
+	VMOVUPD Z7, K1, 64(BX)
+	CMPQ    SI, $0x04
+	JLE     whole_2_result_done
+	MOVQ    32(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z8, (BX)
+	VMOVUPD Z9, K1, 64(BX)
+	CMPQ    SI, $0x05
+	JLE     whole_2_result_done
+	MOVQ    40(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPS Z10, (BX)
+	VMOVUPD Z11, K1, 64(BX)
+
+whole_2_result_done:
+	IMUL3Q $0x00000002, 72(AX), SI
+	MOVQ   32(SP), DI
+	ADDQ   SI, DI
+	MOVQ   DI, 32(SP)
+	MOVQ   24(SP), DI
+	ADDQ   $0x00000080, DI
+	MOVQ   DI, 24(SP)
+	MOVQ   8(SP), DI
+	SUBQ   $0x10, DI
+	MOVQ   DI, 8(SP)
+	JMP    panels_2
 
 done_2:
 panels_1:
-	CMPQ       CX, $0x01
-	JLT        done_1
-	MOVQ       (AX), SI
-	LEAQ       (SI)(R8*2), DI
-	ADDQ       R8, DI
-	LEAQ       (R10)(R12*2), R11
-	ADDQ       R12, R11
-	PREFETCHT0 63(R10)
-	PREFETCHT0 63(R10)(R12*1)
-	PREFETCHT0 63(R10)(R12*2)
-	PREFETCHT0 63(R11)
-	PREFETCHT0 63(R11)(R12*1)
-	PREFETCHT0 63(R11)(R12*2)
-	VXORPS     X0, X0, X0
-	VXORPS     X1, X1, X1
-	VXORPS     X2, X2, X2
-	VXORPS     X3, X3, X3
-	VXORPS     X4, X4, X4
-	VXORPS     X5, X5, X5
-	MOVQ       32(AX), DX
-	CMPQ       DX, $0x04
-	JLT        unrolled_done_1
+	// Multiply by 8 columns at a time.
+	CMPQ   8(SP), $0x00
+	JLE    done_1
+	IMUL3Q $0x00000001, 208(AX), DI
+	MOVQ   DI, 40(SP)
+	IMUL3Q $0x00000001, 224(AX), DI
+	MOVQ   DI, 48(SP)
+	MOVQ   32(SP), DX
+	MOVQ   72(AX), SI
+	MOVQ   $0x00000000, CX
+	MOVQ   8(AX), DI
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	CMPQ   DI, $0x04
+	JLT    unrolled_done_1
 
 unrolled_1:
-	PREFETCHT1   -1(R13)(DX*8)
-	VMOVUPS      (BX), Z6
-	VBROADCASTSD (SI), Z7
+	PREFETCHT1   (R8)
+	ADDQ         40(SP), R8
+	PREFETCHT1   (R9)
+	ADDQ         48(SP), R9
+	VMOVUPS      (DX), Z6
+	VBROADCASTSD (R10)(CX*1), Z7
 	VFMADD231PD  Z6, Z7, Z0
-	VBROADCASTSD (SI)(R8*1), Z8
+	VBROADCASTSD (R11)(CX*1), Z8
 	VFMADD231PD  Z6, Z8, Z1
-	VBROADCASTSD (SI)(R8*2), Z7
+	VBROADCASTSD (R12)(CX*1), Z7
 	VFMADD231PD  Z6, Z7, Z2
-	VBROADCASTSD (DI), Z8
+	VBROADCASTSD (R13)(CX*1), Z8
 	VFMADD231PD  Z6, Z8, Z3
-	VBROADCASTSD (DI)(R8*1), Z7
+	VBROADCASTSD (R14)(CX*1), Z7
 	VFMADD231PD  Z6, Z7, Z4
-	VBROADCASTSD (DI)(R8*2), Z8
+	VBROADCASTSD (R15)(CX*1), Z8
 	VFMADD231PD  Z6, Z8, Z5
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      64(BX), Z6
-	VBROADCASTSD (SI), Z7
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z6
+	VBROADCASTSD (R10)(CX*1), Z7
 	VFMADD231PD  Z6, Z7, Z0
-	VBROADCASTSD (SI)(R8*1), Z8
+	VBROADCASTSD (R11)(CX*1), Z8
 	VFMADD231PD  Z6, Z8, Z1
-	VBROADCASTSD (SI)(R8*2), Z7
+	VBROADCASTSD (R12)(CX*1), Z7
 	VFMADD231PD  Z6, Z7, Z2
-	VBROADCASTSD (DI), Z8
+	VBROADCASTSD (R13)(CX*1), Z8
 	VFMADD231PD  Z6, Z8, Z3
-	VBROADCASTSD (DI)(R8*1), Z7
+	VBROADCASTSD (R14)(CX*1), Z7
 	VFMADD231PD  Z6, Z7, Z4
-	VBROADCASTSD (DI)(R8*2), Z8
+	VBROADCASTSD (R15)(CX*1), Z8
 	VFMADD231PD  Z6, Z8, Z5
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      128(BX), Z6
-	VBROADCASTSD (SI), Z7
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z6
+	VBROADCASTSD (R10)(CX*1), Z7
 	VFMADD231PD  Z6, Z7, Z0
-	VBROADCASTSD (SI)(R8*1), Z8
+	VBROADCASTSD (R11)(CX*1), Z8
 	VFMADD231PD  Z6, Z8, Z1
-	VBROADCASTSD (SI)(R8*2), Z7
+	VBROADCASTSD (R12)(CX*1), Z7
 	VFMADD231PD  Z6, Z7, Z2
-	VBROADCASTSD (DI), Z8
+	VBROADCASTSD (R13)(CX*1), Z8
 	VFMADD231PD  Z6, Z8, Z3
-	VBROADCASTSD (DI)(R8*1), Z7
+	VBROADCASTSD (R14)(CX*1), Z7
 	VFMADD231PD  Z6, Z7, Z4
-	VBROADCASTSD (DI)(R8*2), Z8
+	VBROADCASTSD (R15)(CX*1), Z8
 	VFMADD231PD  Z6, Z8, Z5
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	VMOVUPS      192(BX), Z6
-	VBROADCASTSD (SI), Z7
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	VMOVUPS      (DX), Z6
+	VBROADCASTSD (R10)(CX*1), Z7
 	VFMADD231PD  Z6, Z7, Z0
-	VBROADCASTSD (SI)(R8*1), Z8
+	VBROADCASTSD (R11)(CX*1), Z8
 	VFMADD231PD  Z6, Z8, Z1
-	VBROADCASTSD (SI)(R8*2), Z7
+	VBROADCASTSD (R12)(CX*1), Z7
 	VFMADD231PD  Z6, Z7, Z2
-	VBROADCASTSD (DI), Z8
+	VBROADCASTSD (R13)(CX*1), Z8
 	VFMADD231PD  Z6, Z8, Z3
-	VBROADCASTSD (DI)(R8*1), Z7
+	VBROADCASTSD (R14)(CX*1), Z7
 	VFMADD231PD  Z6, Z7, Z4
-	VBROADCASTSD (DI)(R8*2), Z8
+	VBROADCASTSD (R15)(CX*1), Z8
 	VFMADD231PD  Z6, Z8, Z5
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	ADDQ         $0x00000100, BX
-	SUBQ         $0x04, DX
-	CMPQ         DX, $0x04
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x04, DI
+	CMPQ         DI, $0x04
 	JGE          unrolled_1
 
 unrolled_done_1:
-	CMPQ DX, $0x01
+	CMPQ DI, $0x01
 	JLT  single_done_1
 
 single_1:
-	VMOVUPS      (BX), Z6
-	VBROADCASTSD (SI), Z7
+	VMOVUPS      (DX), Z6
+	VBROADCASTSD (R10)(CX*1), Z7
 	VFMADD231PD  Z6, Z7, Z0
-	VBROADCASTSD (SI)(R8*1), Z8
+	VBROADCASTSD (R11)(CX*1), Z8
 	VFMADD231PD  Z6, Z8, Z1
-	VBROADCASTSD (SI)(R8*2), Z7
+	VBROADCASTSD (R12)(CX*1), Z7
 	VFMADD231PD  Z6, Z7, Z2
-	VBROADCASTSD (DI), Z8
+	VBROADCASTSD (R13)(CX*1), Z8
 	VFMADD231PD  Z6, Z8, Z3
-	VBROADCASTSD (DI)(R8*1), Z7
+	VBROADCASTSD (R14)(CX*1), Z7
 	VFMADD231PD  Z6, Z7, Z4
-	VBROADCASTSD (DI)(R8*2), Z8
+	VBROADCASTSD (R15)(CX*1), Z8
 	VFMADD231PD  Z6, Z8, Z5
-	ADDQ         R9, SI
-	ADDQ         R9, DI
-	ADDQ         $0x00000040, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
+	ADDQ         48(AX), CX
+	ADDQ         64(AX), DX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
 	JGE          single_1
 
 single_done_1:
-	CMPQ   64(AX), $0x00
-	JEQ    store_1
-	LEAQ   (R10)(R12*2), R11
-	ADDQ   R12, R11
-	VADDPD (R10), Z0, Z0
-	VADDPD (R10)(R12*1), Z1, Z1
-	VADDPD (R10)(R12*2), Z2, Z2
-	VADDPD (R11), Z3, Z3
-	VADDPD (R11)(R12*1), Z4, Z4
-	VADDPD (R11)(R12*2), Z5, Z5
+	MOVQ 8(SP), DI
+	SUBQ $0x00, DI
+	CMPQ DI, $0x08
+	JLE  counted_1
+	MOVQ $0x00000008, DI
 
-store_1:
-	LEAQ    (R10)(R12*2), R11
-	ADDQ    R12, R11
-	VMOVUPS Z0, (R10)
-	VMOVUPS Z1, (R10)(R12*1)
-	VMOVUPS Z2, (R10)(R12*2)
-	VMOVUPS Z3, (R11)
-	VMOVUPS Z4, (R11)(R12*1)
-	VMOVUPS Z5, (R11)(R12*2)
-	ADDQ    $0x00000040, R10
-	ADDQ    R8, R13
-	SUBQ    $0x01, CX
-	JMP     panels_1
+counted_1:
+	XORQ  BX, BX
+	BTSQ  DI, BX
+	DECQ  BX
+	KMOVW BX, K1
+
+	// The bias.
+	MOVQ      104(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_1_bias_done
+	ADDQ      24(SP), DX
+	VMOVUPD.Z (DX), K1, Z6
+	VADDPD    Z6, Z0, Z0
+	VADDPD    Z6, Z1, Z1
+	VADDPD    Z6, Z2, Z2
+	VADDPD    Z6, Z3, Z3
+	VADDPD    Z6, Z4, Z4
+	VADDPD    Z6, Z5, Z5
+
+whole_1_bias_done:
+	// The addend.
+	MOVQ   112(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_1_addend_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   128(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z0, K1, Z0
+	CMPQ   SI, $0x01
+	JLE    whole_1_addend_done
+	MOVQ   8(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z1, K1, Z1
+	CMPQ   SI, $0x02
+	JLE    whole_1_addend_done
+	MOVQ   16(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z2, K1, Z2
+	CMPQ   SI, $0x03
+	JLE    whole_1_addend_done
+	MOVQ   24(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z3, K1, Z3
+	CMPQ   SI, $0x04
+	JLE    whole_1_addend_done
+	MOVQ   32(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z4, K1, Z4
+	CMPQ   SI, $0x05
+	JLE    whole_1_addend_done
+	MOVQ   40(CX), BX
+	IMULQ  120(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z5, K1, Z5
+
+whole_1_addend_done:
+	VXORPS X7, X7, X7
+
+	// The activation.
+	CMPQ   136(AX), $0x00
+	JEQ    whole_1_activation_done
+	CMPQ   136(AX), $0x02
+	JEQ    whole_1_leaky
+	VMAXPD Z0, Z7, Z0
+	VMAXPD Z1, Z7, Z1
+	VMAXPD Z2, Z7, Z2
+	VMAXPD Z3, Z7, Z3
+	VMAXPD Z4, Z7, Z4
+	VMAXPD Z5, Z7, Z5
+	JMP    whole_1_activation_done
+
+whole_1_leaky:
+	VBROADCASTSD 144(AX), Z8
+	VCMPPD       $0x16, Z7, Z0, K2
+	VPMOVM2Q     K2, Z6
+	VMULPD       Z8, Z0, Z9
+	VPTERNLOGQ   $0xe2, Z9, Z6, Z0
+	VCMPPD       $0x16, Z7, Z1, K2
+	VPMOVM2Q     K2, Z6
+	VMULPD       Z8, Z1, Z9
+	VPTERNLOGQ   $0xe2, Z9, Z6, Z1
+	VCMPPD       $0x16, Z7, Z2, K2
+	VPMOVM2Q     K2, Z6
+	VMULPD       Z8, Z2, Z9
+	VPTERNLOGQ   $0xe2, Z9, Z6, Z2
+	VCMPPD       $0x16, Z7, Z3, K2
+	VPMOVM2Q     K2, Z6
+	VMULPD       Z8, Z3, Z9
+	VPTERNLOGQ   $0xe2, Z9, Z6, Z3
+	VCMPPD       $0x16, Z7, Z4, K2
+	VPMOVM2Q     K2, Z6
+	VMULPD       Z8, Z4, Z9
+	VPTERNLOGQ   $0xe2, Z9, Z6, Z4
+	VCMPPD       $0x16, Z7, Z5, K2
+	VPMOVM2Q     K2, Z6
+	VMULPD       Z8, Z5, Z9
+	VPTERNLOGQ   $0xe2, Z9, Z6, Z5
+
+whole_1_activation_done:
+	// The gate.
+	MOVQ      152(AX), DX
+	CMPQ      DX, $0x00
+	JEQ       whole_1_gate_done
+	ADDQ      24(SP), DX
+	MOVQ      (SP), SI
+	MOVQ      168(AX), CX
+	ADDQ      16(SP), CX
+	MOVQ      (CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPD.Z (BX), K1, Z6
+	VCMPPD    $0x16, Z7, Z6, K2
+	VPMOVM2Q  K2, Z6
+	VANDPD    Z6, Z0, Z0
+	CMPQ      SI, $0x01
+	JLE       whole_1_gate_done
+	MOVQ      8(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPD.Z (BX), K1, Z6
+	VCMPPD    $0x16, Z7, Z6, K2
+	VPMOVM2Q  K2, Z6
+	VANDPD    Z6, Z1, Z1
+	CMPQ      SI, $0x02
+	JLE       whole_1_gate_done
+	MOVQ      16(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPD.Z (BX), K1, Z6
+	VCMPPD    $0x16, Z7, Z6, K2
+	VPMOVM2Q  K2, Z6
+	VANDPD    Z6, Z2, Z2
+	CMPQ      SI, $0x03
+	JLE       whole_1_gate_done
+	MOVQ      24(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPD.Z (BX), K1, Z6
+	VCMPPD    $0x16, Z7, Z6, K2
+	VPMOVM2Q  K2, Z6
+	VANDPD    Z6, Z3, Z3
+	CMPQ      SI, $0x04
+	JLE       whole_1_gate_done
+	MOVQ      32(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPD.Z (BX), K1, Z6
+	VCMPPD    $0x16, Z7, Z6, K2
+	VPMOVM2Q  K2, Z6
+	VANDPD    Z6, Z4, Z4
+	CMPQ      SI, $0x05
+	JLE       whole_1_gate_done
+	MOVQ      40(CX), BX
+	IMULQ     160(AX), BX
+	ADDQ      DX, BX
+	VMOVUPD.Z (BX), K1, Z6
+	VCMPPD    $0x16, Z7, Z6, K2
+	VPMOVM2Q  K2, Z6
+	VANDPD    Z6, Z5, Z5
+
+whole_1_gate_done:
+	// The residual.
+	MOVQ   176(AX), DX
+	CMPQ   DX, $0x00
+	JEQ    whole_1_residual_done
+	ADDQ   24(SP), DX
+	MOVQ   (SP), SI
+	MOVQ   192(AX), CX
+	ADDQ   16(SP), CX
+	MOVQ   (CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z0, K1, Z0
+	CMPQ   SI, $0x01
+	JLE    whole_1_residual_done
+	MOVQ   8(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z1, K1, Z1
+	CMPQ   SI, $0x02
+	JLE    whole_1_residual_done
+	MOVQ   16(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z2, K1, Z2
+	CMPQ   SI, $0x03
+	JLE    whole_1_residual_done
+	MOVQ   24(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z3, K1, Z3
+	CMPQ   SI, $0x04
+	JLE    whole_1_residual_done
+	MOVQ   32(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z4, K1, Z4
+	CMPQ   SI, $0x05
+	JLE    whole_1_residual_done
+	MOVQ   40(CX), BX
+	IMULQ  184(AX), BX
+	ADDQ   DX, BX
+	VADDPD (BX), Z5, K1, Z5
+
+whole_1_residual_done:
+	// The result.
+	MOVQ    80(AX), DX
+	CMPQ    DX, $0x00
+	JEQ     whole_1_result_done
+	ADDQ    24(SP), DX
+	MOVQ    (SP), SI
+	MOVQ    96(AX), CX
+	ADDQ    16(SP), CX
+	MOVQ    (CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPD Z0, K1, (BX)
+	CMPQ    SI, $0x01
+	JLE     whole_1_result_done
+	MOVQ    8(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPD Z1, K1, (BX)
+	CMPQ    SI, $0x02
+	JLE     whole_1_result_done
+	MOVQ    16(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPD Z2, K1, (BX)
+	CMPQ    SI, $0x03
+	JLE     whole_1_result_done
+	MOVQ    24(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPD Z3, K1, (BX)
+	CMPQ    SI, $0x04
+	JLE     whole_1_result_done
+	MOVQ    32(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPD Z4, K1, (BX)
+	CMPQ    SI, $0x05
+	JLE     whole_1_result_done
+	MOVQ    40(CX), BX
+	IMULQ   88(AX), BX
+	ADDQ    DX, BX
+	VMOVUPD Z5, K1, (BX)
+
+whole_1_result_done:
+	IMUL3Q $0x00000001, 72(AX), SI
+	MOVQ   32(SP), DI
+	ADDQ   SI, DI
+	MOVQ   DI, 32(SP)
+	MOVQ   24(SP), DI
+	ADDQ   $0x00000040, DI
+	MOVQ   DI, 24(SP)
+	MOVQ   8(SP), DI
+	SUBQ   $0x08, DI
+	MOVQ   DI, 8(SP)
+	JMP    panels_1
 
 done_1:
+	// Go on to the next rows.
+	MOVQ 16(SP), DI
+	ADDQ $0x30, DI
+	MOVQ DI, 16(SP)
+	MOVQ (SP), DI
+	SUBQ $0x06, DI
+	MOVQ DI, (SP)
+	CMPQ DI, $0x00
+	JGT  tile
 	VZEROUPPER
 	RET

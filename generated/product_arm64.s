@@ -5,41 +5,81 @@
 #include "textflag.h"
 
 // func product_f32_neon(args *abi.ProductArgs)
-TEXT ·product_f32_neon(SB), NOSPLIT, $0-8
+TEXT ·product_f32_neon(SB), NOSPLIT, $448-8
 	MOVD args+0(FP), R0
-	MOVD 8(R0), R6
-	MOVD 16(R0), R7
-	MOVD (R0), R11
-	MOVD 24(R0), R3
+	MOVD (R0), R5
+	MOVD R5, 8(RSP)
+	MOVD $0, R5
+	MOVD R5, 24(RSP)
+	MOVD 200(R0), R6
+	MOVD 216(R0), R7
+
+tile:
+	// Find the tile's rows of A.
+	MOVD 8(RSP), R4
 	MOVD 40(R0), R1
-	MOVD 48(R0), R8
-	MOVD 56(R0), R10
-	MOVD $64, R13
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD 24(R0), R2
+	MOVD (R1), R8
 	MOVD 32(R0), R16
-	MUL R16, R13
-	ADD R6<<1, R11, R5
-	ADD R6, R5
-	ADD R6<<1, R5, R11
-	ADD R6, R11
+	MADD R16, R2, R8, R8
+	MOVD R8, R9
+	MOVD R8, R10
+	MOVD R8, R11
+	MOVD R8, R12
+	MOVD R8, R13
+	CMP $1, R4
+	BLE found_rows
+	MOVD 8(R1), R9
+	MOVD 32(R0), R16
+	MADD R16, R2, R9, R9
+	CMP $2, R4
+	BLE found_rows
+	MOVD 16(R1), R10
+	MOVD 32(R0), R16
+	MADD R16, R2, R10, R10
+	CMP $3, R4
+	BLE found_rows
+	MOVD 24(R1), R11
+	MOVD 32(R0), R16
+	MADD R16, R2, R11, R11
+	CMP $4, R4
+	BLE found_rows
+	MOVD 32(R1), R12
+	MOVD 32(R0), R16
+	MADD R16, R2, R12, R12
+	CMP $5, R4
+	BLE found_rows
+	MOVD 40(R1), R13
+	MOVD 32(R0), R16
+	MADD R16, R2, R13, R13
+
+found_rows:
+	MOVD 16(R0), R5
+	MOVD R5, 16(RSP)
+	MOVD $0, R5
+	MOVD R5, 32(RSP)
+	MOVD 56(R0), R5
+	MOVD R5, 40(RSP)
 
 panels_1:
-	CMP $1, R1
-	BLT done_1
-	MOVD (R0), R4
-	ADD R6<<1, R4, R5
-	ADD R6, R5
-	ADD R10<<1, R8, R9
-	ADD R10, R9
-	PRFM 56(R8), PLDL1KEEP
-	ADD R10, R8, R26
-	PRFM 56(R26), PLDL1KEEP
-	ADD R10<<1, R8, R25
-	PRFM 56(R25), PLDL1KEEP
-	PRFM 56(R9), PLDL1KEEP
-	ADD R10, R9, R26
-	PRFM 56(R26), PLDL1KEEP
-	ADD R10<<1, R9, R25
-	PRFM 56(R25), PLDL1KEEP
+	// Multiply by 16 columns at a time.
+	MOVD 16(RSP), R17
+	CMP $0, R17
+	BLE done_1
+	MOVD $1, R5
+	MOVD 208(R0), R16
+	MUL R16, R5
+	MOVD R5, 48(RSP)
+	MOVD $1, R5
+	MOVD 224(R0), R16
+	MUL R16, R5
+	MOVD R5, 56(RSP)
+	MOVD 40(RSP), R2
+	MOVD 72(R0), R4
+	MOVD $0, R1
+	MOVD 8(R0), R5
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -64,298 +104,1528 @@ panels_1:
 	VMOVI $0, V21.B16
 	VMOVI $0, V22.B16
 	VMOVI $0, V23.B16
-	MOVD 32(R0), R2
-	CMP $4, R2
+	MOVD 8(RSP), R17
+	CMP $2, R17
+	BLE rows2_1
+	MOVD 8(RSP), R17
+	CMP $4, R17
+	BLE rows4_1
+	CMP $4, R5
 	BLT unrolled_done_1
 
 unrolled_1:
-	ADD R2<<2, R11, R26
-	SUB $1, R26, R16
-	PRFM (R16), PLDL2KEEP
-	FLDPQ (R3), (F24, F25)
-	FLDPQ 32(R3), (F26, F27)
-	FMOVS (R4), F28
+	PRFM (R6), PLDL2KEEP
+	MOVD 48(RSP), R16
+	ADD R16, R6
+	PRFM (R7), PLDL2KEEP
+	MOVD 56(RSP), R16
+	ADD R16, R7
+	FLDPQ (R2), (F24, F25)
+	FLDPQ 32(R2), (F26, F27)
+	FMOVS (R8)(R1), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS (R4)(R6), F29
+	FMOVS (R9)(R1), F29
 	WORD $0x4f9d1304 // fmla v4.4s, v24.4s, v29.s[0]
 	WORD $0x4f9d1325 // fmla v5.4s, v25.4s, v29.s[0]
 	WORD $0x4f9d1346 // fmla v6.4s, v26.4s, v29.s[0]
 	WORD $0x4f9d1367 // fmla v7.4s, v27.4s, v29.s[0]
-	ADD R6<<1, R4, R25
-	FMOVS (R25), F28
+	FMOVS (R10)(R1), F28
 	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS (R5), F29
+	FMOVS (R11)(R1), F29
 	WORD $0x4f9d130c // fmla v12.4s, v24.4s, v29.s[0]
 	WORD $0x4f9d132d // fmla v13.4s, v25.4s, v29.s[0]
 	WORD $0x4f9d134e // fmla v14.4s, v26.4s, v29.s[0]
 	WORD $0x4f9d136f // fmla v15.4s, v27.4s, v29.s[0]
-	FMOVS (R5)(R6), F28
+	FMOVS (R12)(R1), F28
 	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	ADD R6<<1, R5, R26
-	FMOVS (R26), F29
+	FMOVS (R13)(R1), F29
 	WORD $0x4f9d1314 // fmla v20.4s, v24.4s, v29.s[0]
 	WORD $0x4f9d1335 // fmla v21.4s, v25.4s, v29.s[0]
 	WORD $0x4f9d1356 // fmla v22.4s, v26.4s, v29.s[0]
 	WORD $0x4f9d1377 // fmla v23.4s, v27.4s, v29.s[0]
-	ADD R7, R4
-	ADD R7, R5
-	FLDPQ 64(R3), (F24, F25)
-	FLDPQ 96(R3), (F26, F27)
-	FMOVS (R4), F28
+	MOVD 48(R0), R16
+	ADD R16, R1
+	MOVD 64(R0), R16
+	ADD R16, R2
+	FLDPQ (R2), (F24, F25)
+	FLDPQ 32(R2), (F26, F27)
+	FMOVS (R8)(R1), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS (R4)(R6), F29
+	FMOVS (R9)(R1), F29
 	WORD $0x4f9d1304 // fmla v4.4s, v24.4s, v29.s[0]
 	WORD $0x4f9d1325 // fmla v5.4s, v25.4s, v29.s[0]
 	WORD $0x4f9d1346 // fmla v6.4s, v26.4s, v29.s[0]
 	WORD $0x4f9d1367 // fmla v7.4s, v27.4s, v29.s[0]
-	ADD R6<<1, R4, R25
-	FMOVS (R25), F28
+	FMOVS (R10)(R1), F28
 	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS (R5), F29
+	FMOVS (R11)(R1), F29
 	WORD $0x4f9d130c // fmla v12.4s, v24.4s, v29.s[0]
 	WORD $0x4f9d132d // fmla v13.4s, v25.4s, v29.s[0]
 	WORD $0x4f9d134e // fmla v14.4s, v26.4s, v29.s[0]
 	WORD $0x4f9d136f // fmla v15.4s, v27.4s, v29.s[0]
-	FMOVS (R5)(R6), F28
+	FMOVS (R12)(R1), F28
 	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	ADD R6<<1, R5, R26
-	FMOVS (R26), F29
+	FMOVS (R13)(R1), F29
 	WORD $0x4f9d1314 // fmla v20.4s, v24.4s, v29.s[0]
 	WORD $0x4f9d1335 // fmla v21.4s, v25.4s, v29.s[0]
 	WORD $0x4f9d1356 // fmla v22.4s, v26.4s, v29.s[0]
 	WORD $0x4f9d1377 // fmla v23.4s, v27.4s, v29.s[0]
-	ADD R7, R4
-	ADD R7, R5
-	FLDPQ 128(R3), (F24, F25)
-	FLDPQ 160(R3), (F26, F27)
-	FMOVS (R4), F28
+	MOVD 48(R0), R16
+	ADD R16, R1
+	MOVD 64(R0), R16
+	ADD R16, R2
+	FLDPQ (R2), (F24, F25)
+	FLDPQ 32(R2), (F26, F27)
+	FMOVS (R8)(R1), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS (R4)(R6), F29
+	FMOVS (R9)(R1), F29
 	WORD $0x4f9d1304 // fmla v4.4s, v24.4s, v29.s[0]
 	WORD $0x4f9d1325 // fmla v5.4s, v25.4s, v29.s[0]
 	WORD $0x4f9d1346 // fmla v6.4s, v26.4s, v29.s[0]
 	WORD $0x4f9d1367 // fmla v7.4s, v27.4s, v29.s[0]
-	ADD R6<<1, R4, R25
-	FMOVS (R25), F28
+	FMOVS (R10)(R1), F28
 	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS (R5), F29
+	FMOVS (R11)(R1), F29
 	WORD $0x4f9d130c // fmla v12.4s, v24.4s, v29.s[0]
 	WORD $0x4f9d132d // fmla v13.4s, v25.4s, v29.s[0]
 	WORD $0x4f9d134e // fmla v14.4s, v26.4s, v29.s[0]
 	WORD $0x4f9d136f // fmla v15.4s, v27.4s, v29.s[0]
-	FMOVS (R5)(R6), F28
+	FMOVS (R12)(R1), F28
 	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	ADD R6<<1, R5, R26
-	FMOVS (R26), F29
+	FMOVS (R13)(R1), F29
 	WORD $0x4f9d1314 // fmla v20.4s, v24.4s, v29.s[0]
 	WORD $0x4f9d1335 // fmla v21.4s, v25.4s, v29.s[0]
 	WORD $0x4f9d1356 // fmla v22.4s, v26.4s, v29.s[0]
 	WORD $0x4f9d1377 // fmla v23.4s, v27.4s, v29.s[0]
-	ADD R7, R4
-	ADD R7, R5
-	FLDPQ 192(R3), (F24, F25)
-	FLDPQ 224(R3), (F26, F27)
-	FMOVS (R4), F28
+	MOVD 48(R0), R16
+	ADD R16, R1
+	MOVD 64(R0), R16
+	ADD R16, R2
+	FLDPQ (R2), (F24, F25)
+	FLDPQ 32(R2), (F26, F27)
+	FMOVS (R8)(R1), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS (R4)(R6), F29
+	FMOVS (R9)(R1), F29
 	WORD $0x4f9d1304 // fmla v4.4s, v24.4s, v29.s[0]
 	WORD $0x4f9d1325 // fmla v5.4s, v25.4s, v29.s[0]
 	WORD $0x4f9d1346 // fmla v6.4s, v26.4s, v29.s[0]
 	WORD $0x4f9d1367 // fmla v7.4s, v27.4s, v29.s[0]
-	ADD R6<<1, R4, R25
-	FMOVS (R25), F28
+	FMOVS (R10)(R1), F28
 	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS (R5), F29
+	FMOVS (R11)(R1), F29
 	WORD $0x4f9d130c // fmla v12.4s, v24.4s, v29.s[0]
 	WORD $0x4f9d132d // fmla v13.4s, v25.4s, v29.s[0]
 	WORD $0x4f9d134e // fmla v14.4s, v26.4s, v29.s[0]
 	WORD $0x4f9d136f // fmla v15.4s, v27.4s, v29.s[0]
-	FMOVS (R5)(R6), F28
+	FMOVS (R12)(R1), F28
 	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	ADD R6<<1, R5, R26
-	FMOVS (R26), F29
+	FMOVS (R13)(R1), F29
 	WORD $0x4f9d1314 // fmla v20.4s, v24.4s, v29.s[0]
 	WORD $0x4f9d1335 // fmla v21.4s, v25.4s, v29.s[0]
 	WORD $0x4f9d1356 // fmla v22.4s, v26.4s, v29.s[0]
 	WORD $0x4f9d1377 // fmla v23.4s, v27.4s, v29.s[0]
-	ADD R7, R4
-	ADD R7, R5
-	ADD $256, R3
-	SUB $4, R2
-	CMP $4, R2
+	MOVD 48(R0), R16
+	ADD R16, R1
+	MOVD 64(R0), R16
+	ADD R16, R2
+	SUB $4, R5
+	CMP $4, R5
 	BGE unrolled_1
 
 unrolled_done_1:
-	CMP $1, R2
+	CMP $1, R5
 	BLT single_done_1
 
 single_1:
-	FLDPQ (R3), (F24, F25)
-	FLDPQ 32(R3), (F26, F27)
-	FMOVS (R4), F28
+	FLDPQ (R2), (F24, F25)
+	FLDPQ 32(R2), (F26, F27)
+	FMOVS (R8)(R1), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS (R4)(R6), F29
+	FMOVS (R9)(R1), F29
 	WORD $0x4f9d1304 // fmla v4.4s, v24.4s, v29.s[0]
 	WORD $0x4f9d1325 // fmla v5.4s, v25.4s, v29.s[0]
 	WORD $0x4f9d1346 // fmla v6.4s, v26.4s, v29.s[0]
 	WORD $0x4f9d1367 // fmla v7.4s, v27.4s, v29.s[0]
-	ADD R6<<1, R4, R25
-	FMOVS (R25), F28
+	FMOVS (R10)(R1), F28
 	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS (R5), F29
+	FMOVS (R11)(R1), F29
 	WORD $0x4f9d130c // fmla v12.4s, v24.4s, v29.s[0]
 	WORD $0x4f9d132d // fmla v13.4s, v25.4s, v29.s[0]
 	WORD $0x4f9d134e // fmla v14.4s, v26.4s, v29.s[0]
 	WORD $0x4f9d136f // fmla v15.4s, v27.4s, v29.s[0]
-	FMOVS (R5)(R6), F28
+	FMOVS (R12)(R1), F28
 	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	ADD R6<<1, R5, R26
-	FMOVS (R26), F29
+	FMOVS (R13)(R1), F29
 	WORD $0x4f9d1314 // fmla v20.4s, v24.4s, v29.s[0]
 	WORD $0x4f9d1335 // fmla v21.4s, v25.4s, v29.s[0]
 	WORD $0x4f9d1356 // fmla v22.4s, v26.4s, v29.s[0]
 	WORD $0x4f9d1377 // fmla v23.4s, v27.4s, v29.s[0]
-	ADD R7, R4
-	ADD R7, R5
-	ADD $64, R3
-	SUB $1, R2
-	CMP $1, R2
+	MOVD 48(R0), R16
+	ADD R16, R1
+	MOVD 64(R0), R16
+	ADD R16, R2
+	SUB $1, R5
+	CMP $1, R5
 	BGE single_1
 
 single_done_1:
-	MOVD 64(R0), R17
-	CMP $0, R17
-	BEQ store_1
-	ADD R10<<1, R8, R9
-	ADD R10, R9
-	FLDPQ (R8), (F31, F30)
+	B summed_1
+
+rows2_1:
+	CMP $1, R5
+	BLT short2_done_1
+
+short2_1:
+	FLDPQ (R2), (F24, F25)
+	FLDPQ 32(R2), (F26, F27)
+	FMOVS (R8)(R1), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS (R9)(R1), F29
+	WORD $0x4f9d1304 // fmla v4.4s, v24.4s, v29.s[0]
+	WORD $0x4f9d1325 // fmla v5.4s, v25.4s, v29.s[0]
+	WORD $0x4f9d1346 // fmla v6.4s, v26.4s, v29.s[0]
+	WORD $0x4f9d1367 // fmla v7.4s, v27.4s, v29.s[0]
+	MOVD 48(R0), R16
+	ADD R16, R1
+	MOVD 64(R0), R16
+	ADD R16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE short2_1
+
+short2_done_1:
+	B summed_1
+
+rows4_1:
+	CMP $1, R5
+	BLT short4_done_1
+
+short4_1:
+	FLDPQ (R2), (F24, F25)
+	FLDPQ 32(R2), (F26, F27)
+	FMOVS (R8)(R1), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS (R9)(R1), F29
+	WORD $0x4f9d1304 // fmla v4.4s, v24.4s, v29.s[0]
+	WORD $0x4f9d1325 // fmla v5.4s, v25.4s, v29.s[0]
+	WORD $0x4f9d1346 // fmla v6.4s, v26.4s, v29.s[0]
+	WORD $0x4f9d1367 // fmla v7.4s, v27.4s, v29.s[0]
+	FMOVS (R10)(R1), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS (R11)(R1), F29
+	WORD $0x4f9d130c // fmla v12.4s, v24.4s, v29.s[0]
+	WORD $0x4f9d132d // fmla v13.4s, v25.4s, v29.s[0]
+	WORD $0x4f9d134e // fmla v14.4s, v26.4s, v29.s[0]
+	WORD $0x4f9d136f // fmla v15.4s, v27.4s, v29.s[0]
+	MOVD 48(R0), R16
+	ADD R16, R1
+	MOVD 64(R0), R16
+	ADD R16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE short4_1
+
+short4_done_1:
+
+summed_1:
+	MOVD 16(RSP), R17
+	CMP $16, R17
+	BLT partial_1
+	// The bias.
+	MOVD 104(R0), R2
+	CMP $0, R2
+	BEQ whole_1_bias_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	FMOVQ (R2), F24
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 16(R2), F24
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R2), F24
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	FMOVQ 48(R2), F24
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+
+whole_1_bias_done:
+	// The addend.
+	MOVD 112(R0), R2
+	CMP $0, R2
+	BEQ whole_1_addend_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	MOVD 8(RSP), R4
+	MOVD 128(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
 	WORD $0x4e3fd400 // fadd v0.4s, v0.4s, v31.4s
 	WORD $0x4e3ed421 // fadd v1.4s, v1.4s, v30.4s
-	FLDPQ 32(R8), (F31, F30)
+	FLDPQ 32(R3), (F31, F30)
 	WORD $0x4e3fd442 // fadd v2.4s, v2.4s, v31.4s
 	WORD $0x4e3ed463 // fadd v3.4s, v3.4s, v30.4s
-	ADD R10, R8, R25
-	FLDPQ (R25), (F31, F30)
+	CMP $1, R4
+	BLE whole_1_addend_done
+	MOVD 8(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
 	WORD $0x4e3fd484 // fadd v4.4s, v4.4s, v31.4s
 	WORD $0x4e3ed4a5 // fadd v5.4s, v5.4s, v30.4s
-	FLDPQ 32(R25), (F31, F30)
+	FLDPQ 32(R3), (F31, F30)
 	WORD $0x4e3fd4c6 // fadd v6.4s, v6.4s, v31.4s
 	WORD $0x4e3ed4e7 // fadd v7.4s, v7.4s, v30.4s
-	ADD R10<<1, R8, R26
-	FLDPQ (R26), (F31, F30)
+	CMP $2, R4
+	BLE whole_1_addend_done
+	MOVD 16(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
 	WORD $0x4e3fd508 // fadd v8.4s, v8.4s, v31.4s
 	WORD $0x4e3ed529 // fadd v9.4s, v9.4s, v30.4s
-	FLDPQ 32(R26), (F31, F30)
+	FLDPQ 32(R3), (F31, F30)
 	WORD $0x4e3fd54a // fadd v10.4s, v10.4s, v31.4s
 	WORD $0x4e3ed56b // fadd v11.4s, v11.4s, v30.4s
-	FLDPQ (R9), (F31, F30)
+	CMP $3, R4
+	BLE whole_1_addend_done
+	MOVD 24(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
 	WORD $0x4e3fd58c // fadd v12.4s, v12.4s, v31.4s
 	WORD $0x4e3ed5ad // fadd v13.4s, v13.4s, v30.4s
-	FLDPQ 32(R9), (F31, F30)
+	FLDPQ 32(R3), (F31, F30)
 	WORD $0x4e3fd5ce // fadd v14.4s, v14.4s, v31.4s
 	WORD $0x4e3ed5ef // fadd v15.4s, v15.4s, v30.4s
-	ADD R10, R9, R25
-	FLDPQ (R25), (F31, F30)
+	CMP $4, R4
+	BLE whole_1_addend_done
+	MOVD 32(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
 	WORD $0x4e3fd610 // fadd v16.4s, v16.4s, v31.4s
 	WORD $0x4e3ed631 // fadd v17.4s, v17.4s, v30.4s
-	FLDPQ 32(R25), (F31, F30)
+	FLDPQ 32(R3), (F31, F30)
 	WORD $0x4e3fd652 // fadd v18.4s, v18.4s, v31.4s
 	WORD $0x4e3ed673 // fadd v19.4s, v19.4s, v30.4s
-	ADD R10<<1, R9, R26
-	FLDPQ (R26), (F31, F30)
+	CMP $5, R4
+	BLE whole_1_addend_done
+	MOVD 40(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
 	WORD $0x4e3fd694 // fadd v20.4s, v20.4s, v31.4s
 	WORD $0x4e3ed6b5 // fadd v21.4s, v21.4s, v30.4s
-	FLDPQ 32(R26), (F31, F30)
+	FLDPQ 32(R3), (F31, F30)
 	WORD $0x4e3fd6d6 // fadd v22.4s, v22.4s, v31.4s
 	WORD $0x4e3ed6f7 // fadd v23.4s, v23.4s, v30.4s
 
-store_1:
-	ADD R10<<1, R8, R9
-	ADD R10, R9
-	FSTPQ (F0, F1), (R8)
-	FSTPQ (F2, F3), 32(R8)
-	ADD R10, R8, R25
-	FSTPQ (F4, F5), (R25)
-	FSTPQ (F6, F7), 32(R25)
-	ADD R10<<1, R8, R26
-	FSTPQ (F8, F9), (R26)
-	FSTPQ (F10, F11), 32(R26)
-	FSTPQ (F12, F13), (R9)
-	FSTPQ (F14, F15), 32(R9)
-	ADD R10, R9, R25
-	FSTPQ (F16, F17), (R25)
-	FSTPQ (F18, F19), 32(R25)
-	ADD R10<<1, R9, R26
-	FSTPQ (F20, F21), (R26)
-	FSTPQ (F22, F23), 32(R26)
-	ADD $64, R8
-	ADD R6, R11
-	SUB $1, R1
+whole_1_addend_done:
+	VMOVI $0, V25.B16
+	// The activation.
+	MOVD 136(R0), R17
+	CMP $0, R17
+	BEQ whole_1_activation_done
+	MOVD 136(R0), R17
+	CMP $2, R17
+	BEQ whole_1_leaky
+	WORD $0x6e39e41f // fcmge v31.4s, v0.4s, v25.4s
+	WORD $0x4e39f41e // fmax v30.4s, v0.4s, v25.4s
+	VBIF V31.B16, V30.B16, V0.B16
+	WORD $0x6e39e43f // fcmge v31.4s, v1.4s, v25.4s
+	WORD $0x4e39f43e // fmax v30.4s, v1.4s, v25.4s
+	VBIF V31.B16, V30.B16, V1.B16
+	WORD $0x6e39e45f // fcmge v31.4s, v2.4s, v25.4s
+	WORD $0x4e39f45e // fmax v30.4s, v2.4s, v25.4s
+	VBIF V31.B16, V30.B16, V2.B16
+	WORD $0x6e39e47f // fcmge v31.4s, v3.4s, v25.4s
+	WORD $0x4e39f47e // fmax v30.4s, v3.4s, v25.4s
+	VBIF V31.B16, V30.B16, V3.B16
+	WORD $0x6e39e49f // fcmge v31.4s, v4.4s, v25.4s
+	WORD $0x4e39f49e // fmax v30.4s, v4.4s, v25.4s
+	VBIF V31.B16, V30.B16, V4.B16
+	WORD $0x6e39e4bf // fcmge v31.4s, v5.4s, v25.4s
+	WORD $0x4e39f4be // fmax v30.4s, v5.4s, v25.4s
+	VBIF V31.B16, V30.B16, V5.B16
+	WORD $0x6e39e4df // fcmge v31.4s, v6.4s, v25.4s
+	WORD $0x4e39f4de // fmax v30.4s, v6.4s, v25.4s
+	VBIF V31.B16, V30.B16, V6.B16
+	WORD $0x6e39e4ff // fcmge v31.4s, v7.4s, v25.4s
+	WORD $0x4e39f4fe // fmax v30.4s, v7.4s, v25.4s
+	VBIF V31.B16, V30.B16, V7.B16
+	WORD $0x6e39e51f // fcmge v31.4s, v8.4s, v25.4s
+	WORD $0x4e39f51e // fmax v30.4s, v8.4s, v25.4s
+	VBIF V31.B16, V30.B16, V8.B16
+	WORD $0x6e39e53f // fcmge v31.4s, v9.4s, v25.4s
+	WORD $0x4e39f53e // fmax v30.4s, v9.4s, v25.4s
+	VBIF V31.B16, V30.B16, V9.B16
+	WORD $0x6e39e55f // fcmge v31.4s, v10.4s, v25.4s
+	WORD $0x4e39f55e // fmax v30.4s, v10.4s, v25.4s
+	VBIF V31.B16, V30.B16, V10.B16
+	WORD $0x6e39e57f // fcmge v31.4s, v11.4s, v25.4s
+	WORD $0x4e39f57e // fmax v30.4s, v11.4s, v25.4s
+	VBIF V31.B16, V30.B16, V11.B16
+	WORD $0x6e39e59f // fcmge v31.4s, v12.4s, v25.4s
+	WORD $0x4e39f59e // fmax v30.4s, v12.4s, v25.4s
+	VBIF V31.B16, V30.B16, V12.B16
+	WORD $0x6e39e5bf // fcmge v31.4s, v13.4s, v25.4s
+	WORD $0x4e39f5be // fmax v30.4s, v13.4s, v25.4s
+	VBIF V31.B16, V30.B16, V13.B16
+	WORD $0x6e39e5df // fcmge v31.4s, v14.4s, v25.4s
+	WORD $0x4e39f5de // fmax v30.4s, v14.4s, v25.4s
+	VBIF V31.B16, V30.B16, V14.B16
+	WORD $0x6e39e5ff // fcmge v31.4s, v15.4s, v25.4s
+	WORD $0x4e39f5fe // fmax v30.4s, v15.4s, v25.4s
+	VBIF V31.B16, V30.B16, V15.B16
+	WORD $0x6e39e61f // fcmge v31.4s, v16.4s, v25.4s
+	WORD $0x4e39f61e // fmax v30.4s, v16.4s, v25.4s
+	VBIF V31.B16, V30.B16, V16.B16
+	WORD $0x6e39e63f // fcmge v31.4s, v17.4s, v25.4s
+	WORD $0x4e39f63e // fmax v30.4s, v17.4s, v25.4s
+	VBIF V31.B16, V30.B16, V17.B16
+	WORD $0x6e39e65f // fcmge v31.4s, v18.4s, v25.4s
+	WORD $0x4e39f65e // fmax v30.4s, v18.4s, v25.4s
+	VBIF V31.B16, V30.B16, V18.B16
+	WORD $0x6e39e67f // fcmge v31.4s, v19.4s, v25.4s
+	WORD $0x4e39f67e // fmax v30.4s, v19.4s, v25.4s
+	VBIF V31.B16, V30.B16, V19.B16
+	WORD $0x6e39e69f // fcmge v31.4s, v20.4s, v25.4s
+	WORD $0x4e39f69e // fmax v30.4s, v20.4s, v25.4s
+	VBIF V31.B16, V30.B16, V20.B16
+	WORD $0x6e39e6bf // fcmge v31.4s, v21.4s, v25.4s
+	WORD $0x4e39f6be // fmax v30.4s, v21.4s, v25.4s
+	VBIF V31.B16, V30.B16, V21.B16
+	WORD $0x6e39e6df // fcmge v31.4s, v22.4s, v25.4s
+	WORD $0x4e39f6de // fmax v30.4s, v22.4s, v25.4s
+	VBIF V31.B16, V30.B16, V22.B16
+	WORD $0x6e39e6ff // fcmge v31.4s, v23.4s, v25.4s
+	WORD $0x4e39f6fe // fmax v30.4s, v23.4s, v25.4s
+	VBIF V31.B16, V30.B16, V23.B16
+	B whole_1_activation_done
+
+whole_1_leaky:
+	ADD $144, R0, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e20e738 // fcmge v24.4s, v25.4s, v0.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3adc1b // fmul v27.4s, v0.4s, v26.4s
+	VBIF V24.B16, V27.B16, V0.B16
+	WORD $0x6e21e738 // fcmge v24.4s, v25.4s, v1.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3adc3b // fmul v27.4s, v1.4s, v26.4s
+	VBIF V24.B16, V27.B16, V1.B16
+	WORD $0x6e22e738 // fcmge v24.4s, v25.4s, v2.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3adc5b // fmul v27.4s, v2.4s, v26.4s
+	VBIF V24.B16, V27.B16, V2.B16
+	WORD $0x6e23e738 // fcmge v24.4s, v25.4s, v3.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3adc7b // fmul v27.4s, v3.4s, v26.4s
+	VBIF V24.B16, V27.B16, V3.B16
+	WORD $0x6e24e738 // fcmge v24.4s, v25.4s, v4.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3adc9b // fmul v27.4s, v4.4s, v26.4s
+	VBIF V24.B16, V27.B16, V4.B16
+	WORD $0x6e25e738 // fcmge v24.4s, v25.4s, v5.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3adcbb // fmul v27.4s, v5.4s, v26.4s
+	VBIF V24.B16, V27.B16, V5.B16
+	WORD $0x6e26e738 // fcmge v24.4s, v25.4s, v6.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3adcdb // fmul v27.4s, v6.4s, v26.4s
+	VBIF V24.B16, V27.B16, V6.B16
+	WORD $0x6e27e738 // fcmge v24.4s, v25.4s, v7.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3adcfb // fmul v27.4s, v7.4s, v26.4s
+	VBIF V24.B16, V27.B16, V7.B16
+	WORD $0x6e28e738 // fcmge v24.4s, v25.4s, v8.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3add1b // fmul v27.4s, v8.4s, v26.4s
+	VBIF V24.B16, V27.B16, V8.B16
+	WORD $0x6e29e738 // fcmge v24.4s, v25.4s, v9.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3add3b // fmul v27.4s, v9.4s, v26.4s
+	VBIF V24.B16, V27.B16, V9.B16
+	WORD $0x6e2ae738 // fcmge v24.4s, v25.4s, v10.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3add5b // fmul v27.4s, v10.4s, v26.4s
+	VBIF V24.B16, V27.B16, V10.B16
+	WORD $0x6e2be738 // fcmge v24.4s, v25.4s, v11.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3add7b // fmul v27.4s, v11.4s, v26.4s
+	VBIF V24.B16, V27.B16, V11.B16
+	WORD $0x6e2ce738 // fcmge v24.4s, v25.4s, v12.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3add9b // fmul v27.4s, v12.4s, v26.4s
+	VBIF V24.B16, V27.B16, V12.B16
+	WORD $0x6e2de738 // fcmge v24.4s, v25.4s, v13.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3addbb // fmul v27.4s, v13.4s, v26.4s
+	VBIF V24.B16, V27.B16, V13.B16
+	WORD $0x6e2ee738 // fcmge v24.4s, v25.4s, v14.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3adddb // fmul v27.4s, v14.4s, v26.4s
+	VBIF V24.B16, V27.B16, V14.B16
+	WORD $0x6e2fe738 // fcmge v24.4s, v25.4s, v15.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3addfb // fmul v27.4s, v15.4s, v26.4s
+	VBIF V24.B16, V27.B16, V15.B16
+	WORD $0x6e30e738 // fcmge v24.4s, v25.4s, v16.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3ade1b // fmul v27.4s, v16.4s, v26.4s
+	VBIF V24.B16, V27.B16, V16.B16
+	WORD $0x6e31e738 // fcmge v24.4s, v25.4s, v17.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3ade3b // fmul v27.4s, v17.4s, v26.4s
+	VBIF V24.B16, V27.B16, V17.B16
+	WORD $0x6e32e738 // fcmge v24.4s, v25.4s, v18.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3ade5b // fmul v27.4s, v18.4s, v26.4s
+	VBIF V24.B16, V27.B16, V18.B16
+	WORD $0x6e33e738 // fcmge v24.4s, v25.4s, v19.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3ade7b // fmul v27.4s, v19.4s, v26.4s
+	VBIF V24.B16, V27.B16, V19.B16
+	WORD $0x6e34e738 // fcmge v24.4s, v25.4s, v20.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3ade9b // fmul v27.4s, v20.4s, v26.4s
+	VBIF V24.B16, V27.B16, V20.B16
+	WORD $0x6e35e738 // fcmge v24.4s, v25.4s, v21.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3adebb // fmul v27.4s, v21.4s, v26.4s
+	VBIF V24.B16, V27.B16, V21.B16
+	WORD $0x6e36e738 // fcmge v24.4s, v25.4s, v22.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3adedb // fmul v27.4s, v22.4s, v26.4s
+	VBIF V24.B16, V27.B16, V22.B16
+	WORD $0x6e37e738 // fcmge v24.4s, v25.4s, v23.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e3adefb // fmul v27.4s, v23.4s, v26.4s
+	VBIF V24.B16, V27.B16, V23.B16
+
+whole_1_activation_done:
+	// The gate.
+	MOVD 152(R0), R2
+	CMP $0, R2
+	BEQ whole_1_gate_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	MOVD 8(RSP), R4
+	MOVD 168(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V0.B16, V0.B16
+	FMOVQ 16(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V1.B16, V1.B16
+	FMOVQ 32(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V2.B16, V2.B16
+	FMOVQ 48(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V3.B16, V3.B16
+	CMP $1, R4
+	BLE whole_1_gate_done
+	MOVD 8(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V4.B16, V4.B16
+	FMOVQ 16(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V5.B16, V5.B16
+	FMOVQ 32(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V6.B16, V6.B16
+	FMOVQ 48(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V7.B16, V7.B16
+	CMP $2, R4
+	BLE whole_1_gate_done
+	MOVD 16(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V8.B16, V8.B16
+	FMOVQ 16(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V9.B16, V9.B16
+	FMOVQ 32(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V10.B16, V10.B16
+	FMOVQ 48(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V11.B16, V11.B16
+	CMP $3, R4
+	BLE whole_1_gate_done
+	MOVD 24(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V12.B16, V12.B16
+	FMOVQ 16(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V13.B16, V13.B16
+	FMOVQ 32(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V14.B16, V14.B16
+	FMOVQ 48(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V15.B16, V15.B16
+	CMP $4, R4
+	BLE whole_1_gate_done
+	MOVD 32(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V16.B16, V16.B16
+	FMOVQ 16(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V17.B16, V17.B16
+	FMOVQ 32(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V18.B16, V18.B16
+	FMOVQ 48(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V19.B16, V19.B16
+	CMP $5, R4
+	BLE whole_1_gate_done
+	MOVD 40(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V20.B16, V20.B16
+	FMOVQ 16(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V21.B16, V21.B16
+	FMOVQ 32(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V22.B16, V22.B16
+	FMOVQ 48(R3), F24
+	WORD $0x6e38e738 // fcmge v24.4s, v25.4s, v24.4s
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V23.B16, V23.B16
+
+whole_1_gate_done:
+	// The residual.
+	MOVD 176(R0), R2
+	CMP $0, R2
+	BEQ whole_1_residual_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	MOVD 8(RSP), R4
+	MOVD 192(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
+	WORD $0x4e3fd400 // fadd v0.4s, v0.4s, v31.4s
+	WORD $0x4e3ed421 // fadd v1.4s, v1.4s, v30.4s
+	FLDPQ 32(R3), (F31, F30)
+	WORD $0x4e3fd442 // fadd v2.4s, v2.4s, v31.4s
+	WORD $0x4e3ed463 // fadd v3.4s, v3.4s, v30.4s
+	CMP $1, R4
+	BLE whole_1_residual_done
+	MOVD 8(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
+	WORD $0x4e3fd484 // fadd v4.4s, v4.4s, v31.4s
+	WORD $0x4e3ed4a5 // fadd v5.4s, v5.4s, v30.4s
+	FLDPQ 32(R3), (F31, F30)
+	WORD $0x4e3fd4c6 // fadd v6.4s, v6.4s, v31.4s
+	WORD $0x4e3ed4e7 // fadd v7.4s, v7.4s, v30.4s
+	CMP $2, R4
+	BLE whole_1_residual_done
+	MOVD 16(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
+	WORD $0x4e3fd508 // fadd v8.4s, v8.4s, v31.4s
+	WORD $0x4e3ed529 // fadd v9.4s, v9.4s, v30.4s
+	FLDPQ 32(R3), (F31, F30)
+	WORD $0x4e3fd54a // fadd v10.4s, v10.4s, v31.4s
+	WORD $0x4e3ed56b // fadd v11.4s, v11.4s, v30.4s
+	CMP $3, R4
+	BLE whole_1_residual_done
+	MOVD 24(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
+	WORD $0x4e3fd58c // fadd v12.4s, v12.4s, v31.4s
+	WORD $0x4e3ed5ad // fadd v13.4s, v13.4s, v30.4s
+	FLDPQ 32(R3), (F31, F30)
+	WORD $0x4e3fd5ce // fadd v14.4s, v14.4s, v31.4s
+	WORD $0x4e3ed5ef // fadd v15.4s, v15.4s, v30.4s
+	CMP $4, R4
+	BLE whole_1_residual_done
+	MOVD 32(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
+	WORD $0x4e3fd610 // fadd v16.4s, v16.4s, v31.4s
+	WORD $0x4e3ed631 // fadd v17.4s, v17.4s, v30.4s
+	FLDPQ 32(R3), (F31, F30)
+	WORD $0x4e3fd652 // fadd v18.4s, v18.4s, v31.4s
+	WORD $0x4e3ed673 // fadd v19.4s, v19.4s, v30.4s
+	CMP $5, R4
+	BLE whole_1_residual_done
+	MOVD 40(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
+	WORD $0x4e3fd694 // fadd v20.4s, v20.4s, v31.4s
+	WORD $0x4e3ed6b5 // fadd v21.4s, v21.4s, v30.4s
+	FLDPQ 32(R3), (F31, F30)
+	WORD $0x4e3fd6d6 // fadd v22.4s, v22.4s, v31.4s
+	WORD $0x4e3ed6f7 // fadd v23.4s, v23.4s, v30.4s
+
+whole_1_residual_done:
+	// The result.
+	MOVD 80(R0), R2
+	CMP $0, R2
+	BEQ whole_1_result_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	MOVD 8(RSP), R4
+	MOVD 96(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FSTPQ (F0, F1), (R3)
+	FSTPQ (F2, F3), 32(R3)
+	CMP $1, R4
+	BLE whole_1_result_done
+	MOVD 8(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FSTPQ (F4, F5), (R3)
+	FSTPQ (F6, F7), 32(R3)
+	CMP $2, R4
+	BLE whole_1_result_done
+	MOVD 16(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FSTPQ (F8, F9), (R3)
+	FSTPQ (F10, F11), 32(R3)
+	CMP $3, R4
+	BLE whole_1_result_done
+	MOVD 24(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FSTPQ (F12, F13), (R3)
+	FSTPQ (F14, F15), 32(R3)
+	CMP $4, R4
+	BLE whole_1_result_done
+	MOVD 32(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FSTPQ (F16, F17), (R3)
+	FSTPQ (F18, F19), 32(R3)
+	CMP $5, R4
+	BLE whole_1_result_done
+	MOVD 40(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FSTPQ (F20, F21), (R3)
+	FSTPQ (F22, F23), 32(R3)
+
+whole_1_result_done:
+	B finished_1
+
+partial_1:
+	FSTPQ (F0, F1), 64(RSP)
+	FSTPQ (F2, F3), 96(RSP)
+	FSTPQ (F4, F5), 128(RSP)
+	FSTPQ (F6, F7), 160(RSP)
+	FSTPQ (F8, F9), 192(RSP)
+	FSTPQ (F10, F11), 224(RSP)
+	FSTPQ (F12, F13), 256(RSP)
+	FSTPQ (F14, F15), 288(RSP)
+	FSTPQ (F16, F17), 320(RSP)
+	FSTPQ (F18, F19), 352(RSP)
+	FSTPQ (F20, F21), 384(RSP)
+	FSTPQ (F22, F23), 416(RSP)
+	MOVD $0, R5
+
+lanes4_1:
+	MOVD 16(RSP), R3
+	SUB R5, R3
+	CMP $4, R3
+	BLT lanes4_1_done
+	ADD $64, RSP, R3
+	ADD R5<<2, R3, R26
+	FMOVQ (R26), F0
+	FMOVQ 64(R26), F1
+	FMOVQ 128(R26), F2
+	FMOVQ 192(R26), F3
+	FMOVQ 256(R26), F4
+	FMOVQ 320(R26), F5
+	// The bias.
+	MOVD 104(R0), R2
+	CMP $0, R2
+	BEQ lanes4_1_bias_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<2, R2, R2
+	FMOVQ (R2), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+
+lanes4_1_bias_done:
+	// The addend.
+	MOVD 112(R0), R2
+	CMP $0, R2
+	BEQ lanes4_1_addend_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<2, R2, R2
+	MOVD 8(RSP), R4
+	MOVD 128(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F31
+	WORD $0x4e3fd400 // fadd v0.4s, v0.4s, v31.4s
+	CMP $1, R4
+	BLE lanes4_1_addend_done
+	MOVD 8(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F30
+	WORD $0x4e3ed421 // fadd v1.4s, v1.4s, v30.4s
+	CMP $2, R4
+	BLE lanes4_1_addend_done
+	MOVD 16(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F31
+	WORD $0x4e3fd442 // fadd v2.4s, v2.4s, v31.4s
+	CMP $3, R4
+	BLE lanes4_1_addend_done
+	MOVD 24(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F30
+	WORD $0x4e3ed463 // fadd v3.4s, v3.4s, v30.4s
+	CMP $4, R4
+	BLE lanes4_1_addend_done
+	MOVD 32(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F31
+	WORD $0x4e3fd484 // fadd v4.4s, v4.4s, v31.4s
+	CMP $5, R4
+	BLE lanes4_1_addend_done
+	MOVD 40(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F30
+	WORD $0x4e3ed4a5 // fadd v5.4s, v5.4s, v30.4s
+
+lanes4_1_addend_done:
+	VMOVI $0, V7.B16
+	// The activation.
+	MOVD 136(R0), R17
+	CMP $0, R17
+	BEQ lanes4_1_activation_done
+	MOVD 136(R0), R17
+	CMP $2, R17
+	BEQ lanes4_1_leaky
+	WORD $0x6e27e41f // fcmge v31.4s, v0.4s, v7.4s
+	WORD $0x4e27f41e // fmax v30.4s, v0.4s, v7.4s
+	VBIF V31.B16, V30.B16, V0.B16
+	WORD $0x6e27e43f // fcmge v31.4s, v1.4s, v7.4s
+	WORD $0x4e27f43e // fmax v30.4s, v1.4s, v7.4s
+	VBIF V31.B16, V30.B16, V1.B16
+	WORD $0x6e27e45f // fcmge v31.4s, v2.4s, v7.4s
+	WORD $0x4e27f45e // fmax v30.4s, v2.4s, v7.4s
+	VBIF V31.B16, V30.B16, V2.B16
+	WORD $0x6e27e47f // fcmge v31.4s, v3.4s, v7.4s
+	WORD $0x4e27f47e // fmax v30.4s, v3.4s, v7.4s
+	VBIF V31.B16, V30.B16, V3.B16
+	WORD $0x6e27e49f // fcmge v31.4s, v4.4s, v7.4s
+	WORD $0x4e27f49e // fmax v30.4s, v4.4s, v7.4s
+	VBIF V31.B16, V30.B16, V4.B16
+	WORD $0x6e27e4bf // fcmge v31.4s, v5.4s, v7.4s
+	WORD $0x4e27f4be // fmax v30.4s, v5.4s, v7.4s
+	VBIF V31.B16, V30.B16, V5.B16
+	B lanes4_1_activation_done
+
+lanes4_1_leaky:
+	ADD $144, R0, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e20e4e6 // fcmge v6.4s, v7.4s, v0.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e28dc09 // fmul v9.4s, v0.4s, v8.4s
+	VBIF V6.B16, V9.B16, V0.B16
+	WORD $0x6e21e4e6 // fcmge v6.4s, v7.4s, v1.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e28dc29 // fmul v9.4s, v1.4s, v8.4s
+	VBIF V6.B16, V9.B16, V1.B16
+	WORD $0x6e22e4e6 // fcmge v6.4s, v7.4s, v2.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e28dc49 // fmul v9.4s, v2.4s, v8.4s
+	VBIF V6.B16, V9.B16, V2.B16
+	WORD $0x6e23e4e6 // fcmge v6.4s, v7.4s, v3.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e28dc69 // fmul v9.4s, v3.4s, v8.4s
+	VBIF V6.B16, V9.B16, V3.B16
+	WORD $0x6e24e4e6 // fcmge v6.4s, v7.4s, v4.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e28dc89 // fmul v9.4s, v4.4s, v8.4s
+	VBIF V6.B16, V9.B16, V4.B16
+	WORD $0x6e25e4e6 // fcmge v6.4s, v7.4s, v5.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e28dca9 // fmul v9.4s, v5.4s, v8.4s
+	VBIF V6.B16, V9.B16, V5.B16
+
+lanes4_1_activation_done:
+	// The gate.
+	MOVD 152(R0), R2
+	CMP $0, R2
+	BEQ lanes4_1_gate_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<2, R2, R2
+	MOVD 8(RSP), R4
+	MOVD 168(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F6
+	WORD $0x6e26e4e6 // fcmge v6.4s, v7.4s, v6.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V0.B16, V0.B16
+	CMP $1, R4
+	BLE lanes4_1_gate_done
+	MOVD 8(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F6
+	WORD $0x6e26e4e6 // fcmge v6.4s, v7.4s, v6.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V1.B16, V1.B16
+	CMP $2, R4
+	BLE lanes4_1_gate_done
+	MOVD 16(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F6
+	WORD $0x6e26e4e6 // fcmge v6.4s, v7.4s, v6.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V2.B16, V2.B16
+	CMP $3, R4
+	BLE lanes4_1_gate_done
+	MOVD 24(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F6
+	WORD $0x6e26e4e6 // fcmge v6.4s, v7.4s, v6.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V3.B16, V3.B16
+	CMP $4, R4
+	BLE lanes4_1_gate_done
+	MOVD 32(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F6
+	WORD $0x6e26e4e6 // fcmge v6.4s, v7.4s, v6.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V4.B16, V4.B16
+	CMP $5, R4
+	BLE lanes4_1_gate_done
+	MOVD 40(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F6
+	WORD $0x6e26e4e6 // fcmge v6.4s, v7.4s, v6.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V5.B16, V5.B16
+
+lanes4_1_gate_done:
+	// The residual.
+	MOVD 176(R0), R2
+	CMP $0, R2
+	BEQ lanes4_1_residual_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<2, R2, R2
+	MOVD 8(RSP), R4
+	MOVD 192(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F31
+	WORD $0x4e3fd400 // fadd v0.4s, v0.4s, v31.4s
+	CMP $1, R4
+	BLE lanes4_1_residual_done
+	MOVD 8(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F30
+	WORD $0x4e3ed421 // fadd v1.4s, v1.4s, v30.4s
+	CMP $2, R4
+	BLE lanes4_1_residual_done
+	MOVD 16(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F31
+	WORD $0x4e3fd442 // fadd v2.4s, v2.4s, v31.4s
+	CMP $3, R4
+	BLE lanes4_1_residual_done
+	MOVD 24(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F30
+	WORD $0x4e3ed463 // fadd v3.4s, v3.4s, v30.4s
+	CMP $4, R4
+	BLE lanes4_1_residual_done
+	MOVD 32(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F31
+	WORD $0x4e3fd484 // fadd v4.4s, v4.4s, v31.4s
+	CMP $5, R4
+	BLE lanes4_1_residual_done
+	MOVD 40(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F30
+	WORD $0x4e3ed4a5 // fadd v5.4s, v5.4s, v30.4s
+
+lanes4_1_residual_done:
+	// The result.
+	MOVD 80(R0), R2
+	CMP $0, R2
+	BEQ lanes4_1_result_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<2, R2, R2
+	MOVD 8(RSP), R4
+	MOVD 96(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ F0, (R3)
+	CMP $1, R4
+	BLE lanes4_1_result_done
+	MOVD 8(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ F1, (R3)
+	CMP $2, R4
+	BLE lanes4_1_result_done
+	MOVD 16(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ F2, (R3)
+	CMP $3, R4
+	BLE lanes4_1_result_done
+	MOVD 24(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ F3, (R3)
+	CMP $4, R4
+	BLE lanes4_1_result_done
+	MOVD 32(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ F4, (R3)
+	CMP $5, R4
+	BLE lanes4_1_result_done
+	MOVD 40(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ F5, (R3)
+
+lanes4_1_result_done:
+	ADD $4, R5
+	B lanes4_1
+
+lanes4_1_done:
+
+lanes1_1:
+	MOVD 16(RSP), R3
+	SUB R5, R3
+	CMP $1, R3
+	BLT lanes1_1_done
+	ADD $64, RSP, R3
+	ADD R5<<2, R3, R25
+	VLD1R (R25), [V0.S4]
+	ADD $64, R25, R16
+	VLD1R (R16), [V1.S4]
+	ADD $128, R25, R16
+	VLD1R (R16), [V2.S4]
+	ADD $192, R25, R16
+	VLD1R (R16), [V3.S4]
+	ADD $256, R25, R16
+	VLD1R (R16), [V4.S4]
+	ADD $320, R25, R16
+	VLD1R (R16), [V5.S4]
+	// The bias.
+	MOVD 104(R0), R2
+	CMP $0, R2
+	BEQ lanes1_1_bias_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<2, R2, R2
+	VLD1R (R2), [V6.S4]
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+
+lanes1_1_bias_done:
+	// The addend.
+	MOVD 112(R0), R2
+	CMP $0, R2
+	BEQ lanes1_1_addend_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<2, R2, R2
+	MOVD 8(RSP), R4
+	MOVD 128(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	CMP $1, R4
+	BLE lanes1_1_addend_done
+	MOVD 8(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	CMP $2, R4
+	BLE lanes1_1_addend_done
+	MOVD 16(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	CMP $3, R4
+	BLE lanes1_1_addend_done
+	MOVD 24(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	CMP $4, R4
+	BLE lanes1_1_addend_done
+	MOVD 32(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	CMP $5, R4
+	BLE lanes1_1_addend_done
+	MOVD 40(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+
+lanes1_1_addend_done:
+	VMOVI $0, V7.B16
+	// The activation.
+	MOVD 136(R0), R17
+	CMP $0, R17
+	BEQ lanes1_1_activation_done
+	MOVD 136(R0), R17
+	CMP $2, R17
+	BEQ lanes1_1_leaky
+	WORD $0x6e27e41f // fcmge v31.4s, v0.4s, v7.4s
+	WORD $0x4e27f41e // fmax v30.4s, v0.4s, v7.4s
+	VBIF V31.B16, V30.B16, V0.B16
+	WORD $0x6e27e43f // fcmge v31.4s, v1.4s, v7.4s
+	WORD $0x4e27f43e // fmax v30.4s, v1.4s, v7.4s
+	VBIF V31.B16, V30.B16, V1.B16
+	WORD $0x6e27e45f // fcmge v31.4s, v2.4s, v7.4s
+	WORD $0x4e27f45e // fmax v30.4s, v2.4s, v7.4s
+	VBIF V31.B16, V30.B16, V2.B16
+	WORD $0x6e27e47f // fcmge v31.4s, v3.4s, v7.4s
+	WORD $0x4e27f47e // fmax v30.4s, v3.4s, v7.4s
+	VBIF V31.B16, V30.B16, V3.B16
+	WORD $0x6e27e49f // fcmge v31.4s, v4.4s, v7.4s
+	WORD $0x4e27f49e // fmax v30.4s, v4.4s, v7.4s
+	VBIF V31.B16, V30.B16, V4.B16
+	WORD $0x6e27e4bf // fcmge v31.4s, v5.4s, v7.4s
+	WORD $0x4e27f4be // fmax v30.4s, v5.4s, v7.4s
+	VBIF V31.B16, V30.B16, V5.B16
+	B lanes1_1_activation_done
+
+lanes1_1_leaky:
+	ADD $144, R0, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e20e4e6 // fcmge v6.4s, v7.4s, v0.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e28dc09 // fmul v9.4s, v0.4s, v8.4s
+	VBIF V6.B16, V9.B16, V0.B16
+	WORD $0x6e21e4e6 // fcmge v6.4s, v7.4s, v1.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e28dc29 // fmul v9.4s, v1.4s, v8.4s
+	VBIF V6.B16, V9.B16, V1.B16
+	WORD $0x6e22e4e6 // fcmge v6.4s, v7.4s, v2.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e28dc49 // fmul v9.4s, v2.4s, v8.4s
+	VBIF V6.B16, V9.B16, V2.B16
+	WORD $0x6e23e4e6 // fcmge v6.4s, v7.4s, v3.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e28dc69 // fmul v9.4s, v3.4s, v8.4s
+	VBIF V6.B16, V9.B16, V3.B16
+	WORD $0x6e24e4e6 // fcmge v6.4s, v7.4s, v4.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e28dc89 // fmul v9.4s, v4.4s, v8.4s
+	VBIF V6.B16, V9.B16, V4.B16
+	WORD $0x6e25e4e6 // fcmge v6.4s, v7.4s, v5.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e28dca9 // fmul v9.4s, v5.4s, v8.4s
+	VBIF V6.B16, V9.B16, V5.B16
+
+lanes1_1_activation_done:
+	// The gate.
+	MOVD 152(R0), R2
+	CMP $0, R2
+	BEQ lanes1_1_gate_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<2, R2, R2
+	MOVD 8(RSP), R4
+	MOVD 168(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x6e26e4e6 // fcmge v6.4s, v7.4s, v6.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V0.B16, V0.B16
+	CMP $1, R4
+	BLE lanes1_1_gate_done
+	MOVD 8(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x6e26e4e6 // fcmge v6.4s, v7.4s, v6.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V1.B16, V1.B16
+	CMP $2, R4
+	BLE lanes1_1_gate_done
+	MOVD 16(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x6e26e4e6 // fcmge v6.4s, v7.4s, v6.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V2.B16, V2.B16
+	CMP $3, R4
+	BLE lanes1_1_gate_done
+	MOVD 24(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x6e26e4e6 // fcmge v6.4s, v7.4s, v6.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V3.B16, V3.B16
+	CMP $4, R4
+	BLE lanes1_1_gate_done
+	MOVD 32(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x6e26e4e6 // fcmge v6.4s, v7.4s, v6.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V4.B16, V4.B16
+	CMP $5, R4
+	BLE lanes1_1_gate_done
+	MOVD 40(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x6e26e4e6 // fcmge v6.4s, v7.4s, v6.4s
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V5.B16, V5.B16
+
+lanes1_1_gate_done:
+	// The residual.
+	MOVD 176(R0), R2
+	CMP $0, R2
+	BEQ lanes1_1_residual_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<2, R2, R2
+	MOVD 8(RSP), R4
+	MOVD 192(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	CMP $1, R4
+	BLE lanes1_1_residual_done
+	MOVD 8(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	CMP $2, R4
+	BLE lanes1_1_residual_done
+	MOVD 16(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	CMP $3, R4
+	BLE lanes1_1_residual_done
+	MOVD 24(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	CMP $4, R4
+	BLE lanes1_1_residual_done
+	MOVD 32(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	CMP $5, R4
+	BLE lanes1_1_residual_done
+	MOVD 40(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.S4]
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+
+lanes1_1_residual_done:
+	// The result.
+	MOVD 80(R0), R2
+	CMP $0, R2
+	BEQ lanes1_1_result_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<2, R2, R2
+	MOVD 8(RSP), R4
+	MOVD 96(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVS F0, (R3)
+	CMP $1, R4
+	BLE lanes1_1_result_done
+	MOVD 8(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVS F1, (R3)
+	CMP $2, R4
+	BLE lanes1_1_result_done
+	MOVD 16(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVS F2, (R3)
+	CMP $3, R4
+	BLE lanes1_1_result_done
+	MOVD 24(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVS F3, (R3)
+	CMP $4, R4
+	BLE lanes1_1_result_done
+	MOVD 32(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVS F4, (R3)
+	CMP $5, R4
+	BLE lanes1_1_result_done
+	MOVD 40(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVS F5, (R3)
+
+lanes1_1_result_done:
+	ADD $1, R5
+	B lanes1_1
+
+lanes1_1_done:
+
+finished_1:
+	MOVD $1, R4
+	MOVD 72(R0), R16
+	MUL R16, R4
+	MOVD 40(RSP), R5
+	ADD R4, R5
+	MOVD R5, 40(RSP)
+	MOVD 32(RSP), R5
+	ADD $64, R5
+	MOVD R5, 32(RSP)
+	MOVD 16(RSP), R5
+	SUB $16, R5
+	MOVD R5, 16(RSP)
 	B panels_1
 
 done_1:
+	// Go on to the next rows.
+	MOVD 24(RSP), R5
+	ADD $48, R5
+	MOVD R5, 24(RSP)
+	MOVD 8(RSP), R5
+	SUB $6, R5
+	MOVD R5, 8(RSP)
+	CMP $0, R5
+	BGT tile
 	RET
 
 // func transpose_f32_neon(args *abi.ProductArgs)
 TEXT ·transpose_f32_neon(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD 8(R0), R6
-	MOVD 24(R0), R3
-	MOVD 32(R0), R2
-	MOVD (R0), R4
-	ADD R6<<1, R4, R5
+	MOVD 32(R0), R4
+	MOVD 56(R0), R2
+	MOVD 8(R0), R5
+	MOVD 24(R0), R8
+	ADD R4<<1, R8, R9
 
 square:
-	FMOVQ (R4), F0
-	ADD R6, R4, R26
+	FMOVQ (R8), F0
+	ADD R4, R8, R26
 	FMOVQ (R26), F1
-	FMOVQ (R5), F2
-	ADD R6, R5, R25
+	FMOVQ (R9), F2
+	ADD R4, R9, R25
 	FMOVQ (R25), F3
 	VZIP2 V2.S4, V0.S4, V5.S4
 	VZIP1 V2.S4, V0.S4, V4.S4
@@ -365,53 +1635,93 @@ square:
 	VZIP1 V6.S4, V4.S4, V0.S4
 	VZIP2 V7.S4, V5.S4, V3.S4
 	VZIP1 V7.S4, V5.S4, V2.S4
-	FMOVQ F0, (R3)
-	FMOVQ F1, 64(R3)
-	FMOVQ F2, 128(R3)
-	FMOVQ F3, 192(R3)
-	ADD $16, R4
-	ADD $16, R5
-	ADD $256, R3
-	SUBS $4, R2
+	FMOVQ F0, (R2)
+	FMOVQ F1, 64(R2)
+	FMOVQ F2, 128(R2)
+	FMOVQ F3, 192(R2)
+	ADD $16, R8
+	ADD $16, R9
+	ADD $256, R2
+	SUBS $4, R5
 	BGT square
 	RET
 
 // func product_f64_neon(args *abi.ProductArgs)
-TEXT ·product_f64_neon(SB), NOSPLIT, $0-8
+TEXT ·product_f64_neon(SB), NOSPLIT, $448-8
 	MOVD args+0(FP), R0
-	MOVD 8(R0), R6
-	MOVD 16(R0), R7
-	MOVD (R0), R11
-	MOVD 24(R0), R3
+	MOVD (R0), R5
+	MOVD R5, 8(RSP)
+	MOVD $0, R5
+	MOVD R5, 24(RSP)
+	MOVD 200(R0), R6
+	MOVD 216(R0), R7
+
+tile:
+	// Find the tile's rows of A.
+	MOVD 8(RSP), R4
 	MOVD 40(R0), R1
-	MOVD 48(R0), R8
-	MOVD 56(R0), R10
-	MOVD $64, R13
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD 24(R0), R2
+	MOVD (R1), R8
 	MOVD 32(R0), R16
-	MUL R16, R13
-	ADD R6<<1, R11, R5
-	ADD R6, R5
-	ADD R6<<1, R5, R11
-	ADD R6, R11
+	MADD R16, R2, R8, R8
+	MOVD R8, R9
+	MOVD R8, R10
+	MOVD R8, R11
+	MOVD R8, R12
+	MOVD R8, R13
+	CMP $1, R4
+	BLE found_rows
+	MOVD 8(R1), R9
+	MOVD 32(R0), R16
+	MADD R16, R2, R9, R9
+	CMP $2, R4
+	BLE found_rows
+	MOVD 16(R1), R10
+	MOVD 32(R0), R16
+	MADD R16, R2, R10, R10
+	CMP $3, R4
+	BLE found_rows
+	MOVD 24(R1), R11
+	MOVD 32(R0), R16
+	MADD R16, R2, R11, R11
+	CMP $4, R4
+	BLE found_rows
+	MOVD 32(R1), R12
+	MOVD 32(R0), R16
+	MADD R16, R2, R12, R12
+	CMP $5, R4
+	BLE found_rows
+	MOVD 40(R1), R13
+	MOVD 32(R0), R16
+	MADD R16, R2, R13, R13
+
+found_rows:
+	MOVD 16(R0), R5
+	MOVD R5, 16(RSP)
+	MOVD $0, R5
+	MOVD R5, 32(RSP)
+	MOVD 56(R0), R5
+	MOVD R5, 40(RSP)
 
 panels_1:
-	CMP $1, R1
-	BLT done_1
-	MOVD (R0), R4
-	ADD R6<<1, R4, R5
-	ADD R6, R5
-	ADD R10<<1, R8, R9
-	ADD R10, R9
-	PRFM 56(R8), PLDL1KEEP
-	ADD R10, R8, R26
-	PRFM 56(R26), PLDL1KEEP
-	ADD R10<<1, R8, R25
-	PRFM 56(R25), PLDL1KEEP
-	PRFM 56(R9), PLDL1KEEP
-	ADD R10, R9, R26
-	PRFM 56(R26), PLDL1KEEP
-	ADD R10<<1, R9, R25
-	PRFM 56(R25), PLDL1KEEP
+	// Multiply by 8 columns at a time.
+	MOVD 16(RSP), R17
+	CMP $0, R17
+	BLE done_1
+	MOVD $1, R5
+	MOVD 208(R0), R16
+	MUL R16, R5
+	MOVD R5, 48(RSP)
+	MOVD $1, R5
+	MOVD 224(R0), R16
+	MUL R16, R5
+	MOVD R5, 56(RSP)
+	MOVD 40(RSP), R2
+	MOVD 72(R0), R4
+	MOVD $0, R1
+	MOVD 8(R0), R5
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -436,301 +1746,1531 @@ panels_1:
 	VMOVI $0, V21.B16
 	VMOVI $0, V22.B16
 	VMOVI $0, V23.B16
-	MOVD 32(R0), R2
-	CMP $4, R2
+	MOVD 8(RSP), R17
+	CMP $2, R17
+	BLE rows2_1
+	MOVD 8(RSP), R17
+	CMP $4, R17
+	BLE rows4_1
+	CMP $4, R5
 	BLT unrolled_done_1
 
 unrolled_1:
-	ADD R2<<3, R11, R26
-	SUB $1, R26, R16
-	PRFM (R16), PLDL2KEEP
-	FLDPQ (R3), (F24, F25)
-	FLDPQ 32(R3), (F26, F27)
-	FMOVD (R4), F28
+	PRFM (R6), PLDL2KEEP
+	MOVD 48(RSP), R16
+	ADD R16, R6
+	PRFM (R7), PLDL2KEEP
+	MOVD 56(RSP), R16
+	ADD R16, R7
+	FLDPQ (R2), (F24, F25)
+	FLDPQ 32(R2), (F26, F27)
+	FMOVD (R8)(R1), F28
 	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
-	FMOVD (R4)(R6), F29
+	FMOVD (R9)(R1), F29
 	WORD $0x4fdd1304 // fmla v4.2d, v24.2d, v29.d[0]
 	WORD $0x4fdd1325 // fmla v5.2d, v25.2d, v29.d[0]
 	WORD $0x4fdd1346 // fmla v6.2d, v26.2d, v29.d[0]
 	WORD $0x4fdd1367 // fmla v7.2d, v27.2d, v29.d[0]
-	ADD R6<<1, R4, R25
-	FMOVD (R25), F28
+	FMOVD (R10)(R1), F28
 	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
-	FMOVD (R5), F29
+	FMOVD (R11)(R1), F29
 	WORD $0x4fdd130c // fmla v12.2d, v24.2d, v29.d[0]
 	WORD $0x4fdd132d // fmla v13.2d, v25.2d, v29.d[0]
 	WORD $0x4fdd134e // fmla v14.2d, v26.2d, v29.d[0]
 	WORD $0x4fdd136f // fmla v15.2d, v27.2d, v29.d[0]
-	FMOVD (R5)(R6), F28
+	FMOVD (R12)(R1), F28
 	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
-	ADD R6<<1, R5, R26
-	FMOVD (R26), F29
+	FMOVD (R13)(R1), F29
 	WORD $0x4fdd1314 // fmla v20.2d, v24.2d, v29.d[0]
 	WORD $0x4fdd1335 // fmla v21.2d, v25.2d, v29.d[0]
 	WORD $0x4fdd1356 // fmla v22.2d, v26.2d, v29.d[0]
 	WORD $0x4fdd1377 // fmla v23.2d, v27.2d, v29.d[0]
-	ADD R7, R4
-	ADD R7, R5
-	FLDPQ 64(R3), (F24, F25)
-	FLDPQ 96(R3), (F26, F27)
-	FMOVD (R4), F28
+	MOVD 48(R0), R16
+	ADD R16, R1
+	MOVD 64(R0), R16
+	ADD R16, R2
+	FLDPQ (R2), (F24, F25)
+	FLDPQ 32(R2), (F26, F27)
+	FMOVD (R8)(R1), F28
 	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
-	FMOVD (R4)(R6), F29
+	FMOVD (R9)(R1), F29
 	WORD $0x4fdd1304 // fmla v4.2d, v24.2d, v29.d[0]
 	WORD $0x4fdd1325 // fmla v5.2d, v25.2d, v29.d[0]
 	WORD $0x4fdd1346 // fmla v6.2d, v26.2d, v29.d[0]
 	WORD $0x4fdd1367 // fmla v7.2d, v27.2d, v29.d[0]
-	ADD R6<<1, R4, R25
-	FMOVD (R25), F28
+	FMOVD (R10)(R1), F28
 	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
-	FMOVD (R5), F29
+	FMOVD (R11)(R1), F29
 	WORD $0x4fdd130c // fmla v12.2d, v24.2d, v29.d[0]
 	WORD $0x4fdd132d // fmla v13.2d, v25.2d, v29.d[0]
 	WORD $0x4fdd134e // fmla v14.2d, v26.2d, v29.d[0]
 	WORD $0x4fdd136f // fmla v15.2d, v27.2d, v29.d[0]
-	FMOVD (R5)(R6), F28
+	FMOVD (R12)(R1), F28
 	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
-	ADD R6<<1, R5, R26
-	FMOVD (R26), F29
+	FMOVD (R13)(R1), F29
 	WORD $0x4fdd1314 // fmla v20.2d, v24.2d, v29.d[0]
 	WORD $0x4fdd1335 // fmla v21.2d, v25.2d, v29.d[0]
 	WORD $0x4fdd1356 // fmla v22.2d, v26.2d, v29.d[0]
 	WORD $0x4fdd1377 // fmla v23.2d, v27.2d, v29.d[0]
-	ADD R7, R4
-	ADD R7, R5
-	FLDPQ 128(R3), (F24, F25)
-	FLDPQ 160(R3), (F26, F27)
-	FMOVD (R4), F28
+	MOVD 48(R0), R16
+	ADD R16, R1
+	MOVD 64(R0), R16
+	ADD R16, R2
+	FLDPQ (R2), (F24, F25)
+	FLDPQ 32(R2), (F26, F27)
+	FMOVD (R8)(R1), F28
 	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
-	FMOVD (R4)(R6), F29
+	FMOVD (R9)(R1), F29
 	WORD $0x4fdd1304 // fmla v4.2d, v24.2d, v29.d[0]
 	WORD $0x4fdd1325 // fmla v5.2d, v25.2d, v29.d[0]
 	WORD $0x4fdd1346 // fmla v6.2d, v26.2d, v29.d[0]
 	WORD $0x4fdd1367 // fmla v7.2d, v27.2d, v29.d[0]
-	ADD R6<<1, R4, R25
-	FMOVD (R25), F28
+	FMOVD (R10)(R1), F28
 	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
-	FMOVD (R5), F29
+	FMOVD (R11)(R1), F29
 	WORD $0x4fdd130c // fmla v12.2d, v24.2d, v29.d[0]
 	WORD $0x4fdd132d // fmla v13.2d, v25.2d, v29.d[0]
 	WORD $0x4fdd134e // fmla v14.2d, v26.2d, v29.d[0]
 	WORD $0x4fdd136f // fmla v15.2d, v27.2d, v29.d[0]
-	FMOVD (R5)(R6), F28
+	FMOVD (R12)(R1), F28
 	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
-	ADD R6<<1, R5, R26
-	FMOVD (R26), F29
+	FMOVD (R13)(R1), F29
 	WORD $0x4fdd1314 // fmla v20.2d, v24.2d, v29.d[0]
 	WORD $0x4fdd1335 // fmla v21.2d, v25.2d, v29.d[0]
 	WORD $0x4fdd1356 // fmla v22.2d, v26.2d, v29.d[0]
 	WORD $0x4fdd1377 // fmla v23.2d, v27.2d, v29.d[0]
-	ADD R7, R4
-	ADD R7, R5
-	FLDPQ 192(R3), (F24, F25)
-	FLDPQ 224(R3), (F26, F27)
-	FMOVD (R4), F28
+	MOVD 48(R0), R16
+	ADD R16, R1
+	MOVD 64(R0), R16
+	ADD R16, R2
+	FLDPQ (R2), (F24, F25)
+	FLDPQ 32(R2), (F26, F27)
+	FMOVD (R8)(R1), F28
 	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
-	FMOVD (R4)(R6), F29
+	FMOVD (R9)(R1), F29
 	WORD $0x4fdd1304 // fmla v4.2d, v24.2d, v29.d[0]
 	WORD $0x4fdd1325 // fmla v5.2d, v25.2d, v29.d[0]
 	WORD $0x4fdd1346 // fmla v6.2d, v26.2d, v29.d[0]
 	WORD $0x4fdd1367 // fmla v7.2d, v27.2d, v29.d[0]
-	ADD R6<<1, R4, R25
-	FMOVD (R25), F28
+	FMOVD (R10)(R1), F28
 	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
-	FMOVD (R5), F29
+	FMOVD (R11)(R1), F29
 	WORD $0x4fdd130c // fmla v12.2d, v24.2d, v29.d[0]
 	WORD $0x4fdd132d // fmla v13.2d, v25.2d, v29.d[0]
 	WORD $0x4fdd134e // fmla v14.2d, v26.2d, v29.d[0]
 	WORD $0x4fdd136f // fmla v15.2d, v27.2d, v29.d[0]
-	FMOVD (R5)(R6), F28
+	FMOVD (R12)(R1), F28
 	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
-	ADD R6<<1, R5, R26
-	FMOVD (R26), F29
+	FMOVD (R13)(R1), F29
 	WORD $0x4fdd1314 // fmla v20.2d, v24.2d, v29.d[0]
 	WORD $0x4fdd1335 // fmla v21.2d, v25.2d, v29.d[0]
 	WORD $0x4fdd1356 // fmla v22.2d, v26.2d, v29.d[0]
 	WORD $0x4fdd1377 // fmla v23.2d, v27.2d, v29.d[0]
-	ADD R7, R4
-	ADD R7, R5
-	ADD $256, R3
-	SUB $4, R2
-	CMP $4, R2
+	MOVD 48(R0), R16
+	ADD R16, R1
+	MOVD 64(R0), R16
+	ADD R16, R2
+	SUB $4, R5
+	CMP $4, R5
 	BGE unrolled_1
 
 unrolled_done_1:
-	CMP $1, R2
+	CMP $1, R5
 	BLT single_done_1
 
 single_1:
-	FLDPQ (R3), (F24, F25)
-	FLDPQ 32(R3), (F26, F27)
-	FMOVD (R4), F28
+	FLDPQ (R2), (F24, F25)
+	FLDPQ 32(R2), (F26, F27)
+	FMOVD (R8)(R1), F28
 	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
-	FMOVD (R4)(R6), F29
+	FMOVD (R9)(R1), F29
 	WORD $0x4fdd1304 // fmla v4.2d, v24.2d, v29.d[0]
 	WORD $0x4fdd1325 // fmla v5.2d, v25.2d, v29.d[0]
 	WORD $0x4fdd1346 // fmla v6.2d, v26.2d, v29.d[0]
 	WORD $0x4fdd1367 // fmla v7.2d, v27.2d, v29.d[0]
-	ADD R6<<1, R4, R25
-	FMOVD (R25), F28
+	FMOVD (R10)(R1), F28
 	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
-	FMOVD (R5), F29
+	FMOVD (R11)(R1), F29
 	WORD $0x4fdd130c // fmla v12.2d, v24.2d, v29.d[0]
 	WORD $0x4fdd132d // fmla v13.2d, v25.2d, v29.d[0]
 	WORD $0x4fdd134e // fmla v14.2d, v26.2d, v29.d[0]
 	WORD $0x4fdd136f // fmla v15.2d, v27.2d, v29.d[0]
-	FMOVD (R5)(R6), F28
+	FMOVD (R12)(R1), F28
 	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
-	ADD R6<<1, R5, R26
-	FMOVD (R26), F29
+	FMOVD (R13)(R1), F29
 	WORD $0x4fdd1314 // fmla v20.2d, v24.2d, v29.d[0]
 	WORD $0x4fdd1335 // fmla v21.2d, v25.2d, v29.d[0]
 	WORD $0x4fdd1356 // fmla v22.2d, v26.2d, v29.d[0]
 	WORD $0x4fdd1377 // fmla v23.2d, v27.2d, v29.d[0]
-	ADD R7, R4
-	ADD R7, R5
-	ADD $64, R3
-	SUB $1, R2
-	CMP $1, R2
+	MOVD 48(R0), R16
+	ADD R16, R1
+	MOVD 64(R0), R16
+	ADD R16, R2
+	SUB $1, R5
+	CMP $1, R5
 	BGE single_1
 
 single_done_1:
-	MOVD 64(R0), R17
-	CMP $0, R17
-	BEQ store_1
-	ADD R10<<1, R8, R9
-	ADD R10, R9
-	FLDPQ (R8), (F31, F30)
+	B summed_1
+
+rows2_1:
+	CMP $1, R5
+	BLT short2_done_1
+
+short2_1:
+	FLDPQ (R2), (F24, F25)
+	FLDPQ 32(R2), (F26, F27)
+	FMOVD (R8)(R1), F28
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	FMOVD (R9)(R1), F29
+	WORD $0x4fdd1304 // fmla v4.2d, v24.2d, v29.d[0]
+	WORD $0x4fdd1325 // fmla v5.2d, v25.2d, v29.d[0]
+	WORD $0x4fdd1346 // fmla v6.2d, v26.2d, v29.d[0]
+	WORD $0x4fdd1367 // fmla v7.2d, v27.2d, v29.d[0]
+	MOVD 48(R0), R16
+	ADD R16, R1
+	MOVD 64(R0), R16
+	ADD R16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE short2_1
+
+short2_done_1:
+	B summed_1
+
+rows4_1:
+	CMP $1, R5
+	BLT short4_done_1
+
+short4_1:
+	FLDPQ (R2), (F24, F25)
+	FLDPQ 32(R2), (F26, F27)
+	FMOVD (R8)(R1), F28
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	FMOVD (R9)(R1), F29
+	WORD $0x4fdd1304 // fmla v4.2d, v24.2d, v29.d[0]
+	WORD $0x4fdd1325 // fmla v5.2d, v25.2d, v29.d[0]
+	WORD $0x4fdd1346 // fmla v6.2d, v26.2d, v29.d[0]
+	WORD $0x4fdd1367 // fmla v7.2d, v27.2d, v29.d[0]
+	FMOVD (R10)(R1), F28
+	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
+	FMOVD (R11)(R1), F29
+	WORD $0x4fdd130c // fmla v12.2d, v24.2d, v29.d[0]
+	WORD $0x4fdd132d // fmla v13.2d, v25.2d, v29.d[0]
+	WORD $0x4fdd134e // fmla v14.2d, v26.2d, v29.d[0]
+	WORD $0x4fdd136f // fmla v15.2d, v27.2d, v29.d[0]
+	MOVD 48(R0), R16
+	ADD R16, R1
+	MOVD 64(R0), R16
+	ADD R16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE short4_1
+
+short4_done_1:
+
+summed_1:
+	MOVD 16(RSP), R17
+	CMP $8, R17
+	BLT partial_1
+	// The bias.
+	MOVD 104(R0), R2
+	CMP $0, R2
+	BEQ whole_1_bias_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	FMOVQ (R2), F24
+	WORD $0x4e78d400 // fadd v0.2d, v0.2d, v24.2d
+	WORD $0x4e78d484 // fadd v4.2d, v4.2d, v24.2d
+	WORD $0x4e78d508 // fadd v8.2d, v8.2d, v24.2d
+	WORD $0x4e78d58c // fadd v12.2d, v12.2d, v24.2d
+	WORD $0x4e78d610 // fadd v16.2d, v16.2d, v24.2d
+	WORD $0x4e78d694 // fadd v20.2d, v20.2d, v24.2d
+	FMOVQ 16(R2), F24
+	WORD $0x4e78d421 // fadd v1.2d, v1.2d, v24.2d
+	WORD $0x4e78d4a5 // fadd v5.2d, v5.2d, v24.2d
+	WORD $0x4e78d529 // fadd v9.2d, v9.2d, v24.2d
+	WORD $0x4e78d5ad // fadd v13.2d, v13.2d, v24.2d
+	WORD $0x4e78d631 // fadd v17.2d, v17.2d, v24.2d
+	WORD $0x4e78d6b5 // fadd v21.2d, v21.2d, v24.2d
+	FMOVQ 32(R2), F24
+	WORD $0x4e78d442 // fadd v2.2d, v2.2d, v24.2d
+	WORD $0x4e78d4c6 // fadd v6.2d, v6.2d, v24.2d
+	WORD $0x4e78d54a // fadd v10.2d, v10.2d, v24.2d
+	WORD $0x4e78d5ce // fadd v14.2d, v14.2d, v24.2d
+	WORD $0x4e78d652 // fadd v18.2d, v18.2d, v24.2d
+	WORD $0x4e78d6d6 // fadd v22.2d, v22.2d, v24.2d
+	FMOVQ 48(R2), F24
+	WORD $0x4e78d463 // fadd v3.2d, v3.2d, v24.2d
+	WORD $0x4e78d4e7 // fadd v7.2d, v7.2d, v24.2d
+	WORD $0x4e78d56b // fadd v11.2d, v11.2d, v24.2d
+	WORD $0x4e78d5ef // fadd v15.2d, v15.2d, v24.2d
+	WORD $0x4e78d673 // fadd v19.2d, v19.2d, v24.2d
+	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
+
+whole_1_bias_done:
+	// The addend.
+	MOVD 112(R0), R2
+	CMP $0, R2
+	BEQ whole_1_addend_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	MOVD 8(RSP), R4
+	MOVD 128(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
 	WORD $0x4e7fd400 // fadd v0.2d, v0.2d, v31.2d
 	WORD $0x4e7ed421 // fadd v1.2d, v1.2d, v30.2d
-	FLDPQ 32(R8), (F31, F30)
+	FLDPQ 32(R3), (F31, F30)
 	WORD $0x4e7fd442 // fadd v2.2d, v2.2d, v31.2d
 	WORD $0x4e7ed463 // fadd v3.2d, v3.2d, v30.2d
-	ADD R10, R8, R25
-	FLDPQ (R25), (F31, F30)
+	CMP $1, R4
+	BLE whole_1_addend_done
+	MOVD 8(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
 	WORD $0x4e7fd484 // fadd v4.2d, v4.2d, v31.2d
 	WORD $0x4e7ed4a5 // fadd v5.2d, v5.2d, v30.2d
-	FLDPQ 32(R25), (F31, F30)
+	FLDPQ 32(R3), (F31, F30)
 	WORD $0x4e7fd4c6 // fadd v6.2d, v6.2d, v31.2d
 	WORD $0x4e7ed4e7 // fadd v7.2d, v7.2d, v30.2d
-	ADD R10<<1, R8, R26
-	FLDPQ (R26), (F31, F30)
+	CMP $2, R4
+	BLE whole_1_addend_done
+	MOVD 16(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
 	WORD $0x4e7fd508 // fadd v8.2d, v8.2d, v31.2d
 	WORD $0x4e7ed529 // fadd v9.2d, v9.2d, v30.2d
-	FLDPQ 32(R26), (F31, F30)
+	FLDPQ 32(R3), (F31, F30)
 	WORD $0x4e7fd54a // fadd v10.2d, v10.2d, v31.2d
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
-	FLDPQ (R9), (F31, F30)
+	CMP $3, R4
+	BLE whole_1_addend_done
+	MOVD 24(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
 	WORD $0x4e7fd58c // fadd v12.2d, v12.2d, v31.2d
 	WORD $0x4e7ed5ad // fadd v13.2d, v13.2d, v30.2d
-	FLDPQ 32(R9), (F31, F30)
+	FLDPQ 32(R3), (F31, F30)
 	WORD $0x4e7fd5ce // fadd v14.2d, v14.2d, v31.2d
 	WORD $0x4e7ed5ef // fadd v15.2d, v15.2d, v30.2d
-	ADD R10, R9, R25
-	FLDPQ (R25), (F31, F30)
+	CMP $4, R4
+	BLE whole_1_addend_done
+	MOVD 32(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
 	WORD $0x4e7fd610 // fadd v16.2d, v16.2d, v31.2d
 	WORD $0x4e7ed631 // fadd v17.2d, v17.2d, v30.2d
-	FLDPQ 32(R25), (F31, F30)
+	FLDPQ 32(R3), (F31, F30)
 	WORD $0x4e7fd652 // fadd v18.2d, v18.2d, v31.2d
 	WORD $0x4e7ed673 // fadd v19.2d, v19.2d, v30.2d
-	ADD R10<<1, R9, R26
-	FLDPQ (R26), (F31, F30)
+	CMP $5, R4
+	BLE whole_1_addend_done
+	MOVD 40(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
 	WORD $0x4e7fd694 // fadd v20.2d, v20.2d, v31.2d
 	WORD $0x4e7ed6b5 // fadd v21.2d, v21.2d, v30.2d
-	FLDPQ 32(R26), (F31, F30)
+	FLDPQ 32(R3), (F31, F30)
 	WORD $0x4e7fd6d6 // fadd v22.2d, v22.2d, v31.2d
 	WORD $0x4e7ed6f7 // fadd v23.2d, v23.2d, v30.2d
 
-store_1:
-	ADD R10<<1, R8, R9
-	ADD R10, R9
-	FSTPQ (F0, F1), (R8)
-	FSTPQ (F2, F3), 32(R8)
-	ADD R10, R8, R25
-	FSTPQ (F4, F5), (R25)
-	FSTPQ (F6, F7), 32(R25)
-	ADD R10<<1, R8, R26
-	FSTPQ (F8, F9), (R26)
-	FSTPQ (F10, F11), 32(R26)
-	FSTPQ (F12, F13), (R9)
-	FSTPQ (F14, F15), 32(R9)
-	ADD R10, R9, R25
-	FSTPQ (F16, F17), (R25)
-	FSTPQ (F18, F19), 32(R25)
-	ADD R10<<1, R9, R26
-	FSTPQ (F20, F21), (R26)
-	FSTPQ (F22, F23), 32(R26)
-	ADD $64, R8
-	ADD R6, R11
-	SUB $1, R1
+whole_1_addend_done:
+	VMOVI $0, V25.B16
+	// The activation.
+	MOVD 136(R0), R17
+	CMP $0, R17
+	BEQ whole_1_activation_done
+	MOVD 136(R0), R17
+	CMP $2, R17
+	BEQ whole_1_leaky
+	WORD $0x6e79e41f // fcmge v31.2d, v0.2d, v25.2d
+	WORD $0x4e79f41e // fmax v30.2d, v0.2d, v25.2d
+	VBIF V31.B16, V30.B16, V0.B16
+	WORD $0x6e79e43f // fcmge v31.2d, v1.2d, v25.2d
+	WORD $0x4e79f43e // fmax v30.2d, v1.2d, v25.2d
+	VBIF V31.B16, V30.B16, V1.B16
+	WORD $0x6e79e45f // fcmge v31.2d, v2.2d, v25.2d
+	WORD $0x4e79f45e // fmax v30.2d, v2.2d, v25.2d
+	VBIF V31.B16, V30.B16, V2.B16
+	WORD $0x6e79e47f // fcmge v31.2d, v3.2d, v25.2d
+	WORD $0x4e79f47e // fmax v30.2d, v3.2d, v25.2d
+	VBIF V31.B16, V30.B16, V3.B16
+	WORD $0x6e79e49f // fcmge v31.2d, v4.2d, v25.2d
+	WORD $0x4e79f49e // fmax v30.2d, v4.2d, v25.2d
+	VBIF V31.B16, V30.B16, V4.B16
+	WORD $0x6e79e4bf // fcmge v31.2d, v5.2d, v25.2d
+	WORD $0x4e79f4be // fmax v30.2d, v5.2d, v25.2d
+	VBIF V31.B16, V30.B16, V5.B16
+	WORD $0x6e79e4df // fcmge v31.2d, v6.2d, v25.2d
+	WORD $0x4e79f4de // fmax v30.2d, v6.2d, v25.2d
+	VBIF V31.B16, V30.B16, V6.B16
+	WORD $0x6e79e4ff // fcmge v31.2d, v7.2d, v25.2d
+	WORD $0x4e79f4fe // fmax v30.2d, v7.2d, v25.2d
+	VBIF V31.B16, V30.B16, V7.B16
+	WORD $0x6e79e51f // fcmge v31.2d, v8.2d, v25.2d
+	WORD $0x4e79f51e // fmax v30.2d, v8.2d, v25.2d
+	VBIF V31.B16, V30.B16, V8.B16
+	WORD $0x6e79e53f // fcmge v31.2d, v9.2d, v25.2d
+	WORD $0x4e79f53e // fmax v30.2d, v9.2d, v25.2d
+	VBIF V31.B16, V30.B16, V9.B16
+	WORD $0x6e79e55f // fcmge v31.2d, v10.2d, v25.2d
+	WORD $0x4e79f55e // fmax v30.2d, v10.2d, v25.2d
+	VBIF V31.B16, V30.B16, V10.B16
+	WORD $0x6e79e57f // fcmge v31.2d, v11.2d, v25.2d
+	WORD $0x4e79f57e // fmax v30.2d, v11.2d, v25.2d
+	VBIF V31.B16, V30.B16, V11.B16
+	WORD $0x6e79e59f // fcmge v31.2d, v12.2d, v25.2d
+	WORD $0x4e79f59e // fmax v30.2d, v12.2d, v25.2d
+	VBIF V31.B16, V30.B16, V12.B16
+	WORD $0x6e79e5bf // fcmge v31.2d, v13.2d, v25.2d
+	WORD $0x4e79f5be // fmax v30.2d, v13.2d, v25.2d
+	VBIF V31.B16, V30.B16, V13.B16
+	WORD $0x6e79e5df // fcmge v31.2d, v14.2d, v25.2d
+	WORD $0x4e79f5de // fmax v30.2d, v14.2d, v25.2d
+	VBIF V31.B16, V30.B16, V14.B16
+	WORD $0x6e79e5ff // fcmge v31.2d, v15.2d, v25.2d
+	WORD $0x4e79f5fe // fmax v30.2d, v15.2d, v25.2d
+	VBIF V31.B16, V30.B16, V15.B16
+	WORD $0x6e79e61f // fcmge v31.2d, v16.2d, v25.2d
+	WORD $0x4e79f61e // fmax v30.2d, v16.2d, v25.2d
+	VBIF V31.B16, V30.B16, V16.B16
+	WORD $0x6e79e63f // fcmge v31.2d, v17.2d, v25.2d
+	WORD $0x4e79f63e // fmax v30.2d, v17.2d, v25.2d
+	VBIF V31.B16, V30.B16, V17.B16
+	WORD $0x6e79e65f // fcmge v31.2d, v18.2d, v25.2d
+	WORD $0x4e79f65e // fmax v30.2d, v18.2d, v25.2d
+	VBIF V31.B16, V30.B16, V18.B16
+	WORD $0x6e79e67f // fcmge v31.2d, v19.2d, v25.2d
+	WORD $0x4e79f67e // fmax v30.2d, v19.2d, v25.2d
+	VBIF V31.B16, V30.B16, V19.B16
+	WORD $0x6e79e69f // fcmge v31.2d, v20.2d, v25.2d
+	WORD $0x4e79f69e // fmax v30.2d, v20.2d, v25.2d
+	VBIF V31.B16, V30.B16, V20.B16
+	WORD $0x6e79e6bf // fcmge v31.2d, v21.2d, v25.2d
+	WORD $0x4e79f6be // fmax v30.2d, v21.2d, v25.2d
+	VBIF V31.B16, V30.B16, V21.B16
+	WORD $0x6e79e6df // fcmge v31.2d, v22.2d, v25.2d
+	WORD $0x4e79f6de // fmax v30.2d, v22.2d, v25.2d
+	VBIF V31.B16, V30.B16, V22.B16
+	WORD $0x6e79e6ff // fcmge v31.2d, v23.2d, v25.2d
+	WORD $0x4e79f6fe // fmax v30.2d, v23.2d, v25.2d
+	VBIF V31.B16, V30.B16, V23.B16
+	B whole_1_activation_done
+
+whole_1_leaky:
+	ADD $144, R0, R16
+	VLD1R (R16), [V26.D2]
+	WORD $0x6e60e738 // fcmge v24.2d, v25.2d, v0.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7adc1b // fmul v27.2d, v0.2d, v26.2d
+	VBIF V24.B16, V27.B16, V0.B16
+	WORD $0x6e61e738 // fcmge v24.2d, v25.2d, v1.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7adc3b // fmul v27.2d, v1.2d, v26.2d
+	VBIF V24.B16, V27.B16, V1.B16
+	WORD $0x6e62e738 // fcmge v24.2d, v25.2d, v2.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7adc5b // fmul v27.2d, v2.2d, v26.2d
+	VBIF V24.B16, V27.B16, V2.B16
+	WORD $0x6e63e738 // fcmge v24.2d, v25.2d, v3.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7adc7b // fmul v27.2d, v3.2d, v26.2d
+	VBIF V24.B16, V27.B16, V3.B16
+	WORD $0x6e64e738 // fcmge v24.2d, v25.2d, v4.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7adc9b // fmul v27.2d, v4.2d, v26.2d
+	VBIF V24.B16, V27.B16, V4.B16
+	WORD $0x6e65e738 // fcmge v24.2d, v25.2d, v5.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7adcbb // fmul v27.2d, v5.2d, v26.2d
+	VBIF V24.B16, V27.B16, V5.B16
+	WORD $0x6e66e738 // fcmge v24.2d, v25.2d, v6.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7adcdb // fmul v27.2d, v6.2d, v26.2d
+	VBIF V24.B16, V27.B16, V6.B16
+	WORD $0x6e67e738 // fcmge v24.2d, v25.2d, v7.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7adcfb // fmul v27.2d, v7.2d, v26.2d
+	VBIF V24.B16, V27.B16, V7.B16
+	WORD $0x6e68e738 // fcmge v24.2d, v25.2d, v8.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7add1b // fmul v27.2d, v8.2d, v26.2d
+	VBIF V24.B16, V27.B16, V8.B16
+	WORD $0x6e69e738 // fcmge v24.2d, v25.2d, v9.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7add3b // fmul v27.2d, v9.2d, v26.2d
+	VBIF V24.B16, V27.B16, V9.B16
+	WORD $0x6e6ae738 // fcmge v24.2d, v25.2d, v10.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7add5b // fmul v27.2d, v10.2d, v26.2d
+	VBIF V24.B16, V27.B16, V10.B16
+	WORD $0x6e6be738 // fcmge v24.2d, v25.2d, v11.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7add7b // fmul v27.2d, v11.2d, v26.2d
+	VBIF V24.B16, V27.B16, V11.B16
+	WORD $0x6e6ce738 // fcmge v24.2d, v25.2d, v12.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7add9b // fmul v27.2d, v12.2d, v26.2d
+	VBIF V24.B16, V27.B16, V12.B16
+	WORD $0x6e6de738 // fcmge v24.2d, v25.2d, v13.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7addbb // fmul v27.2d, v13.2d, v26.2d
+	VBIF V24.B16, V27.B16, V13.B16
+	WORD $0x6e6ee738 // fcmge v24.2d, v25.2d, v14.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7adddb // fmul v27.2d, v14.2d, v26.2d
+	VBIF V24.B16, V27.B16, V14.B16
+	WORD $0x6e6fe738 // fcmge v24.2d, v25.2d, v15.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7addfb // fmul v27.2d, v15.2d, v26.2d
+	VBIF V24.B16, V27.B16, V15.B16
+	WORD $0x6e70e738 // fcmge v24.2d, v25.2d, v16.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7ade1b // fmul v27.2d, v16.2d, v26.2d
+	VBIF V24.B16, V27.B16, V16.B16
+	WORD $0x6e71e738 // fcmge v24.2d, v25.2d, v17.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7ade3b // fmul v27.2d, v17.2d, v26.2d
+	VBIF V24.B16, V27.B16, V17.B16
+	WORD $0x6e72e738 // fcmge v24.2d, v25.2d, v18.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7ade5b // fmul v27.2d, v18.2d, v26.2d
+	VBIF V24.B16, V27.B16, V18.B16
+	WORD $0x6e73e738 // fcmge v24.2d, v25.2d, v19.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7ade7b // fmul v27.2d, v19.2d, v26.2d
+	VBIF V24.B16, V27.B16, V19.B16
+	WORD $0x6e74e738 // fcmge v24.2d, v25.2d, v20.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7ade9b // fmul v27.2d, v20.2d, v26.2d
+	VBIF V24.B16, V27.B16, V20.B16
+	WORD $0x6e75e738 // fcmge v24.2d, v25.2d, v21.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7adebb // fmul v27.2d, v21.2d, v26.2d
+	VBIF V24.B16, V27.B16, V21.B16
+	WORD $0x6e76e738 // fcmge v24.2d, v25.2d, v22.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7adedb // fmul v27.2d, v22.2d, v26.2d
+	VBIF V24.B16, V27.B16, V22.B16
+	WORD $0x6e77e738 // fcmge v24.2d, v25.2d, v23.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	WORD $0x6e7adefb // fmul v27.2d, v23.2d, v26.2d
+	VBIF V24.B16, V27.B16, V23.B16
+
+whole_1_activation_done:
+	// The gate.
+	MOVD 152(R0), R2
+	CMP $0, R2
+	BEQ whole_1_gate_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	MOVD 8(RSP), R4
+	MOVD 168(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V0.B16, V0.B16
+	FMOVQ 16(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V1.B16, V1.B16
+	FMOVQ 32(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V2.B16, V2.B16
+	FMOVQ 48(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V3.B16, V3.B16
+	CMP $1, R4
+	BLE whole_1_gate_done
+	MOVD 8(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V4.B16, V4.B16
+	FMOVQ 16(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V5.B16, V5.B16
+	FMOVQ 32(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V6.B16, V6.B16
+	FMOVQ 48(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V7.B16, V7.B16
+	CMP $2, R4
+	BLE whole_1_gate_done
+	MOVD 16(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V8.B16, V8.B16
+	FMOVQ 16(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V9.B16, V9.B16
+	FMOVQ 32(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V10.B16, V10.B16
+	FMOVQ 48(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V11.B16, V11.B16
+	CMP $3, R4
+	BLE whole_1_gate_done
+	MOVD 24(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V12.B16, V12.B16
+	FMOVQ 16(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V13.B16, V13.B16
+	FMOVQ 32(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V14.B16, V14.B16
+	FMOVQ 48(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V15.B16, V15.B16
+	CMP $4, R4
+	BLE whole_1_gate_done
+	MOVD 32(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V16.B16, V16.B16
+	FMOVQ 16(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V17.B16, V17.B16
+	FMOVQ 32(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V18.B16, V18.B16
+	FMOVQ 48(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V19.B16, V19.B16
+	CMP $5, R4
+	BLE whole_1_gate_done
+	MOVD 40(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V20.B16, V20.B16
+	FMOVQ 16(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V21.B16, V21.B16
+	FMOVQ 32(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V22.B16, V22.B16
+	FMOVQ 48(R3), F24
+	WORD $0x6e78e738 // fcmge v24.2d, v25.2d, v24.2d
+	WORD $0x6e205b18 // mvn v24.16b, v24.16b
+	VAND V24.B16, V23.B16, V23.B16
+
+whole_1_gate_done:
+	// The residual.
+	MOVD 176(R0), R2
+	CMP $0, R2
+	BEQ whole_1_residual_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	MOVD 8(RSP), R4
+	MOVD 192(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
+	WORD $0x4e7fd400 // fadd v0.2d, v0.2d, v31.2d
+	WORD $0x4e7ed421 // fadd v1.2d, v1.2d, v30.2d
+	FLDPQ 32(R3), (F31, F30)
+	WORD $0x4e7fd442 // fadd v2.2d, v2.2d, v31.2d
+	WORD $0x4e7ed463 // fadd v3.2d, v3.2d, v30.2d
+	CMP $1, R4
+	BLE whole_1_residual_done
+	MOVD 8(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
+	WORD $0x4e7fd484 // fadd v4.2d, v4.2d, v31.2d
+	WORD $0x4e7ed4a5 // fadd v5.2d, v5.2d, v30.2d
+	FLDPQ 32(R3), (F31, F30)
+	WORD $0x4e7fd4c6 // fadd v6.2d, v6.2d, v31.2d
+	WORD $0x4e7ed4e7 // fadd v7.2d, v7.2d, v30.2d
+	CMP $2, R4
+	BLE whole_1_residual_done
+	MOVD 16(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
+	WORD $0x4e7fd508 // fadd v8.2d, v8.2d, v31.2d
+	WORD $0x4e7ed529 // fadd v9.2d, v9.2d, v30.2d
+	FLDPQ 32(R3), (F31, F30)
+	WORD $0x4e7fd54a // fadd v10.2d, v10.2d, v31.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	CMP $3, R4
+	BLE whole_1_residual_done
+	MOVD 24(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
+	WORD $0x4e7fd58c // fadd v12.2d, v12.2d, v31.2d
+	WORD $0x4e7ed5ad // fadd v13.2d, v13.2d, v30.2d
+	FLDPQ 32(R3), (F31, F30)
+	WORD $0x4e7fd5ce // fadd v14.2d, v14.2d, v31.2d
+	WORD $0x4e7ed5ef // fadd v15.2d, v15.2d, v30.2d
+	CMP $4, R4
+	BLE whole_1_residual_done
+	MOVD 32(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
+	WORD $0x4e7fd610 // fadd v16.2d, v16.2d, v31.2d
+	WORD $0x4e7ed631 // fadd v17.2d, v17.2d, v30.2d
+	FLDPQ 32(R3), (F31, F30)
+	WORD $0x4e7fd652 // fadd v18.2d, v18.2d, v31.2d
+	WORD $0x4e7ed673 // fadd v19.2d, v19.2d, v30.2d
+	CMP $5, R4
+	BLE whole_1_residual_done
+	MOVD 40(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FLDPQ (R3), (F31, F30)
+	WORD $0x4e7fd694 // fadd v20.2d, v20.2d, v31.2d
+	WORD $0x4e7ed6b5 // fadd v21.2d, v21.2d, v30.2d
+	FLDPQ 32(R3), (F31, F30)
+	WORD $0x4e7fd6d6 // fadd v22.2d, v22.2d, v31.2d
+	WORD $0x4e7ed6f7 // fadd v23.2d, v23.2d, v30.2d
+
+whole_1_residual_done:
+	// The result.
+	MOVD 80(R0), R2
+	CMP $0, R2
+	BEQ whole_1_result_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	MOVD 8(RSP), R4
+	MOVD 96(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FSTPQ (F0, F1), (R3)
+	FSTPQ (F2, F3), 32(R3)
+	CMP $1, R4
+	BLE whole_1_result_done
+	MOVD 8(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FSTPQ (F4, F5), (R3)
+	FSTPQ (F6, F7), 32(R3)
+	CMP $2, R4
+	BLE whole_1_result_done
+	MOVD 16(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FSTPQ (F8, F9), (R3)
+	FSTPQ (F10, F11), 32(R3)
+	CMP $3, R4
+	BLE whole_1_result_done
+	MOVD 24(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FSTPQ (F12, F13), (R3)
+	FSTPQ (F14, F15), 32(R3)
+	CMP $4, R4
+	BLE whole_1_result_done
+	MOVD 32(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FSTPQ (F16, F17), (R3)
+	FSTPQ (F18, F19), 32(R3)
+	CMP $5, R4
+	BLE whole_1_result_done
+	MOVD 40(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FSTPQ (F20, F21), (R3)
+	FSTPQ (F22, F23), 32(R3)
+
+whole_1_result_done:
+	B finished_1
+
+partial_1:
+	FSTPQ (F0, F1), 64(RSP)
+	FSTPQ (F2, F3), 96(RSP)
+	FSTPQ (F4, F5), 128(RSP)
+	FSTPQ (F6, F7), 160(RSP)
+	FSTPQ (F8, F9), 192(RSP)
+	FSTPQ (F10, F11), 224(RSP)
+	FSTPQ (F12, F13), 256(RSP)
+	FSTPQ (F14, F15), 288(RSP)
+	FSTPQ (F16, F17), 320(RSP)
+	FSTPQ (F18, F19), 352(RSP)
+	FSTPQ (F20, F21), 384(RSP)
+	FSTPQ (F22, F23), 416(RSP)
+	MOVD $0, R5
+
+lanes2_1:
+	MOVD 16(RSP), R3
+	SUB R5, R3
+	CMP $2, R3
+	BLT lanes2_1_done
+	ADD $64, RSP, R3
+	ADD R5<<3, R3, R26
+	FMOVQ (R26), F0
+	FMOVQ 64(R26), F1
+	FMOVQ 128(R26), F2
+	FMOVQ 192(R26), F3
+	FMOVQ 256(R26), F4
+	FMOVQ 320(R26), F5
+	// The bias.
+	MOVD 104(R0), R2
+	CMP $0, R2
+	BEQ lanes2_1_bias_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<3, R2, R2
+	FMOVQ (R2), F6
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+
+lanes2_1_bias_done:
+	// The addend.
+	MOVD 112(R0), R2
+	CMP $0, R2
+	BEQ lanes2_1_addend_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<3, R2, R2
+	MOVD 8(RSP), R4
+	MOVD 128(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F31
+	WORD $0x4e7fd400 // fadd v0.2d, v0.2d, v31.2d
+	CMP $1, R4
+	BLE lanes2_1_addend_done
+	MOVD 8(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F30
+	WORD $0x4e7ed421 // fadd v1.2d, v1.2d, v30.2d
+	CMP $2, R4
+	BLE lanes2_1_addend_done
+	MOVD 16(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F31
+	WORD $0x4e7fd442 // fadd v2.2d, v2.2d, v31.2d
+	CMP $3, R4
+	BLE lanes2_1_addend_done
+	MOVD 24(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F30
+	WORD $0x4e7ed463 // fadd v3.2d, v3.2d, v30.2d
+	CMP $4, R4
+	BLE lanes2_1_addend_done
+	MOVD 32(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F31
+	WORD $0x4e7fd484 // fadd v4.2d, v4.2d, v31.2d
+	CMP $5, R4
+	BLE lanes2_1_addend_done
+	MOVD 40(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F30
+	WORD $0x4e7ed4a5 // fadd v5.2d, v5.2d, v30.2d
+
+lanes2_1_addend_done:
+	VMOVI $0, V7.B16
+	// The activation.
+	MOVD 136(R0), R17
+	CMP $0, R17
+	BEQ lanes2_1_activation_done
+	MOVD 136(R0), R17
+	CMP $2, R17
+	BEQ lanes2_1_leaky
+	WORD $0x6e67e41f // fcmge v31.2d, v0.2d, v7.2d
+	WORD $0x4e67f41e // fmax v30.2d, v0.2d, v7.2d
+	VBIF V31.B16, V30.B16, V0.B16
+	WORD $0x6e67e43f // fcmge v31.2d, v1.2d, v7.2d
+	WORD $0x4e67f43e // fmax v30.2d, v1.2d, v7.2d
+	VBIF V31.B16, V30.B16, V1.B16
+	WORD $0x6e67e45f // fcmge v31.2d, v2.2d, v7.2d
+	WORD $0x4e67f45e // fmax v30.2d, v2.2d, v7.2d
+	VBIF V31.B16, V30.B16, V2.B16
+	WORD $0x6e67e47f // fcmge v31.2d, v3.2d, v7.2d
+	WORD $0x4e67f47e // fmax v30.2d, v3.2d, v7.2d
+	VBIF V31.B16, V30.B16, V3.B16
+	WORD $0x6e67e49f // fcmge v31.2d, v4.2d, v7.2d
+	WORD $0x4e67f49e // fmax v30.2d, v4.2d, v7.2d
+	VBIF V31.B16, V30.B16, V4.B16
+	WORD $0x6e67e4bf // fcmge v31.2d, v5.2d, v7.2d
+	WORD $0x4e67f4be // fmax v30.2d, v5.2d, v7.2d
+	VBIF V31.B16, V30.B16, V5.B16
+	B lanes2_1_activation_done
+
+lanes2_1_leaky:
+	ADD $144, R0, R16
+	VLD1R (R16), [V8.D2]
+	WORD $0x6e60e4e6 // fcmge v6.2d, v7.2d, v0.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e68dc09 // fmul v9.2d, v0.2d, v8.2d
+	VBIF V6.B16, V9.B16, V0.B16
+	WORD $0x6e61e4e6 // fcmge v6.2d, v7.2d, v1.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e68dc29 // fmul v9.2d, v1.2d, v8.2d
+	VBIF V6.B16, V9.B16, V1.B16
+	WORD $0x6e62e4e6 // fcmge v6.2d, v7.2d, v2.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e68dc49 // fmul v9.2d, v2.2d, v8.2d
+	VBIF V6.B16, V9.B16, V2.B16
+	WORD $0x6e63e4e6 // fcmge v6.2d, v7.2d, v3.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e68dc69 // fmul v9.2d, v3.2d, v8.2d
+	VBIF V6.B16, V9.B16, V3.B16
+	WORD $0x6e64e4e6 // fcmge v6.2d, v7.2d, v4.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e68dc89 // fmul v9.2d, v4.2d, v8.2d
+	VBIF V6.B16, V9.B16, V4.B16
+	WORD $0x6e65e4e6 // fcmge v6.2d, v7.2d, v5.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e68dca9 // fmul v9.2d, v5.2d, v8.2d
+	VBIF V6.B16, V9.B16, V5.B16
+
+lanes2_1_activation_done:
+	// The gate.
+	MOVD 152(R0), R2
+	CMP $0, R2
+	BEQ lanes2_1_gate_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<3, R2, R2
+	MOVD 8(RSP), R4
+	MOVD 168(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F6
+	WORD $0x6e66e4e6 // fcmge v6.2d, v7.2d, v6.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V0.B16, V0.B16
+	CMP $1, R4
+	BLE lanes2_1_gate_done
+	MOVD 8(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F6
+	WORD $0x6e66e4e6 // fcmge v6.2d, v7.2d, v6.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V1.B16, V1.B16
+	CMP $2, R4
+	BLE lanes2_1_gate_done
+	MOVD 16(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F6
+	WORD $0x6e66e4e6 // fcmge v6.2d, v7.2d, v6.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V2.B16, V2.B16
+	CMP $3, R4
+	BLE lanes2_1_gate_done
+	MOVD 24(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F6
+	WORD $0x6e66e4e6 // fcmge v6.2d, v7.2d, v6.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V3.B16, V3.B16
+	CMP $4, R4
+	BLE lanes2_1_gate_done
+	MOVD 32(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F6
+	WORD $0x6e66e4e6 // fcmge v6.2d, v7.2d, v6.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V4.B16, V4.B16
+	CMP $5, R4
+	BLE lanes2_1_gate_done
+	MOVD 40(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F6
+	WORD $0x6e66e4e6 // fcmge v6.2d, v7.2d, v6.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V5.B16, V5.B16
+
+lanes2_1_gate_done:
+	// The residual.
+	MOVD 176(R0), R2
+	CMP $0, R2
+	BEQ lanes2_1_residual_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<3, R2, R2
+	MOVD 8(RSP), R4
+	MOVD 192(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F31
+	WORD $0x4e7fd400 // fadd v0.2d, v0.2d, v31.2d
+	CMP $1, R4
+	BLE lanes2_1_residual_done
+	MOVD 8(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F30
+	WORD $0x4e7ed421 // fadd v1.2d, v1.2d, v30.2d
+	CMP $2, R4
+	BLE lanes2_1_residual_done
+	MOVD 16(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F31
+	WORD $0x4e7fd442 // fadd v2.2d, v2.2d, v31.2d
+	CMP $3, R4
+	BLE lanes2_1_residual_done
+	MOVD 24(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F30
+	WORD $0x4e7ed463 // fadd v3.2d, v3.2d, v30.2d
+	CMP $4, R4
+	BLE lanes2_1_residual_done
+	MOVD 32(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F31
+	WORD $0x4e7fd484 // fadd v4.2d, v4.2d, v31.2d
+	CMP $5, R4
+	BLE lanes2_1_residual_done
+	MOVD 40(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ (R3), F30
+	WORD $0x4e7ed4a5 // fadd v5.2d, v5.2d, v30.2d
+
+lanes2_1_residual_done:
+	// The result.
+	MOVD 80(R0), R2
+	CMP $0, R2
+	BEQ lanes2_1_result_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<3, R2, R2
+	MOVD 8(RSP), R4
+	MOVD 96(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ F0, (R3)
+	CMP $1, R4
+	BLE lanes2_1_result_done
+	MOVD 8(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ F1, (R3)
+	CMP $2, R4
+	BLE lanes2_1_result_done
+	MOVD 16(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ F2, (R3)
+	CMP $3, R4
+	BLE lanes2_1_result_done
+	MOVD 24(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ F3, (R3)
+	CMP $4, R4
+	BLE lanes2_1_result_done
+	MOVD 32(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ F4, (R3)
+	CMP $5, R4
+	BLE lanes2_1_result_done
+	MOVD 40(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVQ F5, (R3)
+
+lanes2_1_result_done:
+	ADD $2, R5
+	B lanes2_1
+
+lanes2_1_done:
+
+lanes1_1:
+	MOVD 16(RSP), R3
+	SUB R5, R3
+	CMP $1, R3
+	BLT lanes1_1_done
+	ADD $64, RSP, R3
+	ADD R5<<3, R3, R25
+	VLD1R (R25), [V0.D2]
+	ADD $64, R25, R16
+	VLD1R (R16), [V1.D2]
+	ADD $128, R25, R16
+	VLD1R (R16), [V2.D2]
+	ADD $192, R25, R16
+	VLD1R (R16), [V3.D2]
+	ADD $256, R25, R16
+	VLD1R (R16), [V4.D2]
+	ADD $320, R25, R16
+	VLD1R (R16), [V5.D2]
+	// The bias.
+	MOVD 104(R0), R2
+	CMP $0, R2
+	BEQ lanes1_1_bias_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<3, R2, R2
+	VLD1R (R2), [V6.D2]
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+
+lanes1_1_bias_done:
+	// The addend.
+	MOVD 112(R0), R2
+	CMP $0, R2
+	BEQ lanes1_1_addend_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<3, R2, R2
+	MOVD 8(RSP), R4
+	MOVD 128(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	CMP $1, R4
+	BLE lanes1_1_addend_done
+	MOVD 8(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	CMP $2, R4
+	BLE lanes1_1_addend_done
+	MOVD 16(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	CMP $3, R4
+	BLE lanes1_1_addend_done
+	MOVD 24(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	CMP $4, R4
+	BLE lanes1_1_addend_done
+	MOVD 32(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	CMP $5, R4
+	BLE lanes1_1_addend_done
+	MOVD 40(R1), R3
+	MOVD 120(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+
+lanes1_1_addend_done:
+	VMOVI $0, V7.B16
+	// The activation.
+	MOVD 136(R0), R17
+	CMP $0, R17
+	BEQ lanes1_1_activation_done
+	MOVD 136(R0), R17
+	CMP $2, R17
+	BEQ lanes1_1_leaky
+	WORD $0x6e67e41f // fcmge v31.2d, v0.2d, v7.2d
+	WORD $0x4e67f41e // fmax v30.2d, v0.2d, v7.2d
+	VBIF V31.B16, V30.B16, V0.B16
+	WORD $0x6e67e43f // fcmge v31.2d, v1.2d, v7.2d
+	WORD $0x4e67f43e // fmax v30.2d, v1.2d, v7.2d
+	VBIF V31.B16, V30.B16, V1.B16
+	WORD $0x6e67e45f // fcmge v31.2d, v2.2d, v7.2d
+	WORD $0x4e67f45e // fmax v30.2d, v2.2d, v7.2d
+	VBIF V31.B16, V30.B16, V2.B16
+	WORD $0x6e67e47f // fcmge v31.2d, v3.2d, v7.2d
+	WORD $0x4e67f47e // fmax v30.2d, v3.2d, v7.2d
+	VBIF V31.B16, V30.B16, V3.B16
+	WORD $0x6e67e49f // fcmge v31.2d, v4.2d, v7.2d
+	WORD $0x4e67f49e // fmax v30.2d, v4.2d, v7.2d
+	VBIF V31.B16, V30.B16, V4.B16
+	WORD $0x6e67e4bf // fcmge v31.2d, v5.2d, v7.2d
+	WORD $0x4e67f4be // fmax v30.2d, v5.2d, v7.2d
+	VBIF V31.B16, V30.B16, V5.B16
+	B lanes1_1_activation_done
+
+lanes1_1_leaky:
+	ADD $144, R0, R16
+	VLD1R (R16), [V8.D2]
+	WORD $0x6e60e4e6 // fcmge v6.2d, v7.2d, v0.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e68dc09 // fmul v9.2d, v0.2d, v8.2d
+	VBIF V6.B16, V9.B16, V0.B16
+	WORD $0x6e61e4e6 // fcmge v6.2d, v7.2d, v1.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e68dc29 // fmul v9.2d, v1.2d, v8.2d
+	VBIF V6.B16, V9.B16, V1.B16
+	WORD $0x6e62e4e6 // fcmge v6.2d, v7.2d, v2.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e68dc49 // fmul v9.2d, v2.2d, v8.2d
+	VBIF V6.B16, V9.B16, V2.B16
+	WORD $0x6e63e4e6 // fcmge v6.2d, v7.2d, v3.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e68dc69 // fmul v9.2d, v3.2d, v8.2d
+	VBIF V6.B16, V9.B16, V3.B16
+	WORD $0x6e64e4e6 // fcmge v6.2d, v7.2d, v4.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e68dc89 // fmul v9.2d, v4.2d, v8.2d
+	VBIF V6.B16, V9.B16, V4.B16
+	WORD $0x6e65e4e6 // fcmge v6.2d, v7.2d, v5.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	WORD $0x6e68dca9 // fmul v9.2d, v5.2d, v8.2d
+	VBIF V6.B16, V9.B16, V5.B16
+
+lanes1_1_activation_done:
+	// The gate.
+	MOVD 152(R0), R2
+	CMP $0, R2
+	BEQ lanes1_1_gate_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<3, R2, R2
+	MOVD 8(RSP), R4
+	MOVD 168(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x6e66e4e6 // fcmge v6.2d, v7.2d, v6.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V0.B16, V0.B16
+	CMP $1, R4
+	BLE lanes1_1_gate_done
+	MOVD 8(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x6e66e4e6 // fcmge v6.2d, v7.2d, v6.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V1.B16, V1.B16
+	CMP $2, R4
+	BLE lanes1_1_gate_done
+	MOVD 16(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x6e66e4e6 // fcmge v6.2d, v7.2d, v6.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V2.B16, V2.B16
+	CMP $3, R4
+	BLE lanes1_1_gate_done
+	MOVD 24(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x6e66e4e6 // fcmge v6.2d, v7.2d, v6.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V3.B16, V3.B16
+	CMP $4, R4
+	BLE lanes1_1_gate_done
+	MOVD 32(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x6e66e4e6 // fcmge v6.2d, v7.2d, v6.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V4.B16, V4.B16
+	CMP $5, R4
+	BLE lanes1_1_gate_done
+	MOVD 40(R1), R3
+	MOVD 160(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x6e66e4e6 // fcmge v6.2d, v7.2d, v6.2d
+	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
+	VAND V6.B16, V5.B16, V5.B16
+
+lanes1_1_gate_done:
+	// The residual.
+	MOVD 176(R0), R2
+	CMP $0, R2
+	BEQ lanes1_1_residual_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<3, R2, R2
+	MOVD 8(RSP), R4
+	MOVD 192(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	CMP $1, R4
+	BLE lanes1_1_residual_done
+	MOVD 8(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	CMP $2, R4
+	BLE lanes1_1_residual_done
+	MOVD 16(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	CMP $3, R4
+	BLE lanes1_1_residual_done
+	MOVD 24(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	CMP $4, R4
+	BLE lanes1_1_residual_done
+	MOVD 32(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	CMP $5, R4
+	BLE lanes1_1_residual_done
+	MOVD 40(R1), R3
+	MOVD 184(R0), R16
+	MADD R16, R2, R3, R3
+	VLD1R (R3), [V6.D2]
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+
+lanes1_1_residual_done:
+	// The result.
+	MOVD 80(R0), R2
+	CMP $0, R2
+	BEQ lanes1_1_result_done
+	MOVD 32(RSP), R16
+	ADD R16, R2
+	ADD R5<<3, R2, R2
+	MOVD 8(RSP), R4
+	MOVD 96(R0), R1
+	MOVD 24(RSP), R16
+	ADD R16, R1
+	MOVD (R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVD F0, (R3)
+	CMP $1, R4
+	BLE lanes1_1_result_done
+	MOVD 8(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVD F1, (R3)
+	CMP $2, R4
+	BLE lanes1_1_result_done
+	MOVD 16(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVD F2, (R3)
+	CMP $3, R4
+	BLE lanes1_1_result_done
+	MOVD 24(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVD F3, (R3)
+	CMP $4, R4
+	BLE lanes1_1_result_done
+	MOVD 32(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVD F4, (R3)
+	CMP $5, R4
+	BLE lanes1_1_result_done
+	MOVD 40(R1), R3
+	MOVD 88(R0), R16
+	MADD R16, R2, R3, R3
+	FMOVD F5, (R3)
+
+lanes1_1_result_done:
+	ADD $1, R5
+	B lanes1_1
+
+lanes1_1_done:
+
+finished_1:
+	MOVD $1, R4
+	MOVD 72(R0), R16
+	MUL R16, R4
+	MOVD 40(RSP), R5
+	ADD R4, R5
+	MOVD R5, 40(RSP)
+	MOVD 32(RSP), R5
+	ADD $64, R5
+	MOVD R5, 32(RSP)
+	MOVD 16(RSP), R5
+	SUB $8, R5
+	MOVD R5, 16(RSP)
 	B panels_1
 
 done_1:
+	// Go on to the next rows.
+	MOVD 24(RSP), R5
+	ADD $48, R5
+	MOVD R5, 24(RSP)
+	MOVD 8(RSP), R5
+	SUB $6, R5
+	MOVD R5, 8(RSP)
+	CMP $0, R5
+	BGT tile
 	RET
 
 // func transpose_f64_neon(args *abi.ProductArgs)
 TEXT ·transpose_f64_neon(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD 8(R0), R6
-	MOVD 24(R0), R3
-	MOVD 32(R0), R2
-	MOVD (R0), R4
+	MOVD 32(R0), R4
+	MOVD 56(R0), R2
+	MOVD 8(R0), R5
+	MOVD 24(R0), R8
 
 square:
-	FMOVQ (R4), F0
-	ADD R6, R4, R26
+	FMOVQ (R8), F0
+	ADD R4, R8, R26
 	FMOVQ (R26), F1
 	VZIP2 V1.D2, V0.D2, V3.D2
 	VZIP1 V1.D2, V0.D2, V2.D2
-	FMOVQ F2, (R3)
-	FMOVQ F3, 64(R3)
-	ADD $16, R4
-	ADD $128, R3
-	SUBS $2, R2
+	FMOVQ F2, (R2)
+	FMOVQ F3, 64(R2)
+	ADD $16, R8
+	ADD $128, R2
+	SUBS $2, R5
 	BGT square
 	RET

@@ -3,7 +3,10 @@
 
 package generated
 
-import "github.com/edgewise/edgewise/internal/core/abi"
+import (
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+)
 
 // HasAssembly is false in a build that has only the portable code.
 const HasAssembly = true
@@ -11,17 +14,19 @@ const HasAssembly = true
 func product_f32_avx2(args *abi.ProductArgs)
 func transpose_f32_avx2(args *abi.ProductArgs)
 func product_f32_avx512(args *abi.ProductArgs)
+func product_bf16_avx512(args *abi.ProductArgs)
+func round_to_bf16_avx512(args *abi.ProductArgs)
 func product_f64_avx2(args *abi.ProductArgs)
 func transpose_f64_avx2(args *abi.ProductArgs)
 func product_f64_avx512(args *abi.ProductArgs)
 
-// Products holds MatMul's inner loops, by type and instruction set.
-var Products = [...][abi.NumISAs]abi.ProductCode{
-	{
+// Products holds the code of matrix products, by type and instruction set.
+var Products = [2][abi.NumISAs]abi.ProductCode{
+	dtype.F32: {
 		abi.AVX2:   {Multiply: product_f32_avx2, Transpose: transpose_f32_avx2, TransposedBytes: 32},
-		abi.AVX512: {Multiply: product_f32_avx512, Transpose: transpose_f32_avx2, TransposedBytes: 32},
+		abi.AVX512: {Multiply: product_f32_avx512, Transpose: transpose_f32_avx2, TransposedBytes: 32, MultiplyBF16: product_bf16_avx512, RoundToBF16: round_to_bf16_avx512},
 	},
-	{
+	dtype.F64: {
 		abi.AVX2:   {Multiply: product_f64_avx2, Transpose: transpose_f64_avx2, TransposedBytes: 32},
 		abi.AVX512: {Multiply: product_f64_avx512, Transpose: transpose_f64_avx2, TransposedBytes: 32},
 	},

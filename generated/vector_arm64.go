@@ -3,7 +3,10 @@
 
 package generated
 
-import "github.com/edgewise/edgewise/internal/core/abi"
+import (
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+)
 
 // HasAssembly is false in a build that has only the portable code.
 const HasAssembly = true
@@ -13,12 +16,12 @@ func transpose_f32_neon(args *abi.ProductArgs)
 func product_f64_neon(args *abi.ProductArgs)
 func transpose_f64_neon(args *abi.ProductArgs)
 
-// Products holds MatMul's inner loops, by type and instruction set.
-var Products = [...][abi.NumISAs]abi.ProductCode{
-	{
+// Products holds the code of matrix products, by type and instruction set.
+var Products = [2][abi.NumISAs]abi.ProductCode{
+	dtype.F32: {
 		abi.NEON: {Multiply: product_f32_neon, Transpose: transpose_f32_neon, TransposedBytes: 16},
 	},
-	{
+	dtype.F64: {
 		abi.NEON: {Multiply: product_f64_neon, Transpose: transpose_f64_neon, TransposedBytes: 16},
 	},
 }

@@ -3,15 +3,18 @@
 
 package generated
 
-import "github.com/edgewise/edgewise/internal/core/abi"
+import (
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/dtype"
+)
 
 // HasAssembly is false in a build that has only the portable code.
 const HasAssembly = false
 
-// Products holds MatMul's inner loops, by type and instruction set.
-var Products = [...][abi.NumISAs]abi.ProductCode{
-	{},
-	{},
+// Products holds the code of matrix products, by type and instruction set.
+var Products = [2][abi.NumISAs]abi.ProductCode{
+	dtype.F32: {},
+	dtype.F64: {},
 }
 
 var (
