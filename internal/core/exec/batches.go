@@ -11,7 +11,7 @@ type batches struct {
 	*pass
 	heads int
 	// keys holds each position's row of the table, and order each task's positions sorted by key.
-	// Both are absent for a shared matrix.
+	// Both are absent for a shared matrix, and order is also absent if the keys come sorted.
 	keys, order index.List
 	// keyOffsets groups all positions by key, and so tells which matrices are used.
 	keyOffsets index.List

@@ -73,7 +73,9 @@ func (m *outer) pick(from *Buffer, w *worker, t *sched.Task, b batch, columns in
 	first := unsafe.Add(from.row(w, t, t.Begin), b.head*columns*size)
 	picked := packing.Source{Type: m.wide, Rows: b.end - b.first, Columns: columns}
 	picked.View = packing.Matrix{Base: first, RowStride: from.stride, ColumnStride: size}
-	if !m.order.Absent() {
+	if m.order.Absent() {
+		picked.View = picked.View.From(b.first-t.Begin, 0)
+	} else {
 		picked.Picks = m.order.Range(b.first, b.end)
 		picked.Origin = t.Begin
 	}

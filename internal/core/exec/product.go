@@ -120,6 +120,8 @@ func (m *product) multiply(w *worker, t *sched.Task) {
 	}
 	if !m.keys.Absent() {
 		p.Keys = m.keys.Range(t.Begin, t.End)
+	}
+	if !m.order.Absent() {
 		p.Order = m.order.Range(t.Begin, t.End)
 		p.Origin = t.Begin
 	}

@@ -12,7 +12,7 @@ func (w *Worker) multiplyByKey(p *Product) {
 	if b.order.Absent() {
 		b = batch{order: w.sorter.byKey(p.Keys, p.Rows)}
 	}
-	keyAt := func(place int) int { return p.Keys.At(b.order.At(place) - b.origin) }
+	keyAt := func(place int) int { return p.Keys.At(b.order.Map(place) - b.origin) }
 	for b.end < p.Rows {
 		b.first = b.end
 		b.key = keyAt(b.first)
@@ -29,15 +29,20 @@ type sorter struct {
 	starts []int
 }
 
-// byKey lists the first rows in the order of their keys.
+// byKey lists the first rows in the order of their keys. The list is absent if they are in that order already.
 func (s *sorter) byKey(keys index.List, rows int) index.List {
 	// A counting sort takes a step for each key, which must not be far more than the rows.
 	const mostKeysPerRow = 16
 	s.order = slices.Grow(s.order[:0], rows)[:rows]
 	greatest := 0
+	isSorted := true
 	for row := range rows {
 		s.order[row] = int64(row)
+		isSorted = isSorted && keys.At(row) >= greatest
 		greatest = max(greatest, keys.At(row))
+	}
+	if isSorted {
+		return index.List{}
 	}
 	if greatest/mostKeysPerRow >= rows {
 		slices.SortFunc(s.order, func(a, b int64) int { return keys.At(int(a)) - keys.At(int(b)) })
