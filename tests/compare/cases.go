@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/workload"
@@ -13,25 +15,42 @@ import (
 	"github.com/edgewise/edgewise/ndarray"
 )
 
-// peer is a library to compare with, and the Python environment that has it.
-type peer struct{ name, env string }
+// peer is a library to compare with, and the process that runs it.
+type peer struct {
+	name string
+	process
+	// export ends the name of the file that the peer runs, if it needs one.
+	export string
+}
+
+func inTorch(name string) peer { return peer{name: name, process: process{env: "torch"}} }
 
 var (
-	fbgemm      = peer{"FBGEMM", "torch"}
-	pytorch     = peer{"PyTorch", "torch"}
-	mkl         = peer{"MKL", "torch"}
-	torchSparse = peer{"torch_sparse", "torch"}
-	graphBLAS   = peer{"GraphBLAS", "torch"}
-	scipy       = peer{"SciPy", "torch"}
-	numpy       = peer{"NumPy", "torch"}
-	pandas      = peer{"pandas", "torch"}
-	dgl         = peer{"DGL", "dgl"}
+	fbgemm      = inTorch("FBGEMM")
+	pytorch     = inTorch("PyTorch")
+	mkl         = inTorch("MKL")
+	torchSparse = inTorch("torch_sparse")
+	graphBLAS   = inTorch("GraphBLAS")
+	scipy       = inTorch("SciPy")
+	numpy       = inTorch("NumPy")
+	pandas      = inTorch("pandas")
+	dgl         = peer{name: "DGL", process: process{env: "dgl"}}
 	// PyG takes its graph as pairs, as a SparseTensor, or from its neighbour sampler.
-	pyg, pygSparse, pygSampler = peer{"PyG", "torch"}, peer{"PyG sparse", "torch"}, peer{"PyG sampler", "torch"}
+	pyg, pygSparse, pygSampler = inTorch("PyG"), inTorch("PyG sparse"), inTorch("PyG sampler")
 	// torch.compile takes PyG's own scatter, or else stops at segment_csr.
-	pygCompiled, pygCompiledCSR = peer{"PyG compiled", "torch"}, peer{"PyG compiled, CSR", "torch"}
+	pygCompiled, pygCompiledCSR = inTorch("PyG compiled"), inTorch("PyG compiled, CSR")
 	// Our trainer multiplies only the nonzero features, so PyG may too. Its GraphSAGE cannot.
-	pygSparseFeatures = peer{"PyG sparse features", "torch"}
+	pygSparseFeatures = inTorch("PyG sparse features")
+	// Autocast multiplies in bfloat16.
+	pygAutocast       = inTorch("PyG autocast")
+	pygSparseAutocast = inTorch("PyG sparse autocast")
+
+	// On a small graph, a peer may be faster with one thread.
+	pygSerial  = peer{name: "PyG, one thread", process: process{env: "torch", isSerial: true}}
+	aoti       = peer{"AOTInductor", pyg.process, "aoti.pt2"}
+	aotiSerial = peer{"AOTInductor, one thread", pygSerial.process, "serial.aoti.pt2"}
+	onnx       = peer{"ONNX Runtime", process{env: "torch", isONNX: true}, "onnx"}
+	onnxSerial = peer{"ONNX Runtime, one thread", pygSerial.process, "onnx"}
 
 	everyone = []peer{fbgemm, pytorch, mkl, torchSparse, graphBLAS, dgl}
 	// MKL's product only sums. GraphBLAS has no mean, no gradients and no bfloat16.
@@ -62,7 +81,37 @@ type benchCase struct {
 	// script is the peers' module.
 	script                  string
 	needsCora, weighsMemory bool
+	// tolerance, if set, is how far a peer's results may lie from ours, relative to their norm.
+	tolerance float64
+	// turn and calls, if set, are the least time and the least number of calls in a contestant's turn.
+	turn  time.Duration
+	calls int
+
+	// forms take the place of prepare in a case with requests, which have about so many nodes.
+	forms []form
+	nodes int
+	// isDetailed adds the garbage of each form and the time of each peer to the report.
+	isDetailed bool
+	// row and column, if set, place the case in its group's grid.
+	row, column string
 }
+
+func (c benchCase) turnLength() time.Duration { return cmp.Or(c.turn, 120*time.Millisecond) }
+
+// checkDistance fails if a contestant's results lie too far from ours.
+func (c benchCase) checkDistance(name string, distance float64) error {
+	// A peer may break a tie differently, or accumulate in bfloat16.
+	tolerance := cmp.Or(c.tolerance, 1e-3)
+	if c.DType == ndarray.BF16 {
+		tolerance = bf16Tolerance
+	}
+	if distance > tolerance {
+		return fmt.Errorf("%s's result differs from ours by %.2g of its norm", name, distance)
+	}
+	return nil
+}
+
+const bf16Tolerance = 5e-2
 
 // isLargeOn reports whether the peers should end after the case, since they never give memory back.
 func (c benchCase) isLargeOn(spec synthetic.Spec) bool {
@@ -74,16 +123,31 @@ func (c benchCase) isLargeOn(spec synthetic.Spec) bool {
 
 // group is a table of cases that bring their own inputs.
 type group struct {
+	// name selects the group on the command line.
+	name          string
 	title, script string
 	cases         []benchCase
-	// hasMean adds the geometric mean of the cases.
+	// columns, if set, take the place of the one that compares us with the fastest peer.
+	columns []column
+	// hasMean adds the geometric mean of each column, and its weakest cell.
 	hasMean bool
+	// alsoWithout, if set, starts the names of peers without which those two rows are given again.
+	alsoWithout string
 }
 
+// A column compares one of our contestants with another contestant, or else with the fastest peer.
+type column struct{ title, contestant, against string }
+
+// kernelGroup is the name that selects the kernels, which run on each of the graphs.
+const kernelGroup = "kernels"
+
 func groups() []group {
-	return []group{{title: "Dense operations, in f32", script: "kernels", cases: denseCases},
+	return []group{
+		requestGroup(), callerGroup(), plainGroup(), autocastGroup(), gradientGroup(),
+		{name: "dense", title: "Dense operations, in f32", script: "kernels", cases: denseCases},
 		messageGroup(abi.Forward, "forward"), messageGroup(abi.GradBoth, "backward"),
-		modelGroup(), exportedGroup(), threeLayerGroup(), reorderGroup(), trainingGroup(), fileGroup, commandGroup}
+		modelGroup(), exportedGroup(), threeLayerGroup(), reorderGroup(), trainingGroup(), fileGroup, commandGroup,
+	}
 }
 
 // buildGraph stands for graph.New in place of a kernel.

@@ -9,7 +9,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/graph"
@@ -22,8 +22,6 @@ import (
 
 const (
 	us = "Edgewise"
-	// turn is how long a contestant repeats its call in one round.
-	turn = 120 * time.Millisecond
 	// A peer that is this much slower than the fastest in the first round sits out the others.
 	hopeless = 2.0
 )
@@ -31,10 +29,13 @@ const (
 // cell holds the median seconds of each contestant, for one case on one graph.
 type cell map[string]float64
 
-func (c cell) fastestPeer() string {
+func (c cell) fastestPeer() string { return c.fastest(false) }
+
+// fastest returns the fastest of our contestants, whose names start with ours, or else of the others.
+func (c cell) fastest(isOurs bool) string {
 	fastest := ""
 	for name, seconds := range c {
-		if name != us && (fastest == "" || seconds < c[fastest]) {
+		if strings.HasPrefix(name, us) == isOurs && (fastest == "" || seconds < c[fastest]) {
 			fastest = name
 		}
 	}
@@ -52,7 +53,11 @@ type edges struct {
 // arena runs the cases of one graph.
 type arena struct {
 	settings
-	servers map[string]*server
+	// scratch is a folder for this run's scripts and programs.
+	scratch string
+	servers map[process]*server
+	// versions holds the versions of the peers in each environment.
+	versions map[string]string
 	// contestant is the process of a delegated case. It ends with the case.
 	contestant *server
 	// remarks holds what else was measured of a case.
@@ -61,21 +66,28 @@ type arena struct {
 	rivals map[string]func() error
 }
 
-func (a *arena) server(ctx context.Context, env string) (s *server, err error) {
-	if a.servers[env] == nil {
-		if s, err = a.startServer(ctx, env); err != nil {
-			return nil, err
-		}
-		a.servers[env] = s
+func (a *arena) server(ctx context.Context, p process) (*server, error) {
+	if s := a.servers[p]; s != nil {
+		return s, nil
 	}
-	return a.servers[env], nil
+	s, err := a.startServer(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	a.servers[p] = s
+	if p == requestServer || a.versions[p.env] != "" {
+		return s, nil
+	}
+	answer, err := s.ask(exchange.Request{Action: "versions"})
+	a.versions[p.env] = answer.Versions
+	return s, err
 }
 
 // close ends the Python processes, which never give memory back.
 func (a *arena) close() (err error) {
-	for env, s := range a.servers {
+	for p, s := range a.servers {
 		err = errors.Join(err, s.stop())
-		delete(a.servers, env)
+		delete(a.servers, p)
 	}
 	return err
 }
@@ -104,10 +116,10 @@ func (a *arena) measure(ctx context.Context, c benchCase) (result cell, err erro
 		medians[name] = append(medians[name], median(seconds)/float64(max(prepared.Repeats, 1)))
 		result[name] = median(medians[name])
 	}
-	if len(a.rivals) > 0 {
-		return result, a.takeTurns(ours, nil, result, note)
+	if len(c.peers) == 0 {
+		return result, cmp.Or(a.takeTurns(c, ours, nil, result, note), a.forget(false))
 	}
-	together := max(len(c.peers), 1)
+	together := len(c.peers)
 	if c.isHeavy {
 		together = 1
 	}
@@ -117,7 +129,7 @@ func (a *arena) measure(ctx context.Context, c benchCase) (result cell, err erro
 				return nil, err
 			}
 		}
-		if err := cmp.Or(a.takeTurns(ours, peers, result, note), a.forget(c.isHeavy)); err != nil {
+		if err := cmp.Or(a.takeTurns(c, ours, peers, result, note), a.forget(c.isHeavy)); err != nil {
 			return nil, err
 		}
 	}
@@ -127,9 +139,9 @@ func (a *arena) measure(ctx context.Context, c benchCase) (result cell, err erro
 // A timer repeats a call for one turn, and returns the seconds that the calls took.
 type timer func() ([]float64, error)
 
-func timerOf(call func() error) timer {
+func (c benchCase) timerOf(call func() error) timer {
 	return func() ([]float64, error) {
-		times, err := workload.Repeat(1, turn, call)
+		times, err := workload.Repeat(max(c.calls, 1), c.turnLength(), call)
 		if err != nil {
 			return nil, err
 		}
@@ -138,28 +150,34 @@ func timerOf(call func() error) timer {
 }
 
 // prepareOurs prepares Edgewise's side of a case, and lets its autotuners settle as the peers may finish compiling.
-func (a *arena) prepareOurs(ctx context.Context, c benchCase, folder string) (timer, exchange.Reply, error) {
+func (a *arena) prepareOurs(ctx context.Context, c benchCase, folder string) (map[string]timer, exchange.Reply, error) {
+	if len(c.forms) > 0 {
+		return a.prepareForms(ctx, c, folder)
+	}
 	if c.delegate != nil {
 		prepared, err := c.delegate(ctx, a, c, folder)
-		return func() ([]float64, error) {
-			answer, err := a.askContestant(ctx, c, exchange.Request{Action: "time", Seconds: turn.Seconds()})
+		takeTurn := func() ([]float64, error) {
+			answer, err := a.askContestant(ctx, c, exchange.Request{Action: "time", Seconds: c.turnLength().Seconds()})
 			return answer.Seconds, err
-		}, prepared, err
+		}
+		return map[string]timer{us: takeTurn}, prepared, err
 	}
 	ours, nodes, err := c.prepare(ctx, a, c, folder)
-	for _, call := range append(slices.Collect(maps.Values(a.rivals)), ours) {
+	calls := maps.Clone(a.rivals)
+	calls[us] = ours
+	timers := map[string]timer{}
+	for name, call := range calls {
 		if err == nil {
 			err = workload.Settle(call)
 		}
+		timers[name] = c.timerOf(call)
 	}
-	return timerOf(ours), exchange.Reply{Nodes: nodes}, err
+	return timers, exchange.Reply{Nodes: nodes}, err
 }
 
-func (a *arena) takeTurns(ours timer, peers []peer, result cell, note func(name string, seconds []float64)) error {
-	timers := map[string]timer{us: ours}
-	for name, call := range a.rivals {
-		timers[name] = timerOf(call)
-	}
+func (a *arena) takeTurns(
+	c benchCase, timers map[string]timer, peers []peer, result cell, note func(name string, seconds []float64),
+) error {
 	for round := range a.rounds {
 		for name, takeTurn := range timers {
 			seconds, err := takeTurn()
@@ -172,7 +190,8 @@ func (a *arena) takeTurns(ours timer, peers []peer, result cell, note func(name 
 			if round > 0 && p != dgl && result[p.name] > hopeless*result[result.fastestPeer()] {
 				continue
 			}
-			answer, err := a.servers[p.env].ask(exchange.Request{Action: "time", Peer: p.name, Seconds: turn.Seconds()})
+			turn := exchange.Request{Action: "time", Peer: p.name, Seconds: c.turnLength().Seconds(), Calls: c.calls}
+			answer, err := a.servers[p.process].ask(turn)
 			if err != nil {
 				return err
 			}
@@ -200,16 +219,20 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 // prepareKernel is benchCase.prepare for a kernel on this graph.
 func (e edges) prepareKernel(ctx context.Context, a *arena, c benchCase, folder string) (call func() error, nodes int, err error) {
 	g, err := graph.New(e.Nodes, e.src, e.dst)
-	if err := cmp.Or(err, exchange.SaveEdges(folder, e.src, e.dst)); err != nil {
+	if err != nil {
 		return nil, 0, err
 	}
-	files := map[string]*ndarray.Array{}
 	if c.Kernel == buildGraph {
-		files["result0"], err = ndarray.From([]float64{float64(g.NumEdges())})
-		return func() error {
+		count, err := ndarray.From([]float64{float64(g.NumEdges())})
+		if err != nil {
+			return nil, 0, err
+		}
+		call = func() error {
 			_, err := graph.New(e.Nodes, e.src, e.dst)
 			return err
-		}, e.Nodes, cmp.Or(err, exchange.Save(folder, files))
+		}
+		files := map[string]*ndarray.Array{"result0": count}
+		return call, e.Nodes, cmp.Or(exchange.SaveEdges(folder, e.src, e.dst), exchange.Save(folder, files))
 	}
 
 	run, err := c.Prepare(ctx, g, edgewise.Threads(a.threads))
@@ -219,20 +242,27 @@ func (e edges) prepareKernel(ctx context.Context, a *arena, c benchCase, folder 
 	if err != nil {
 		return nil, 0, err
 	}
+	return func() error { return run.Do(ctx) }, e.Nodes, e.save(folder, run)
+}
+
+// save leaves the edges in the folder, with the operands and the results of a kernel that has run.
+func (e edges) save(folder string, run *workload.Run) error {
+	files := map[string]*ndarray.Array{}
 	results := []*ndarray.Array{run.Out}
 	if run.GradOut != nil {
-		files["grad_out"], results = run.GradOut, run.Grads
+		files["grad_out"] = run.GradOut
+		results = run.Grads
 	}
 	for prefix, arrays := range map[string][]*ndarray.Array{"operand": run.Operands, "result": results} {
 		for i, array := range arrays {
 			files[fmt.Sprint(prefix, i)] = array
 		}
 	}
-	return func() error { return run.Do(ctx) }, e.Nodes, exchange.Save(folder, files)
+	return cmp.Or(exchange.SaveEdges(folder, e.src, e.dst), exchange.Save(folder, files))
 }
 
 func (a *arena) preparePeer(ctx context.Context, c benchCase, nodes int, p peer, folder string) error {
-	s, err := a.server(ctx, p.env)
+	s, err := a.server(ctx, p.process)
 	if err != nil {
 		return err
 	}
@@ -241,6 +271,7 @@ func (a *arena) preparePeer(ctx context.Context, c benchCase, nodes int, p peer,
 		Group:    c.script,
 		Peer:     p.name,
 		Folder:   folder,
+		Exports:  a.exports(),
 		Kernel:   c.Kernel,
 		Nodes:    nodes,
 		BFloat:   c.DType == ndarray.BF16,
@@ -249,13 +280,5 @@ func (a *arena) preparePeer(ctx context.Context, c benchCase, nodes int, p peer,
 	if err != nil {
 		return err
 	}
-	// A peer may break a tie differently, or accumulate in bfloat16.
-	tolerance := 1e-3
-	if c.DType == ndarray.BF16 {
-		tolerance = 5e-2
-	}
-	if answer.Distance > tolerance {
-		return fmt.Errorf("%s's result differs from ours by %.2g of its norm", p.name, answer.Distance)
-	}
-	return nil
+	return c.checkDistance(p.name, answer.Distance)
 }

@@ -20,6 +20,7 @@ var commandCases = map[string]func(context.Context, *commandRun) (result cell, r
 }
 
 var commandGroup = group{
+	name:  "commands",
 	title: "The command on a folder of users, movies and ratings",
 	cases: []benchCase{{name: recommenderCase}, {name: joiningCase}},
 }
@@ -48,7 +49,7 @@ func (a *arena) measureCase(ctx context.Context, c benchCase) (result cell, err 
 	defer func() { err = errors.Join(err, os.RemoveAll(run.folder)) }()
 	if run.edgewise == "" {
 		run.edgewise = filepath.Join(run.folder, "edgewise")
-		const command = "github.com/edgewise/edgewise/cmd/edgewise"
+		const command = module + "/cmd/edgewise"
 		if _, err := run.output(exec.CommandContext(ctx, "go", "build", "-o", run.edgewise, command)); err != nil {
 			return nil, err
 		}
@@ -57,7 +58,7 @@ func (a *arena) measureCase(ctx context.Context, c benchCase) (result cell, err 
 	if result, a.remarks[c.name], err = compare(ctx, run); err != nil {
 		return nil, err
 	}
-	_, err = a.server(ctx, pyg.env) // The report asks a server for the peers' versions.
+	_, err = a.server(ctx, pyg.process) // The report asks a server for the peers' versions.
 	return result, err
 }
 

@@ -18,7 +18,7 @@ import (
 
 const weighted = "weighted"
 
-var fileGroup = group{title: "Reading a CSV of retail's 12 M edges", script: "files", cases: []benchCase{
+var fileGroup = group{name: "files", title: "Reading a CSV of retail's 12 M edges", script: "files", cases: []benchCase{
 	{name: "edge list", peers: []peer{pandas}, prepare: prepareReading},
 	{name: "edge list with weights", Case: workload.Case{Kernel: weighted}, peers: []peer{pandas}, prepare: prepareReading},
 }}

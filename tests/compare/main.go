@@ -1,7 +1,9 @@
 // Compare measures Edgewise side by side with DGL, PyTorch, MKL, FBGEMM,
-// torch_sparse, GraphBLAS, PyG, SciPy and pandas, which it installs with micromamba on first use.
+// torch_sparse, GraphBLAS, PyG, ONNX Runtime, AOTInductor, SciPy and pandas,
+// which it installs with micromamba on first use.
 //
 //	go run ./tests/compare -graphs small,citation -cases copy_u_max
+//	go run ./tests/compare -groups requests,gradients
 package main
 
 import (
@@ -23,13 +25,15 @@ import (
 )
 
 type settings struct {
-	graphs          []synthetic.Spec
-	cases           []benchCase
-	groups          []group
-	rounds, threads int
-	envs, out, cora string
-	inferFrom       string
-	hugePages       bool
+	graphs                []synthetic.Spec
+	cases                 []benchCase
+	groups                []group
+	rounds, threads       int
+	envs, work, out, cora string
+	inferFrom             string
+	// without selects the peers that are left out.
+	without   *regexp.Regexp
+	hugePages bool
 }
 
 func main() {
@@ -48,11 +52,14 @@ func main() {
 
 func parseFlags() (s settings, err error) {
 	graphs := flag.String("graphs", "small,citation,social,retail", "graphs to run on")
+	names := flag.String("groups", strings.Join(groupNames(), ","), "groups of cases to run")
+	without := flag.String("without", "^$", "regular expression that selects peers to leave out")
 	pattern := flag.String("cases", "", "regular expression that selects cases by name")
 	widths := flag.String("widths", "", "widths at which to take copy_u_sum, in place of the usual kernels")
 	flag.IntVar(&s.rounds, "rounds", 5, "turns that each contestant gets")
 	flag.IntVar(&s.threads, "threads", runtime.GOMAXPROCS(0), "threads for everyone")
 	flag.StringVar(&s.envs, "envs", filepath.Join(".cache", "peers"), "folder of the Python environments")
+	flag.StringVar(&s.work, "work", filepath.Join(".cache", "work"), "folder that keeps exported and compiled models")
 	flag.StringVar(&s.out, "out", filepath.Join(".cache", "compare"), "folder for comparison.md and comparison.svg")
 	flag.BoolVar(&s.hugePages, "peer-huge-pages", true, "make glibc give the peers huge pages, as Edgewise's arrays have")
 	flag.StringVar(&s.cora, "cora", "", "folder of the Cora data set, without which its cases are left out")
@@ -70,14 +77,32 @@ func parseFlags() (s settings, err error) {
 	if err != nil {
 		return s, err
 	}
+	s.without, err = regexp.Compile(*without)
+	if err != nil {
+		return s, err
+	}
+	chosen := strings.Split(*names, ",")
+	for _, name := range chosen {
+		if !slices.Contains(groupNames(), name) {
+			return s, fmt.Errorf("unknown group %q, want some of %s", name, strings.Join(groupNames(), ", "))
+		}
+	}
 	unselected := func(c benchCase) bool { return !selects.MatchString(c.name) || c.needsCora && s.cora == "" }
 	if s.cases = slices.DeleteFunc(slices.Clone(cases), unselected); *widths != "" {
 		if s.cases, err = casesAt(*widths); err != nil {
 			return s, err
 		}
 	}
+	if !slices.Contains(chosen, kernelGroup) {
+		s.cases = nil
+	}
 	for _, g := range groups() {
-		if g.cases = slices.DeleteFunc(slices.Clone(g.cases), unselected); len(g.cases) > 0 && *widths == "" {
+		g.cases = slices.DeleteFunc(slices.Clone(g.cases), unselected)
+		for i, c := range g.cases {
+			g.cases[i].script = g.script
+			g.cases[i].peers = slices.DeleteFunc(slices.Clone(c.peers), s.leavesOut)
+		}
+		if len(g.cases) > 0 && *widths == "" && slices.Contains(chosen, g.name) {
 			s.groups = append(s.groups, g)
 		}
 	}
@@ -87,37 +112,76 @@ func parseFlags() (s settings, err error) {
 	if len(s.cases)+len(s.groups) == 0 || s.rounds < 1 || s.threads < 1 {
 		return s, errors.New("nothing to run: want a case that matches, and at least one round and thread")
 	}
+	s.work, err = filepath.Abs(s.work)
+	if err != nil {
+		return s, err
+	}
 	s.envs, err = filepath.Abs(s.envs)
 	return s, err
 }
 
+func (s settings) leavesOut(p peer) bool { return s.without.MatchString(p.name) }
+
+func groupNames() []string {
+	names := []string{kernelGroup}
+	for _, g := range groups() {
+		names = append(names, g.name)
+	}
+	return names
+}
+
 func run(ctx context.Context, s settings) (err error) {
-	a := &arena{settings: s, servers: map[string]*server{}, remarks: map[string]string{}}
-	r := report{settings: s, cells: map[string][]cell{}, versions: map[string]string{}, remarks: a.remarks}
-	defer func() { err = cmp.Or(err, a.close()) }()
+	a := &arena{
+		settings: s, servers: map[process]*server{}, versions: map[string]string{}, remarks: map[string]string{},
+	}
+	r := report{settings: s, cells: map[string][]cell{}, versions: a.versions, remarks: a.remarks}
+	a.scratch, err = os.MkdirTemp("", "edgewise-compare")
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, a.close(), os.RemoveAll(a.scratch)) }()
+	if err := os.CopyFS(a.scratch, peerScripts); err != nil {
+		return err
+	}
+	if err := a.makeExports(ctx); err != nil {
+		return err
+	}
+	if err := a.buildRequestServer(ctx); err != nil {
+		return err
+	}
 	done, total := 0, len(s.graphs)*len(s.cases)
 	for _, g := range s.groups {
 		total += len(g.cases)
 	}
-	measure := func(c benchCase, graph string, isLarge bool) error {
+	log.Printf("timing %d cells", total)
+	measure := func(c benchCase, place string, isLarge bool) error {
+		done++
 		result, err := a.measureCase(ctx, c)
 		if err != nil {
-			return fmt.Errorf("%s %s: %w", graph, c.name, err)
+			return fmt.Errorf("%s %s: %w", place, c.name, err)
 		}
 		r.cells[c.name] = append(r.cells[c.name], result)
-		done++
-		log.Printf("%3d/%d %-8s %-42s %s", done, total, graph, c.name, result)
-		if err := r.noteVersions(a); err != nil || !isLarge {
-			return err
+		log.Printf("%3d/%d %-8s %-42s %s", done, total, place, c.name, result)
+		if !isLarge {
+			return nil
 		}
 		return a.close()
 	}
+	// A group's case that fails costs only its own row of the report.
+	var failures []error
 	for _, g := range s.groups {
 		for _, c := range g.cases {
-			c.script = g.script
-			if err := measure(c, "", c.weighsMemory || g.hasMean); err != nil {
-				return err
+			err := measure(c, g.name, c.weighsMemory)
+			if ctx.Err() != nil {
+				return ctx.Err()
 			}
+			if err != nil {
+				log.Print(err)
+				failures = append(failures, err, a.close())
+			}
+		}
+		if err := a.close(); err != nil {
+			return err
 		}
 	}
 	for _, spec := range s.graphs {
@@ -131,5 +195,5 @@ func run(ctx context.Context, s settings) (err error) {
 			}
 		}
 	}
-	return r.write()
+	return errors.Join(append(failures, r.write())...)
 }

@@ -95,7 +95,10 @@ func drawBlock[T float32 | float64](b block, seed uint64) (*ndarray.Array, []T, 
 }
 
 func messageGroup(pass abi.Pass, word string) group {
-	g := group{title: "Custom messages on citation at width 64, " + word, script: "messages", hasMean: true}
+	g := group{
+		name: "messages-" + word, title: "Custom messages on citation at width 64, " + word,
+		script: "messages", hasMean: true,
+	}
 	for _, m := range customKernels {
 		prepare := func(_ context.Context, a *arena, c benchCase, folder string) (func() error, int, error) {
 			call, files, err := m.bind(c.Pass, a.threads)

@@ -13,7 +13,7 @@ import (
 )
 
 func modelGroup() group {
-	g := group{title: "Whole models", script: "models"}
+	g := group{name: "models", title: "Whole models", script: "models"}
 	add := func(action string, kind nn.Kind, c benchCase) {
 		c.Kernel = action + " " + string(kind)
 		c.delegate = func(ctx context.Context, a *arena, c benchCase, folder string) (exchange.Reply, error) {

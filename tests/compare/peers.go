@@ -22,7 +22,8 @@ var peerScripts embed.FS
 var environments = map[string][]string{
 	"dgl": {"python=3.11", "dgl=2.3.0=py311*", "torchdata<0.10"},
 	"torch": {"python=3.11", "pytorch-cpu=2.8", "pytorch_sparse", "pytorch_scatter", "pytorch_geometric",
-		"python-graphblas", "scipy", "safetensors", "pandas", "pyarrow", "scikit-learn"},
+		"python-graphblas", "scipy", "safetensors", "pandas", "pyarrow", "scikit-learn",
+		"onnx", "onnxscript", "onnxruntime=*=*cpu*"},
 	// conda-forge builds pyg-lib for no later PyTorch.
 	"pyglib": {"python=3.11", "pytorch-cpu=2.7", "pyg-lib", "pytorch_sparse", "pytorch_geometric",
 		"pandas", "pyarrow", "scikit-learn", "safetensors"},
@@ -30,13 +31,8 @@ var environments = map[string][]string{
 
 // python returns an environment's interpreter, and a folder with the scripts.
 func (a *arena) python(ctx context.Context, env string) (interpreter, scripts string, err error) {
-	if interpreter, err = install(ctx, a.envs, env); err == nil {
-		err = os.RemoveAll(filepath.Join(a.envs, env, "scripts"))
-	}
-	if err == nil {
-		err = os.CopyFS(filepath.Join(a.envs, env, "scripts"), peerScripts)
-	}
-	return interpreter, filepath.Join(a.envs, env, "scripts", "python"), err
+	interpreter, err = install(ctx, a.envs, env)
+	return interpreter, filepath.Join(a.scratch, "python"), err
 }
 
 // install returns an environment's interpreter, installing it on first use.
@@ -63,16 +59,38 @@ type server struct {
 	replies  *json.Decoder
 }
 
-func (a *arena) startServer(ctx context.Context, env string) (*server, error) {
-	interpreter, scripts, err := a.python(ctx, env)
+// A process says which server runs a contestant.
+type process struct {
+	// env is the Python environment.
+	env string
+	// isSerial gives the process one thread.
+	isSerial bool
+	// isONNX keeps the spinning threads of ONNX Runtime and of PyTorch apart.
+	isONNX bool
+}
+
+// requestServer runs our own side of the cases with requests.
+var requestServer = process{}
+
+func (a *arena) startServer(ctx context.Context, p process) (*server, error) {
+	if p == requestServer {
+		return start(exec.CommandContext(ctx, a.requestBinary()))
+	}
+	interpreter, scripts, err := a.python(ctx, p.env)
 	if err != nil {
 		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, interpreter, "-W", "ignore", filepath.Join(scripts, "server.py"))
 	threads := fmt.Sprint(a.threads)
+	if p.isSerial {
+		threads = "1"
+	}
 	cmd.Env = append(os.Environ(), "DGLBACKEND=pytorch", "OMP_NUM_THREADS="+threads, "MKL_NUM_THREADS="+threads,
 		// Without these, the peers pay for page faults on every call.
 		"MALLOC_MMAP_MAX_=0", "MALLOC_TRIM_THRESHOLD_=17179869184")
+	if p.env == pyg.env {
+		cmd.Env = append(cmd.Env, a.inductorSettings()...)
+	}
 	if a.hugePages {
 		cmd.Env = append(cmd.Env, "GLIBC_TUNABLES=glibc.malloc.hugetlb=1")
 	}
@@ -83,7 +101,7 @@ func (a *arena) startServer(ctx context.Context, env string) (*server, error) {
 // The contestant can import the trainer, as this program cannot.
 func (a *arena) askContestant(ctx context.Context, c benchCase, r exchange.Request) (exchange.Reply, error) {
 	if a.contestant == nil {
-		const source = "github.com/edgewise/edgewise/cmd/edgewise/internal/contestant"
+		const source = module + "/cmd/edgewise/internal/contestant"
 		binary := filepath.Join(r.Folder, "contestant")
 		printed, err := exec.CommandContext(ctx, "go", "build", "-o", binary, source).CombinedOutput()
 		if err != nil {

@@ -14,7 +14,7 @@ import (
 )
 
 func reorderGroup() group {
-	g := group{title: "copy_u_sum at width 64 with graph.Reorder"}
+	g := group{name: "reorder", title: "copy_u_sum at width 64 with graph.Reorder"}
 	for _, size := range []int{100, 1000, 20_000} {
 		spec := synthetic.Communities
 		spec.Community = size

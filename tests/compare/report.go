@@ -13,8 +13,6 @@ import (
 	"strings"
 
 	"gonum.org/v1/gonum/stat"
-
-	"github.com/edgewise/edgewise/internal/workload/exchange"
 )
 
 type report struct {
@@ -24,26 +22,16 @@ type report struct {
 	versions, remarks map[string]string
 }
 
-func (r *report) noteVersions(a *arena) error {
-	for env, s := range a.servers {
-		if r.versions[env] == "" {
-			answer, err := s.ask(exchange.Request{Action: "versions"})
-			if err != nil {
-				return err
-			}
-			r.versions[env] = answer.Versions
-		}
-	}
-	return nil
-}
-
 func milliseconds(seconds float64) string {
 	ms := seconds * 1e3
 	return fmt.Sprintf("%.*f", max(0, 2-int(math.Floor(math.Log10(ms)))), ms)
 }
 
 func (c cell) String() string {
-	text := fmt.Sprintf("%5.2fx", c.speedUp(c.fastestPeer()))
+	text := ""
+	if peer := c.fastestPeer(); peer != "" {
+		text = fmt.Sprintf("%5.2fx", c[peer]/c[c.fastest(true)])
+	}
 	for _, name := range slices.SortedFunc(maps.Keys(c), func(a, b string) int { return cmp.Compare(c[a], c[b]) }) {
 		text += fmt.Sprintf("  %s %s", name, milliseconds(c[name]))
 	}
@@ -68,21 +56,17 @@ func (r *report) selected(extra bool) []benchCase {
 	return slices.DeleteFunc(slices.Clone(r.cases), func(c benchCase) bool { return c.extra != extra })
 }
 
-func (c cell) summary() string {
-	return fmt.Sprintf("%s ms, %.2f× %s", milliseconds(c[us]), c.speedUp(c.fastestPeer()), c.fastestPeer())
-}
-
 func (r *report) table(cases []benchCase) string {
 	header := []string{"Case"}
 	for _, spec := range r.graphs {
 		header = append(header, spec.Name)
 	}
 	header = append(header, "Mean", "Over DGL")
-	rows := [][]string{header, slices.Repeat([]string{"---"}, len(header))}
+	var rows [][]string
 	for _, c := range cases {
 		row := []string{c.name}
 		for _, result := range r.cells[c.name] {
-			row = append(row, result.summary())
+			row = append(row, usualColumn.summary(result))
 		}
 		overDGL := ""
 		if slices.Contains(c.peers, dgl) {
@@ -90,26 +74,15 @@ func (r *report) table(cases []benchCase) string {
 		}
 		rows = append(rows, append(row, fmt.Sprintf("**%.2f×**", r.mean("", c)), overDGL))
 	}
+	return markdownTable(header, rows)
+}
+
+func markdownTable(header []string, rows [][]string) string {
 	var text strings.Builder
-	for _, row := range rows {
+	for _, row := range slices.Concat([][]string{header, slices.Repeat([]string{"---"}, len(header))}, rows) {
 		text.WriteString("| " + strings.Join(row, " | ") + " |\n")
 	}
 	return text.String()
-}
-
-func (r *report) groupTable(g group) string {
-	text := "\n" + g.title + ":\n\n| Case | Result |\n| --- | --- |\n"
-	for _, c := range g.cases {
-		result := r.cells[c.name][0].summary()
-		if remark := r.remarks[c.name]; remark != "" {
-			result += "; " + remark
-		}
-		text += fmt.Sprintf("| %s | %s |\n", c.name, result)
-	}
-	if g.hasMean {
-		text += fmt.Sprintf("| geometric mean | **%.2f×** |\n", r.mean("", g.cases...))
-	}
-	return text
 }
 
 func processor() string {
@@ -123,6 +96,9 @@ func processor() string {
 func (r *report) write() error {
 	text := fmt.Sprintf("%s, %d threads, %s; %s.\n", processor(), r.threads, runtime.Version(),
 		strings.Join(slices.Sorted(maps.Values(r.versions)), "; "))
+	if r.without.String() != "^$" {
+		text += fmt.Sprintf("Outside the table of kernels, the peers that match `%s` are left out.\n", r.without)
+	}
 	suite, extras := r.selected(false), r.selected(true)
 	if all := r.speedUps("", suite...); len(all) > 0 {
 		text += fmt.Sprintf("\nOver %d cells: **%.2f× the fastest peer** and **%.1f× DGL**, as geometric means. The weakest cell is %.2f×.\n\n%s",

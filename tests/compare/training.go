@@ -17,10 +17,10 @@ import (
 const trainingScript = "training"
 
 // pygTrimmed gives each layer only the rows that the next one reads, as our trainer does by itself.
-var pygTrimmed = peer{"PyG trimmed by hand", "torch"}
+var pygTrimmed = inTorch("PyG trimmed by hand")
 
 // pygTrimmedWithPyGLib also has PyG's fastest sampler, which needs an older PyTorch.
-var pygTrimmedWithPyGLib = peer{"PyG trimmed by hand, pyg-lib", "pyglib"}
+var pygTrimmedWithPyGLib = peer{name: "PyG trimmed by hand, pyg-lib", process: process{env: "pyglib"}}
 
 // A job is trained by both sides from the same first weights, for each seed, and then timed for an epoch.
 type job struct {
@@ -69,7 +69,7 @@ var jobs = []job{
 }
 
 func trainingGroup() group {
-	g := group{title: "An epoch of an exported model", script: trainingScript}
+	g := group{name: "training", title: "An epoch of an exported model", script: trainingScript}
 	for _, j := range jobs {
 		g.cases = append(g.cases, benchCase{
 			name: "training, " + j.name, Case: workload.Case{Kernel: j.kind},

@@ -16,20 +16,27 @@ import (
 
 // A Request asks a process to prepare a case, or to time the case that it has prepared.
 type Request struct {
-	Action   string  `json:"action"`
-	Group    string  `json:"group,omitempty"`
-	Peer     string  `json:"peer,omitempty"`
-	Folder   string  `json:"folder,omitempty"`
-	Kernel   string  `json:"kernel,omitempty"`
-	Nodes    int     `json:"nodes,omitempty"`
-	BFloat   bool    `json:"bfloat,omitempty"`
-	Backward bool    `json:"backward,omitempty"`
-	Seconds  float64 `json:"seconds,omitempty"`
+	Action   string `json:"action"`
+	Group    string `json:"group,omitempty"`
+	Peer     string `json:"peer,omitempty"`
+	Folder   string `json:"folder,omitempty"`
+	Kernel   string `json:"kernel,omitempty"`
+	Nodes    int    `json:"nodes,omitempty"`
+	BFloat   bool   `json:"bfloat,omitempty"`
+	Backward bool   `json:"backward,omitempty"`
+	// Exports is the folder of the exported models.
+	Exports string `json:"exports,omitempty"`
+	// A turn lasts for at least so many Seconds and Calls.
+	Seconds float64 `json:"seconds,omitempty"`
+	Calls   int     `json:"calls,omitempty"`
 
 	// Only Edgewise's process reads the rest. Cora is the folder of that data set, if the case uses it.
 	Cora    string `json:"cora,omitempty"`
 	Seeds   int    `json:"seeds,omitempty"`
 	Threads int    `json:"threads,omitempty"`
+	// Form is the way to call a model, and Callers the number of goroutines that do so at once.
+	Form    string `json:"form,omitempty"`
+	Callers int    `json:"callers,omitempty"`
 }
 
 // A Reply answers a [Request].
@@ -46,6 +53,9 @@ type Reply struct {
 	// Metric names the Score that training reached on the test set.
 	Metric string  `json:"metric"`
 	Score  float64 `json:"score"`
+	// Bytes and Allocations are the garbage of one call.
+	Bytes       float64 `json:"bytes"`
+	Allocations float64 `json:"allocations"`
 }
 
 // Save writes each array to NAME.npy.

@@ -18,11 +18,13 @@ class Request(TypedDict, total=False):
     group: str
     peer: str
     folder: str
+    exports: str
     kernel: str
     nodes: int
     bfloat: bool
     backward: bool
     seconds: float
+    calls: int
 
 
 class Reply(TypedDict, total=False):
@@ -37,6 +39,7 @@ class Problem:
 
     def __init__(self, request: Request) -> None:
         self.folder = Path(request["folder"])
+        self.exports = Path(request.get("exports", ""))
         self.kernel = request.get("kernel", "")
         self.nodes = request.get("nodes", 0)
         self.bfloat = request.get("bfloat", False)
@@ -98,7 +101,7 @@ class Problem:
     def distance(self, results: Sequence[Tensor]) -> float:
         """The largest relative distance from Edgewise's results, taken a block at a time."""
         worst = 0.0
-        for number, result in enumerate(results):
+        for number, result in enumerate(map(torch.as_tensor, results)):
             ours = np.load(self.folder / f"result{number}.npy", mmap_mode="r").reshape(-1)
             theirs = (result.values() if result.is_sparse_csr else result).detach().reshape(-1)
             if self.kernel == "build":  # SciPy merges parallel edges, so compare the numbers of edges.

@@ -9,10 +9,10 @@ from importlib import import_module, metadata
 from problem import Call, Problem, Reply, Request
 
 
-def repeat(call: Call, limit: float) -> list[float]:
+def repeat(call: Call, at_least: int, limit: float) -> list[float]:
     times: list[float] = []
     begun = time.perf_counter()
-    while not times or time.perf_counter() - begun < limit:
+    while len(times) < at_least or time.perf_counter() - begun < limit:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
@@ -21,6 +21,7 @@ def repeat(call: Call, limit: float) -> list[float]:
 
 def versions() -> str:
     wanted = {"torch", "dgl", "torch_sparse", "torch_geometric", "scipy", "numpy", "pandas", "python_graphblas"}
+    wanted |= {"onnxruntime"}
     found = {f"{d.name} {d.version}" for d in metadata.distributions() if d.name.replace("-", "_") in wanted}
     return ", ".join(sorted(found))
 
@@ -40,10 +41,11 @@ class Server:
                 call = self.calls[request["peer"]] = group.prepare(self.problem, request["peer"])
                 return {"distance": self.problem.distance(call())}
             case "time":
-                return {"seconds": repeat(self.calls[request["peer"]], request["seconds"])}
+                return {"seconds": repeat(self.calls[request["peer"]], request.get("calls", 1), request["seconds"])}
             case _:
                 self.problem, self.calls = None, {}
                 gc.collect()
+                gc.freeze()  # The next collection need not go over the modules again.
                 return {}
 
 
