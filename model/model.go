@@ -14,6 +14,7 @@ import (
 	"github.com/edgewise/edgewise/internal/compute/strided"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/core/sched"
 	"github.com/edgewise/edgewise/internal/core/tensorfile"
 	"github.com/edgewise/edgewise/internal/core/topology"
 	"github.com/edgewise/edgewise/internal/exported"
@@ -256,7 +257,21 @@ func (m *Model) Run(ctx context.Context, inputs ...Input) (*ndarray.Array, error
 	if err := p.run(ctx, m.threads, inputs, nil); err != nil {
 		return nil, err
 	}
-	return p.outputs[0].Convert(p.outputs[0].DType())
+	return cloneResult(p.outputs[0])
+}
+
+// cloneResult copies a small array by itself, which spares it the preparations of a copy on several threads.
+func cloneResult(result *ndarray.Array) (*ndarray.Array, error) {
+	from := (*strided.Array)(result)
+	if len(from.Bytes()) > 2*sched.WorkerBytes {
+		return result.Clone()
+	}
+	to, err := strided.New(from.Type(), from.Dims())
+	if err != nil {
+		return nil, fault.Errorf("model: %w", err)
+	}
+	copy(to.Bytes(), from.Bytes())
+	return (*ndarray.Array)(to), nil
 }
 
 // A Port describes an input or an output.

@@ -44,12 +44,9 @@ func (p *pass) run(ctx context.Context, threads int, inputs []Input, extras []ex
 		base, dims := p.runner.Output(i)
 		t := p.program.Arrays[out].Type
 		if i == len(p.outputs) {
-			p.outputs = append(p.outputs, nil)
+			p.outputs = append(p.outputs, (*ndarray.Array)(strided.Wrap(base, t, dims)))
 		}
-		// Arrays are immutable to their users, so one that has changed gets a new header.
-		if old := (*strided.Array)(p.outputs[i]); old == nil || old.Base() != base || !slices.Equal(old.Dims(), dims) {
-			p.outputs[i] = (*ndarray.Array)(strided.Wrap(base, t, dims).Frozen())
-		}
+		(*strided.Array)(p.outputs[i]).RebindReadOnly(base, t, dims)
 	}
 	return nil
 }

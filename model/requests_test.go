@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -37,7 +38,7 @@ func eachOfZoo(t *testing.T, test func(t *testing.T, m *model.Model, path string
 // graphKind describes the graph of a request.
 type graphKind struct {
 	nodes, edges int
-	// isSorted orders the edges by source and by destination alike.
+	// isSorted orders the edges by destination.
 	isSorted bool
 	// hasLoops makes every fourth edge a self-loop, and hasHub leads every other edge to one node.
 	hasLoops, hasHub bool
@@ -79,7 +80,8 @@ func newRequest(m *model.Model, kind graphKind, seed uint64) *request {
 
 func randomList(random *rand.Rand, name string, kind graphKind, numDst int) edgeList {
 	list := edgeList{name: name, numSrc: kind.nodes, numDst: numDst}
-	for edge := range kind.edges {
+	pairs := make([][2]int32, kind.edges)
+	for edge := range pairs {
 		u := random.IntN(kind.nodes)
 		v := (u + 1 + random.IntN(numDst-1)) % numDst
 		switch {
@@ -88,12 +90,14 @@ func randomList(random *rand.Rand, name string, kind graphKind, numDst int) edge
 		case kind.hasHub && edge%2 == 1:
 			v = 0
 		}
-		list.src = append(list.src, int32(u))
-		list.dst = append(list.dst, int32(v))
+		pairs[edge] = [2]int32{int32(u), int32(v)}
 	}
 	if kind.isSorted {
-		slices.Sort(list.src)
-		slices.Sort(list.dst)
+		slices.SortStableFunc(pairs, func(a, b [2]int32) int { return cmp.Compare(a[1], b[1]) })
+	}
+	for _, pair := range pairs {
+		list.src = append(list.src, pair[0])
+		list.dst = append(list.dst, pair[1])
 	}
 	return list
 }

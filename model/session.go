@@ -9,10 +9,10 @@ import (
 	"github.com/edgewise/edgewise/ndarray"
 )
 
-// A Session runs a model for one goroutine, in memory that it keeps. With the same
-// sizes and the same graph as before, a run allocates nothing.
+// A Session runs a model for one goroutine, in memory that it keeps. A run allocates nothing once the session has
+// met a request that is at least as large. With graph.Reset, neither does building the request's graph.
 //
-// Its results are read-only, and last until it runs again. They can be inputs of that run.
+// Its results are read-only, and they and their shapes last until it runs again. They can be inputs of that run.
 type Session struct {
 	model   *Model
 	forward *pass

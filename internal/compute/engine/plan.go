@@ -167,10 +167,10 @@ func (p *Plan) bindForward(out *strided.Array, operands []*strided.Array) error 
 	if len(operands) != 0 && len(operands) != len(p.inputs) {
 		return fmt.Errorf("got %d operands, want %s", len(operands), describe(p.inputs))
 	}
-	// Arrays are immutable, so those that passed once need no second look.
+	// An array that has passed once needs no second look, unless it may be a session's result, whose shape changes.
 	same := out != nil && out == p.output.array
 	for i, a := range operands {
-		same = same && a == p.inputs[i].array
+		same = same && a == p.inputs[i].array && !a.ReadOnly()
 	}
 	if same {
 		return nil

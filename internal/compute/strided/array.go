@@ -4,6 +4,7 @@ package strided
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/dtype"
@@ -66,6 +67,12 @@ func (a *Array) Rebind(base unsafe.Pointer, t dtype.Type, dims []int) {
 	}
 }
 
+// RebindReadOnly is Rebind for a session's result, which its user sees and must not write.
+func (a *Array) RebindReadOnly(base unsafe.Pointer, t dtype.Type, dims []int) {
+	a.Rebind(base, t, dims)
+	a.readOnly = true
+}
+
 // View returns another view of a's memory that starts offset elements on. It keeps the slices.
 func (a *Array) View(offset int, dims, strides []int) *Array {
 	v := &Array{base: a.base, dims: dims, strides: strides, dtype: a.dtype, readOnly: a.readOnly}
@@ -78,6 +85,9 @@ func (a *Array) View(offset int, dims, strides []int) *Array {
 // Frozen returns a read-only view of a.
 func (a *Array) Frozen() *Array {
 	frozen := *a
+	// The owner of a may rebind it, which must not reach the view.
+	frozen.dims = slices.Clone(a.dims)
+	frozen.strides = slices.Clone(a.strides)
 	frozen.readOnly = true
 	return &frozen
 }

@@ -172,9 +172,11 @@ func (s *step) bypass(out *Buffer) abi.Mode {
 	if p.resultsPerEdge() {
 		rows = p.rows.Positions()
 	}
+	if out.copies != nil || p.fits(rows, out.stride, tiling.SmallShare) {
+		return 0
+	}
 	isRead := slices.ContainsFunc(s.inputs, func(in input) bool { return in.Buffer == out })
-	isLarge := out.copies == nil && !p.fits(rows, out.stride, tiling.SmallShare)
-	if isRead || !isLarge || !tiling.CanBypass(&s.code, s.tiles, uintptr(out.base), out.stride, p.policy.bypassBytes) {
+	if isRead || !tiling.CanBypass(&s.code, s.tiles, uintptr(out.base), out.stride, p.policy.bypassBytes) {
 		return 0
 	}
 	return abi.Bypass

@@ -136,6 +136,9 @@ func (p *pass) findOutputRows() {
 		p.scatter = p.rows.RowOrder
 	} else if p.stage.Written().Kind == program.Argument {
 		p.scatter = p.rows.Order
+		if p.scatter.Absent() && p.takesAnyOrder() {
+			p.scatter = p.graph.Counting()
+		}
 	}
 }
 
@@ -149,6 +152,10 @@ func (p *pass) scratch(t dtype.Type, width int, perEdge bool) *Buffer {
 
 // fit makes scratch large enough for the split. What has grown once will grow again, so it doubles.
 func (p *pass) fit(b *Buffer) {
+	if p.adopted != nil {
+		p.adopted.placeScratch(b)
+		return
+	}
 	rows := p.split.MostRows
 	if b.perEdge {
 		rows = p.split.MostEdges
@@ -173,7 +180,7 @@ func (p *pass) runAs(ctx context.Context, job sched.Job, out *Buffer, adds bool)
 	if err := p.begin(ctx, out, adds); err != nil {
 		return err
 	}
-	if err := p.host.Team.Run(ctx, job, len(p.split.Tasks), p.numWorkers); err != nil || p.partials[0] == nil {
+	if err := p.runTasks(ctx, job, len(p.split.Tasks)); err != nil || p.partials[0] == nil {
 		return err
 	}
 	return p.joinHubs(ctx)

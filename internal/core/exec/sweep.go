@@ -54,6 +54,9 @@ func (x *Plan) newSweep(stages program.Sweep) (*sweep, error) {
 	if x.host.FollowSchedule != nil {
 		x.host.FollowSchedule(s)
 	}
+	if x.host.Adopt != nil {
+		x.host.Adopt(s)
+	}
 	s.groups = len(s.split.Tasks)
 	for _, stage := range stages {
 		if stage.Written().Width == 0 && !stage.IsPlain {
@@ -174,7 +177,7 @@ func (s *sweep) runRound() (err error) {
 	if s.ordered != nil {
 		err = s.ordered.runRound()
 	} else {
-		err = s.host.Team.Run(s.ctx, s, s.groups, s.numWorkers)
+		err = s.runTasks(s.ctx, s, s.groups)
 	}
 	err = cmp.Or(err, s.ctx.Err())
 	for _, p := range s.passes {

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"context"
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
@@ -19,6 +20,12 @@ type traversal struct {
 	// edgeBytes is what each edge touches, and piece the number of edges at which hubs are cut.
 	edgeBytes, piece int
 	numWorkers       int
+	// adopted is set if a [Workspace] has adopted the traversal's sweep.
+	adopted interface {
+		divideRows() (workers int)
+		workersNow() int
+		placeScratch(*Buffer)
+	}
 }
 
 // worker is the memory that one goroutine writes between kernel calls.
@@ -43,11 +50,36 @@ func (x *Plan) newTraversal(rows topology.Grouping, edgeBytes, piece int) *trave
 
 // divide splits the rows into tasks, and makes sure that there are workers for them.
 func (t *traversal) divide() {
-	t.numWorkers = t.split.Divide(t.rows.Rows, t.rows.Offset, t.edgeBytes, t.piece, t.host.Threads)
+	if t.adopted != nil {
+		t.numWorkers = t.adopted.divideRows()
+	} else {
+		load := sched.Load{Bytes: t.edgeBytes, Piece: t.piece}
+		t.numWorkers = t.split.Divide(t.rows.Rows, t.rows.Offset, load, t.host.Threads)
+	}
 	for len(t.workers) < t.numWorkers {
 		t.workers = append(t.workers, &worker{number: len(t.workers)})
 	}
 }
+
+// runTasks runs a job that has so many tasks.
+func (t *traversal) runTasks(ctx context.Context, job sched.Job, tasks int) error {
+	workers := t.numWorkers
+	if workers > 1 && t.adopted != nil {
+		workers = t.adopted.workersNow()
+	}
+	return t.host.Team.Run(ctx, job, tasks, workers)
+}
+
+// mostPieces returns the number of hubs' pieces to have memory for.
+func (t *traversal) mostPieces() int {
+	if t.adopted != nil && t.rows.Positions() > t.piece {
+		return 2 * t.rows.Positions() / t.piece
+	}
+	return t.split.Pieces
+}
+
+// takesAnyOrder reports whether to treat the edges as unsorted even if they are sorted, for the sake of later graphs.
+func (t *traversal) takesAnyOrder() bool { return t.adopted != nil && t.by != abi.Edge }
 
 // ResultGroups returns the edges of each row of the result.
 func (x *Plan) ResultGroups() topology.Grouping {

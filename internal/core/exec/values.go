@@ -85,6 +85,9 @@ func (p *pass) bindInput(use program.Use) (input, error) {
 	case v.Axis == abi.Shared:
 	case v.Kind != program.Temporary || v.Axis != abi.Edge || !v.Mapping.Absent():
 		in.rows, in.access = p.rows.Stream(v.Axis, v.Mapping)
+		if in.access == abi.Sequential && p.takesAnyOrder() {
+			in.access = abi.Gathered
+		}
 	case p.by != abi.Dst:
 		// A temporary of edges lies in the order of the destinations.
 		in.rows = p.graph.PositionsByDst()

@@ -37,9 +37,11 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 	}
 	b.floats = step.Type.Wide()
 	b.productCode = r.products[b.floats]
-	// A small sweep that has met a second graph will meet more, and planning for each would take longer than running.
-	keepsChanging := b.isSmall && b.state != nil
-	b.tunes = r.host.Tunes && step.DependsOn.IsEachRun() && !keepsChanging
+	b.widest = r.widestRow(s)
+	b.isSmall = r.isSmall(b, rows)
+	// Scattering from the winners pays at any size, but not for a sweep that has met a second graph.
+	mayScatter := s.Stages[0].Op == program.Scatter && b.state == nil
+	b.tunes = r.host.Tunes && step.DependsOn.IsEachRun() && (!b.isSmall || mayScatter)
 	b.canRebind = !b.tunes && s.hasFixedStages()
 	// The result's type picks the kernels, and the executor counts ranks within the result's rows.
 	b.arrays = program.Signature{Result: &program.Value{Type: step.Type}}
@@ -55,19 +57,38 @@ func (r *Runner) bind(b *boundSweep, step *Step) {
 	}
 	host := r.host
 	host.Tunes = b.tunes
+	if !b.canRebind {
+		host.Adopt = nil
+	}
 	b.plan = exec.New(b.graph, b, host)
-}
-
-// isSmall reports whether each of a sweep's values has so few elements that no strategy can gain much.
-func (r *Runner) isSmall(s *Sweep) bool {
-	const elements = 1 << 21
-	rows := r.length(s.Rows)
-	for i := range s.Values {
-		if v := &s.Values[i]; v.Place != Shared && rows > elements/max(r.length(v.Width), 1) {
-			return false
+	for _, i := range b.outer {
+		if bound := &b.values[i]; bound.value.Kind != program.Rank {
+			bound.buffer = b.plan.Buffer(bound.value)
 		}
 	}
-	return true
+}
+
+// isSmall reports whether a sweep has so few elements that no strategy can gain much. Its plan is then one for any
+// graph. A sweep that has met a second graph will meet more, and tuning for each pays only at a greater size.
+func (r *Runner) isSmall(b *boundSweep, rows int) bool {
+	const fewRows, fewElements, fewElementsOfChanging = 1 << 15, 1 << 22, 1 << 23
+	elements := float64(rows) * float64(b.widest)
+	switch {
+	case r.pending != nil && r.pending.tunes: // The two sweeps of a layer are tuned together.
+		return false
+	case b.state != nil:
+		return elements <= fewElementsOfChanging
+	}
+	return rows <= fewRows && elements <= fewElements
+}
+
+func (r *Runner) widestRow(s *Sweep) (widest int) {
+	for i := range s.Values {
+		if v := &s.Values[i]; v.Place != Shared && v.Place != Table {
+			widest = max(widest, r.length(v.Width))
+		}
+	}
+	return max(widest, 1)
 }
 
 func (r *Runner) bindValues(b *boundSweep, s *Sweep, rows int) {

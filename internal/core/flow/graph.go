@@ -116,9 +116,6 @@ type sweepGraph struct {
 
 // findGraph brings a sweep's graph up to date.
 func (r *Runner) findGraph(g *sweepGraph, s *Sweep, rows int) {
-	if g.dst == nil {
-		g.dst = s.first(func(v *Value) bool { return v.Place == Folded })
-	}
 	if g.dst == nil || r.err != nil {
 		return
 	}

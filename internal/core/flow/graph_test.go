@@ -42,13 +42,18 @@ func foldInto(end abi.Target, height int) *Sweep {
 	}}
 }
 
+func graphOf(r *Runner, s *Sweep) sweepGraph {
+	b := newBoundSweep(s)
+	r.findGraph(&b.latest, s, testEdges)
+	return b.latest
+}
+
 func TestASweepOnTheEndsOfAGivenGraphSharesIt(t *testing.T) {
 	g := newTestGraph[int32]()
 	for end, want := range map[abi.Target]*topology.Graph{abi.Dst: g, abi.Src: g.Reverse()} {
 		r := newGraphRunner()
 		r.SetGraph(0, g)
-		var found sweepGraph
-		r.findGraph(&found, foldInto(end, testNodes), testEdges)
+		found := graphOf(r, foldInto(end, testNodes))
 		if r.err != nil || *found.graph != *want || r.slots[0] != nil {
 			t.Errorf("a fold by %v runs on another graph, copies the edges, or has the error %v", end, r.err)
 		}
@@ -65,8 +70,7 @@ func TestOtherIndicesGetAGraphOfTheirOwn(t *testing.T) {
 	} {
 		r := newGraphRunner()
 		r.SetGraph(0, c.graph)
-		var found sweepGraph
-		r.findGraph(&found, foldInto(abi.Dst, c.height), testEdges)
+		found := graphOf(r, foldInto(abi.Dst, c.height))
 		if r.err != nil || found.own == nil || found.graph.Wide() || found.graph.Count(abi.Dst) != c.height {
 			t.Fatalf("%s: the graph is the given one, or the error is %v", name, r.err)
 		}
@@ -79,7 +83,7 @@ func TestOtherIndicesGetAGraphOfTheirOwn(t *testing.T) {
 func TestFewerRowsThanNodesAreChecked(t *testing.T) {
 	r := newGraphRunner()
 	r.SetGraph(0, newTestGraph[int32]())
-	r.findGraph(new(sweepGraph), foldInto(abi.Dst, testNodes-1), testEdges)
+	graphOf(r, foldInto(abi.Dst, testNodes-1))
 	if want := "the index 2 from edges is out of range for 2 rows"; r.err == nil || r.err.Error() != want {
 		t.Errorf("got the error %v, want %q", r.err, want)
 	}

@@ -8,18 +8,19 @@ import (
 
 // rebind fits a sweep's plan to other rows and indices without allocating, or reports that it needs a new one.
 func (r *Runner) rebind(b *boundSweep, s *Sweep) bool {
+	rows := r.length(s.Rows)
+	b.isSmall = r.isSmall(b, rows)
 	wantsTuning := r.host.Tunes && !b.isSmall
 	if !b.canRebind || wantsTuning || len(b.stages) == 0 || b.state[0] != r.host.Threads {
 		return false
 	}
-	rows := r.length(s.Rows)
 	// The graph of a sweep that folds has been refilled with its state, or replaced at the same address.
 	if b.stages[0].By == abi.Edge {
 		b.graph.SetRows(rows)
 	} else if b.latest.graph != b.graph || b.latest.src != b.src {
 		return false
 	}
-	for i := range s.Values {
+	for _, i := range b.outer {
 		v := &s.Values[i]
 		bound := &b.values[i]
 		bound.offset = r.length(v.Offset)

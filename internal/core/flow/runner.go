@@ -13,7 +13,8 @@ import (
 	"github.com/edgewise/edgewise/internal/core/topology"
 )
 
-// Runner runs a program for one goroutine at a time. With the same sizes and indices as before, it allocates nothing.
+// Runner runs a program for one goroutine at a time. It allocates nothing for the same inputs as before,
+// nor for small inputs that are no larger than earlier ones.
 type Runner struct {
 	program  *Program
 	host     exec.Host
@@ -82,6 +83,7 @@ type Products [2]*abi.ProductCode
 func NewRunner(p *Program, host exec.Host, products Products) *Runner {
 	host.Autotune = exec.Autotune
 	host.Stages = &stageCode
+	host.Adopt = new(exec.Workspace).Adopt
 	r := newRunner(p, host, products)
 	r.code = code{
 		plain: (*Runner).runAnyPlain, layer: (*Runner).runLayer, fallback: (*Runner).runFallback,
@@ -255,6 +257,25 @@ func (r *Runner) integer(s Size) (sum int64) {
 
 // length is size for what cannot be negative.
 func (r *Runner) length(s Size) int {
+	if len(s) == 0 {
+		return 0
+	}
+	return r.evaluate(s)
+}
+
+// evaluate is length, with a short way for a small multiple of one length or of none, which most sizes are.
+func (r *Runner) evaluate(s Size) int {
+	const small = 1 << 20
+	if t := &s[0]; len(s) == 1 && uint(t.Factor) < small && len(t.Of) <= 1 {
+		if len(t.Of) == 0 {
+			return t.Factor
+		}
+		if a := &r.arrays[t.Of[0]]; a.count == 1 {
+			if n := *(*uint64)(a.base); n < mostElements/small {
+				return t.Factor * int(n)
+			}
+		}
+	}
 	n := r.size(s)
 	r.demand(n >= 0)
 	return r.times(max(n, 0), 1)

@@ -26,6 +26,10 @@ type boundSweep struct {
 	arrays program.Signature
 	stages program.Sweep
 	values []boundValue
+	// outer lists the values that are no scratch, and indexed one value for each index and height.
+	outer, indexed []int
+	// widest counts the elements of the widest value that has a row for each of the sweep's.
+	widest int
 	// state is all that the plan depends on, and next the room for the next run's.
 	state, next []int
 	canRebind   bool
@@ -37,6 +41,7 @@ type boundSweep struct {
 
 type boundValue struct {
 	value          *program.Value
+	buffer         *exec.Buffer
 	offset, stride int
 	// reach is the number of a row's elements that stages touch.
 	reach int
@@ -72,41 +77,61 @@ func (r *Runner) sweep(ctx context.Context, number int, s *Step) {
 // ready returns a step's sweep, planned and with its arrays.
 func (r *Runner) ready(number int, s *Step) *boundSweep {
 	if r.sweeps[number] == nil {
-		r.sweeps[number] = new(boundSweep)
+		r.sweeps[number] = newBoundSweep(s.Sweep)
 	}
 	b := r.sweeps[number]
 	b.next = r.stateOf(b, s.Sweep, b.next[:0])
 	if r.err == nil && !slices.Equal(b.state, b.next) {
-		b.isSmall = r.isSmall(s.Sweep)
 		if !r.rebind(b, s.Sweep) {
 			r.bind(b, s)
 		}
 		b.state = append(b.state[:0], b.next...)
 	}
-	for i := 0; i < len(b.values) && r.err == nil && len(b.stages) > 0; i++ {
+	b.adds = r.adds
+	if r.err != nil || len(b.stages) == 0 {
+		return b
+	}
+	for _, i := range b.outer {
 		v := &s.Sweep.Values[i]
-		bound := &b.values[i]
-		switch {
-		case v.Place == Scratch || bound.value.Kind == program.Rank:
+		switch bound := &b.values[i]; {
+		case bound.buffer == nil:
 		case v.Place == Ranked:
 			places := r.ranksOf(&bound.ranks, v, bound.value.Type, r.length(s.Sweep.Rows))
-			b.plan.Buffer(bound.value).Bind(places.Pointer(0), bound.value.Type.Size())
+			bound.buffer.Bind(places.Pointer(0), bound.value.Type.Size())
 		default:
-			bindArray(b.plan.Buffer(bound.value), bound, &r.arrays[v.Array])
+			bindArray(bound, &r.arrays[v.Array])
 		}
 	}
-	b.adds = r.adds
 	return b
 }
 
-func bindArray(buffer *exec.Buffer, v *boundValue, a *array) {
+func newBoundSweep(s *Sweep) *boundSweep {
+	b := new(boundSweep)
+	b.latest.dst = s.first(func(v *Value) bool { return v.Place == Folded })
+	for i := range s.Values {
+		v := &s.Values[i]
+		isAlike := func(other int) bool {
+			return s.Values[other].Index == v.Index && s.Values[other].Wraps == v.Wraps &&
+				s.Values[other].Height.Equal(v.Height)
+		}
+		if v.Place != Scratch {
+			b.outer = append(b.outer, i)
+		}
+		if v.Place.IsIndexed() && !slices.ContainsFunc(b.indexed, isAlike) {
+			b.indexed = append(b.indexed, i)
+		}
+	}
+	return b
+}
+
+func bindArray(v *boundValue, a *array) {
 	size := v.value.Type.Size()
 	stride := v.stride
 	if a.stride != 0 && stride != 0 {
 		stride = a.stride
 	}
-	buffer.Bind(unsafe.Add(a.base, v.offset*size), stride*size)
-	buffer.Revision = a.version
+	v.buffer.Bind(unsafe.Add(a.base, v.offset*size), stride*size)
+	v.buffer.Revision = a.version
 }
 
 func (b *boundSweep) run(ctx context.Context) error {
@@ -131,10 +156,8 @@ func (r *Runner) stateOf(b *boundSweep, s *Sweep, state []int) []int {
 	for _, length := range s.Lengths {
 		state = append(state, r.Integer(length))
 	}
-	for i := range s.Values {
-		if v := &s.Values[i]; v.Place.IsIndexed() {
-			state = append(state, r.generationOf(v, rows))
-		}
+	for _, i := range b.indexed {
+		state = append(state, r.generationOf(&s.Values[i], rows))
 	}
 	r.findGraph(&b.latest, s, rows)
 	return append(state, b.latest.generation)

@@ -13,13 +13,14 @@ const (
 	// spinTime is how long an idle helper polls before it sleeps. Waking a thread
 	// takes about as long as a small kernel, and kernels come in quick succession.
 	spinTime      = 100 * time.Microsecond
-	spinsPerYield = 1 << 14
+	spinsPerYield = 1 << 12
 )
 
 var (
 	// A request may outlive the job that it was for. The helper then acquires no worker number.
 	requests = make(chan *Team, MaxWorkers)
-	helpers  atomic.Int64
+	// awake counts the helpers that are working or polling.
+	helpers, awake atomic.Int64
 )
 
 // requestHelpers asks for n helpers, and starts any that do not exist yet. They never exit.
@@ -40,16 +41,31 @@ func requestHelpers(t *Team, n int) {
 
 func serve() {
 	for team := range requests {
-		team.help()
-		for idle := time.Now(); len(requests) == 0 && time.Since(idle) < spinTime; {
-			for spins := 0; spins < spinsPerYield && len(requests) == 0; spins++ {
-				continue
-			}
-			if len(requests) == 0 {
-				runtime.Gosched()
+		awake.Add(1)
+		for ; team != nil; team = poll() {
+			team.help()
+		}
+		awake.Add(-1)
+	}
+}
+
+// poll returns the next request, or nil if none comes within spinTime.
+func poll() *Team {
+	var idle time.Time
+	for idle.IsZero() || time.Since(idle) < spinTime {
+		for range spinsPerYield {
+			select {
+			case team := <-requests:
+				return team
+			default:
 			}
 		}
+		if idle.IsZero() {
+			idle = time.Now()
+		}
+		runtime.Gosched()
 	}
+	return nil
 }
 
 // inBubble reports whether the caller runs under testing/synctest, whose clock has no monotonic reading.

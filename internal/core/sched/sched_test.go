@@ -17,8 +17,8 @@ func TestTasksCoverEachPositionOnceWhateverTheThreads(t *testing.T) {
 	}
 	offset := func(row int) int { return offsets[row] }
 	var split, other Split
-	one := split.Divide(rows, offset, edgeBytes, piece, 1)
-	many := other.Divide(rows, offset, edgeBytes, piece, 8)
+	one := split.Divide(rows, offset, Load{Bytes: edgeBytes, Piece: piece}, 1)
+	many := other.Divide(rows, offset, Load{Bytes: edgeBytes, Piece: piece}, 8)
 	if one != 1 || many != 8 {
 		t.Errorf("1 and 8 threads get %d and %d workers", one, many)
 	}
@@ -73,5 +73,29 @@ func TestATeamRunsEachTaskOnceOrStops(t *testing.T) {
 		if err := team.Run(ctx, job, tasks, workers); !errors.Is(err, context.Canceled) || job.perTask[tasks-1] != 1 {
 			t.Errorf("with %d workers, a cancelled run returns %v, or reaches the last task", workers, err)
 		}
+	}
+}
+
+func TestBalancedTasksAreEvenAndCutHubsAlike(t *testing.T) {
+	load := Load{Bytes: 1 << 10, MultiplyAdds: 1 << 14, Piece: 200}
+	var balanced Balanced
+	var split, plain Split
+	identity := func(row int) int { return row }
+	if workers := balanced.Divide(&split, 4, identity, load, 6, 8); workers != 1 || len(split.Tasks) != 1 {
+		t.Errorf("4 rows get %d workers and %d tasks", workers, len(split.Tasks))
+	}
+	workers := balanced.Divide(&split, 330, identity, load, 6, 2)
+	if workers != 2 || balanced.Workers() != 2 || len(split.Tasks) != 4 || split.MostRows != 84 {
+		t.Errorf("330 rows get %d workers and the tasks %+v", workers, split.Tasks)
+	}
+
+	withHub := func(row int) int { return 3*row + 450*min(row/20, 1) }
+	balanced.Divide(&split, 50, withHub, load, 1, 5)
+	plain.Divide(50, withHub, load, 1)
+	pieces := func(s *Split) []Task {
+		return slices.DeleteFunc(slices.Clone(s.Tasks), func(task Task) bool { return task.Piece == Whole })
+	}
+	if split.Pieces != 3 || !slices.Equal(pieces(&split), pieces(&plain)) {
+		t.Errorf("the pieces are %+v, want %+v", pieces(&split), pieces(&plain))
 	}
 }

@@ -1,5 +1,5 @@
 // Package sched splits rows into tasks and runs tasks on several goroutines.
-// No task boundary depends on the number of goroutines, so no sum's order does.
+// No task boundary that a sum's order follows depends on the number of goroutines.
 package sched
 
 import "sort"
@@ -34,9 +34,11 @@ func (s *Split) fill(rows int, offset func(row int) int, budget, piece int) {
 	*s = Split{Tasks: s.Tasks[:0], Hubs: s.Hubs[:0]}
 	for row := 0; row < rows; {
 		begin := offset(row)
-		n := max(1, sort.Search(min(budget, rows-row), func(i int) bool {
-			return offset(row+i+1)-begin+i+1 > budget
-		}))
+		exceeds := func(last int) bool { return offset(row+last+1)-begin+last+1 > budget }
+		n := min(budget, rows-row)
+		if exceeds(n - 1) {
+			n = max(1, sort.Search(n, exceeds))
+		}
 		end := offset(row + n)
 		if end-begin <= piece {
 			s.add(Task{Row: row, Rows: n, Begin: begin, End: end, Piece: Whole})

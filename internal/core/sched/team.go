@@ -13,16 +13,25 @@ type Job interface {
 }
 
 // Team runs one job at a time, on the caller's goroutine and on helpers that
-// all teams share. It allocates nothing. The zero Team is ready.
+// all teams share. It allocates only when it has more workers than ever. The zero Team is ready.
 type Team struct {
-	job            Job
-	done           <-chan struct{}
-	tasks, workers int
+	job     Job
+	done    <-chan struct{}
+	workers int
+	// shares has a stretch of the tasks for each worker.
+	shares []share
 
-	next atomic.Int64
 	// freeWorkers counts the worker numbers that helpers may still acquire, and finished the helpers that are done.
 	freeWorkers, finished atomic.Int64
 	stopped               atomic.Bool
+}
+
+// A share is the tasks that a worker starts with. From one job to the next, the worker then has much the same rows,
+// and finds those in its own cache.
+type share struct {
+	next atomic.Int64
+	end  int
+	_    [112]byte // Keeps shares off each other's cache lines.
 }
 
 // Run does the tasks on up to the given number of workers. If the context ends
@@ -42,8 +51,14 @@ func (t *Team) Run(ctx context.Context, job Job, tasks, workers int) error {
 	}
 
 	t.job, t.done = job, done
-	t.tasks, t.workers = tasks, workers
-	t.next.Store(0)
+	t.workers = workers
+	if len(t.shares) < workers {
+		t.shares = make([]share, workers)
+	}
+	for i := range workers {
+		t.shares[i].next.Store(int64(i) * int64(tasks) / int64(workers))
+		t.shares[i].end = int(int64(i+1) * int64(tasks) / int64(workers))
+	}
 	t.finished.Store(0)
 	t.stopped.Store(false)
 	if inBubble() {
@@ -84,23 +99,22 @@ func (t *Team) workAndRelease(worker int) {
 	t.finished.Add(1)
 }
 
-// work claims runs of neighbouring tasks, which keeps prefetching useful. The
-// runs shrink towards the end, so that all workers finish together.
+// work does the worker's own share, and then helps with the others. It claims runs of neighbouring tasks,
+// which keeps prefetching useful. The runs shrink towards the end, so that all workers finish together.
 func (t *Team) work(worker int) {
 	const longestRun = 64
-	for {
-		remaining := t.tasks - int(t.next.Load())
-		run := min(max(remaining/(2*t.workers), 1), longestRun)
-		end := int(t.next.Add(int64(run)))
-		for task := end - run; task < end; task++ {
-			if task >= t.tasks {
-				return
+	for i := range t.workers {
+		s := &t.shares[(worker+i)%t.workers]
+		for next := int(s.next.Load()); next < s.end; next = int(s.next.Load()) {
+			run := min(max((s.end-next)/4, 1), longestRun)
+			end := int(s.next.Add(int64(run)))
+			for task := end - run; task < min(end, s.end); task++ {
+				if ended(t.done) {
+					t.stopped.Store(true)
+					return
+				}
+				t.job.RunTask(worker, task)
 			}
-			if ended(t.done) {
-				t.stopped.Store(true)
-				return
-			}
-			t.job.RunTask(worker, task)
 		}
 	}
 }

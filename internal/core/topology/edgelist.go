@@ -25,9 +25,11 @@ func FromEdges[I index.Int](form Form, src, dst []I) (*Graph, error) {
 	const small = 1 << 12
 	if count := len(src); max(count, form.NumDst) <= small {
 		sources, destinations := g.end(abi.Src), g.end(abi.Dst)
-		memory := index.Make(4*count+form.NumDst+2, form.Wide)
+		memory := index.Make(6*count+form.NumDst+3, form.Wide)
 		memory = sources.nodes.room.Adopt(memory, count)
 		memory = destinations.nodes.room.Adopt(memory, count)
+		memory = g.shared.counting.room.Adopt(memory, count+1)
+		memory = destinations.own.room.Adopt(memory, count)
 		memory = destinations.other.room.Adopt(memory, count)
 		memory = destinations.rooms[1].Adopt(memory, count)
 		destinations.rooms[0].Adopt(memory, form.NumDst+2)

@@ -29,7 +29,7 @@ func (g *Graph) By(t abi.Target) Grouping {
 		e := g.end(t)
 		e.grouped.Do(func() {
 			if g.shared.reserves {
-				e.reserve(g.shared.count, g.Wide())
+				g.reserve(e)
 			}
 			if g.shared.lender == nil {
 				e.offsets, e.order = index.Group(g.Rows(t), e.count, &e.rooms)
@@ -44,10 +44,10 @@ func (g *Graph) By(t abi.Target) Grouping {
 	return grouping
 }
 
-// reserve makes room for the lists that only unsorted edges need.
-func (e *end) reserve(edges int, wide bool) {
-	for _, room := range [...]*index.Room{&e.rooms[1], &e.own.room, &e.other.room} {
-		room.Reserve(edges, wide)
+// reserve makes room for the lists that only sorted edges need, and for those that only unsorted edges need.
+func (g *Graph) reserve(e *end) {
+	for _, room := range [...]*index.Room{&g.shared.counting.room, &e.rooms[1], &e.own.room, &e.other.room} {
+		room.Reserve(g.shared.count+1, g.Wide())
 	}
 }
 

@@ -180,7 +180,7 @@ func (g *Graph) Rows(t abi.Target) index.List {
 func (g *Graph) Counting() index.List { return g.shared.counting.get(g.count) }
 
 func (g *Graph) count(room *index.Room) index.List {
-	l := room.Make(g.shared.count+1, g.Wide())
+	l := room.Reserve(g.shared.count+1, g.Wide())
 	for i := range l.Len() {
 		l.Set(i, i)
 	}

@@ -1,0 +1,99 @@
+package exec
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/program"
+	"github.com/edgewise/edgewise/internal/core/sched"
+)
+
+// Workspace is the scratch of plans that get another graph in each run, and that never run at the same time.
+// Each sweep then finds its scratch in the cache, where the sweep before has left it. The zero Workspace is ready.
+type Workspace struct {
+	// scratch has each worker's memory.
+	scratch [][]byte
+}
+
+// Adopt is for [Host.Adopt]. It readies a new sweep for any graph: one that is no larger than an earlier graph
+// needs no allocation, whatever the order of its edges and the degrees of its nodes.
+func (w *Workspace) Adopt(s *sweep) {
+	if slices.ContainsFunc(s.stages, holdsOnToGraph) {
+		return
+	}
+	a := &adopted{Workspace: w, traversal: s.traversal, rowStep: 1}
+	a.load = sched.Load{Bytes: s.edgeBytes, Piece: s.piece}
+	for _, stage := range s.stages {
+		a.followsTasks = a.followsTasks || stage.Op.IsTotal()
+		if stage.Op.IsProduct() {
+			a.load.MultiplyAdds += multiplyAdds(stage)
+			a.rowStep = abi.ProductRows
+		}
+	}
+	s.adopted = a
+	s.divide()
+}
+
+// multiplyAdds returns a product's work on each edge.
+func multiplyAdds(s *program.Stage) int {
+	heads := len(s.Runs.Offsets)
+	if s.Op == program.Outer {
+		return s.In[0].Value.Width * s.In[1].Value.Width / heads
+	}
+	return s.In[1].Value.Width * s.Out.Width / heads
+}
+
+// adopted is a sweep's part in a workspace.
+type adopted struct {
+	*Workspace
+	traversal *traversal
+	load      sched.Load
+	rowStep   int
+	// followsTasks is true if the order of a sum follows the tasks, which therefore cannot be fitted to the workers.
+	followsTasks bool
+	balanced     sched.Balanced
+	// used counts the bytes of each worker's scratch that the present tasks need, and reserved those that any tasks
+	// on so many edges may need.
+	used, reserved int
+}
+
+// divideRows also frees the scratch, so each buffer must be fitted again.
+func (a *adopted) divideRows() (workers int) {
+	t := a.traversal
+	a.used = 0
+	a.reserved = 0
+	if a.followsTasks {
+		return t.split.Divide(t.rows.Rows, t.rows.Offset, a.load, t.host.Threads)
+	}
+	return a.balanced.Divide(&t.split, t.rows.Rows, t.rows.Offset, a.load, a.rowStep, t.host.Threads)
+}
+
+func (a *adopted) workersNow() int {
+	if a.followsTasks {
+		return a.traversal.numWorkers
+	}
+	return a.balanced.Workers()
+}
+
+// placeScratch leaves the buffers that it has placed before in their memory, even if the workspace gets a larger one.
+func (a *adopted) placeScratch(b *Buffer) {
+	t := a.traversal
+	rows, most := t.split.MostRows, t.rows.Rows
+	if b.perEdge {
+		rows, most = t.split.MostEdges, t.rows.Positions()
+	}
+	first := a.used
+	a.used += roundUp(rows*b.stride, abi.Line)
+	a.reserved += roundUp(min(most, t.piece)*b.stride, abi.Line)
+	b.copies = b.copies[:0]
+	for worker := range t.numWorkers {
+		if worker == len(a.scratch) {
+			a.scratch = append(a.scratch, nil)
+		}
+		if memory := &a.scratch[worker]; len(*memory) <= a.reserved {
+			*memory = abi.Aligned(max(a.reserved+1, 2*len(*memory)))
+		}
+		b.copies = append(b.copies, unsafe.Pointer(&a.scratch[worker][first]))
+	}
+}
