@@ -1,11 +1,14 @@
 package exec
 
 import (
+	"context"
+	"slices"
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/matmul"
 	"github.com/edgewise/edgewise/internal/core/packing"
+	"github.com/edgewise/edgewise/internal/core/program"
 	"github.com/edgewise/edgewise/internal/core/sched"
 )
 
@@ -18,6 +21,8 @@ type outer struct {
 	// a and b are each worker's copies of a batch's vectors.
 	a, b        *Buffer
 	multipliers []*outerWorker
+	// streams are the arrays that the stage prefetches for the sweep's next task.
+	streams []*Buffer
 }
 
 type outerWorker struct {
@@ -38,6 +43,12 @@ func planOuter(p *pass, left, right *Buffer) error {
 	m.provideMultipliers()
 	p.refits = append(p.refits, m.provideMultipliers)
 	p.addAction(m.addTask)
+	m.chooseStreams()
+	join := p.after
+	p.after = func(ctx context.Context) error {
+		m.release()
+		return join(ctx)
+	}
 	return nil
 }
 
@@ -83,23 +94,107 @@ func (m *outer) pick(from *Buffer, w *worker, t *sched.Task, b batch, columns in
 }
 
 // addOuter adds the batch's outer products, as one product whose depth is the edges.
+// It copies only the vectors that the inner loop cannot read where they are.
 func (m *outer) addOuter(w *worker, t *sched.Task, b batch) {
 	size := m.wide.Size()
-	lefts := m.pick(m.left, w, t, b, m.depth)
-	a := packing.Matrix{Base: m.a.copies[w.number], RowStride: m.depth * size, ColumnStride: size}
-	packing.Left(a, &lefts)
-	rights := m.pick(m.right, w, t, b, m.columns)
-	packing.Right(m.b.copies[w.number], &rights, nil)
-
 	multiplier := m.multipliers[w.number]
-	multiplier.rights.Base = m.b.copies[w.number]
-	multiplier.rights.Depth = b.end - b.first
+	lefts := m.pick(m.left, w, t, b, m.depth)
+	a := lefts.View
+	if !lefts.Picks.Absent() {
+		a = packing.Matrix{Base: m.a.copies[w.number], RowStride: m.depth * size, ColumnStride: size}
+		packing.Left(a, &lefts)
+	}
+	m.placeRights(w, m.pick(m.right, w, t, b, m.columns))
+
 	// The stride from head to head is 0 for a result that the heads share.
 	headStride := m.a.width * m.b.stride % m.result.rowBytes()
 	sums := matmul.Rows{Stride: m.b.stride}
 	sums.Base = unsafe.Add(m.result.copies[w.number], b.key*m.result.stride+b.head*headStride)
-	multiplier.Multiply(&matmul.Product{
+	product := matmul.Product{
 		Rows: m.depth, Left: matmul.Rows{Base: a.Base, Stride: size}, LeftStep: a.RowStride,
 		Right: &multiplier.rights, Addend: sums, Out: sums,
-	})
+	}
+	for i, stream := range m.streams {
+		product.Upcoming[i] = nextRows(stream, t, b.head, m.heads)
+	}
+	multiplier.Multiply(&product)
+}
+
+// placeRights makes a batch's second vectors the worker's right factor.
+func (m *outer) placeRights(w *worker, from packing.Source) {
+	rights := &m.multipliers[w.number].rights
+	rights.Depth = from.Rows
+	if from.Picks.Absent() && m.columns%matmul.PanelColumns(m.wide) == 0 {
+		rights.Base = from.View.Base
+		rights.RowStride = from.View.RowStride
+		rights.PanelStride = abi.PanelBytes
+		return
+	}
+	rights.Base = m.b.copies[w.number]
+	rights.RowStride = 0
+	rights.PanelStride = 0
+	packing.Right(rights.Base, &from, nil)
+}
+
+// release lets go of the caller's arrays.
+func (m *outer) release() {
+	for _, multiplier := range m.multipliers {
+		multiplier.rights.Base = nil
+		multiplier.Release()
+	}
+}
+
+// nextRows returns one of some equal parts of the rows that follow a task's.
+func nextRows(b *Buffer, t *sched.Task, part, parts int) matmul.Span {
+	bytes := (t.End - t.Begin) * b.stride / parts
+	return matmul.Span{Start: uintptr(b.base) + uintptr(t.End*b.stride+part*bytes), Bytes: bytes}
+}
+
+// chooseStreams picks the arrays whose rows for the next task the outer product prefetches. Its own operands are in
+// the cache, and without it the stages that meet those rows first would do nothing but wait for memory.
+// The outer products of a sweep share out the arrays, in the order in which the stages meet them.
+func (m *outer) chooseStreams() {
+	stages := m.owner.stages
+	if stages.By() != abi.Edge || !hasTimeToPrefetch(m.stage) {
+		return
+	}
+	const perStage = len(matmul.Product{}.Upcoming)
+	streams := unprefetched(stages)
+	for _, stage := range stages[:slices.Index(stages, m.stage)] {
+		if stage.Op == program.Outer && hasTimeToPrefetch(stage) {
+			streams = streams[min(perStage, len(streams)):]
+		}
+	}
+	for _, v := range streams[:min(perStage, len(streams))] {
+		m.streams = append(m.streams, m.Buffer(v))
+	}
+}
+
+// hasTimeToPrefetch reports whether an outer product takes about as long as a row does to come from memory.
+func hasTimeToPrefetch(outer *program.Stage) bool {
+	const shortest = 32
+	shorter := min(outer.In[0].Value.Width, outer.In[1].Value.Width) / len(outer.Runs.Offsets)
+	return outer.Out.Axis == abi.Shared && shorter >= shortest
+}
+
+// unprefetched lists the arrays of long rows that a sweep goes through in order, but for those that
+// a product meets first as its vectors or its result. A product prefetches those itself.
+func unprefetched(stages program.Sweep) (streams []*program.Value) {
+	var seen []*program.Value
+	meet := func(v *program.Value, isPrefetched bool) {
+		isStream := v.Kind == program.Argument && v.Axis == abi.Edge && v.Mapping.Absent() &&
+			v.Width*v.Type.Size() >= abi.Line
+		if isStream && !isPrefetched && !slices.Contains(seen, v) {
+			streams = append(streams, v)
+		}
+		seen = append(seen, v)
+	}
+	for _, s := range stages {
+		multiplies := s.Op.IsProduct() && s.Op != program.Outer
+		for i, use := range s.In {
+			meet(use.Value, multiplies && i == 1)
+		}
+		meet(s.Written(), multiplies)
+	}
+	return streams
 }

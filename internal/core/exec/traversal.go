@@ -141,7 +141,7 @@ func bytesOfAllRows(stages program.Sweep) (bytes int) {
 			bytes += v.Width * v.Type.Size()
 		}
 	}
-	hasProduct, hasTableOfMatrices := false, false
+	var hasProduct, hasOuter, hasTableOfMatrices bool
 	for _, s := range stages {
 		for _, use := range s.In {
 			count(use.Value.Memory())
@@ -149,6 +149,7 @@ func bytesOfAllRows(stages program.Sweep) (bytes int) {
 		count(s.Written().Memory())
 		if s.Op.IsProduct() {
 			hasProduct = true
+			hasOuter = hasOuter || s.Op == program.Outer
 			hasTableOfMatrices = hasTableOfMatrices || !s.Out.Mapping.Absent() || !s.In[0].Value.Mapping.Absent()
 		}
 	}
@@ -158,7 +159,11 @@ func bytesOfAllRows(stages program.Sweep) (bytes int) {
 		return bytes / 2
 	case hasProduct && stages.By() == abi.Edge:
 		// A task gets whole tiles of rows, each of which counts as an edge and a row.
-		rows := max(sched.TaskBytes/(2*max(bytes, 1))/abi.ProductRows, 2) * abi.ProductRows
+		fewestTiles := 2
+		if hasOuter {
+			fewestTiles = 8 // Each task loads and stores all of the matrix that it adds to.
+		}
+		rows := max(sched.TaskBytes/(2*max(bytes, 1))/abi.ProductRows, fewestTiles) * abi.ProductRows
 		return sched.TaskBytes / (2 * rows)
 	}
 	return bytes

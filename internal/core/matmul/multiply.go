@@ -43,6 +43,15 @@ type Product struct {
 	Gate     Rows
 	Residual Rows
 	Out      Rows
+
+	// Upcoming is memory to prefetch in place of the next rows of Left and Out. It is for a product with one head.
+	Upcoming [2]Span
+}
+
+// Span is a stretch of memory, which need not exist. The zero Span is absent.
+type Span struct {
+	Start uintptr
+	Bytes int
 }
 
 // Assembly is never preempted, so a call takes at most mostRows rows, and about mostMultiplyAdds if that is fewer.
@@ -161,7 +170,7 @@ func (w *Worker) multiplyBatch(p *Product, b *batch) {
 		w.locate(&args.Gate, gate, &p.Gate, b, first)
 		w.locate(&args.Residual, residual, &p.Residual, b, first)
 		args.Bias = p.Bias
-		w.planLookaheads(p, b.end-b.first)
+		w.planLookaheads(p, b.end-b.first, first-b.first)
 		for head := range max(p.Heads, 1) {
 			if head > 0 {
 				w.nextHead(m.Depth*args.AStep, m.Columns*size)
@@ -212,7 +221,8 @@ func advance(base unsafe.Pointer, bytes int) unsafe.Pointer {
 }
 
 // planLookaheads has the inner loop prefetch the rows that come next, spread evenly over its arithmetic.
-func (w *Worker) planLookaheads(p *Product, rows int) {
+// The batch has so many rows, of which so many are done.
+func (w *Worker) planLookaheads(p *Product, rows, done int) {
 	m := p.Right
 	args := &w.args
 	prefetches := 0
@@ -226,6 +236,13 @@ func (w *Worker) planLookaheads(p *Product, rows int) {
 	}
 	args.Lookaheads[0] = lookahead(&args.A, m.Depth*args.AStep, distance, prefetches)
 	args.Lookaheads[1] = lookahead(&args.C, m.Columns*m.Type.Size(), abi.ProductRows, prefetches)
+	for i, span := range p.Upcoming {
+		if span.Bytes > 0 && prefetches > 0 {
+			step := ceilDiv(span.Bytes, ceilDiv(rows, abi.ProductRows)*prefetches)
+			skipped := done / abi.ProductRows * prefetches * step
+			args.Lookaheads[i] = abi.Lookahead{Address: span.Start + uintptr(skipped), Step: step}
+		}
+	}
 }
 
 // lookahead goes through rows that follow each other, and stands still for any others.
