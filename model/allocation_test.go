@@ -7,22 +7,9 @@ import (
 
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/internal/testutil/race"
+	"github.com/edgewise/edgewise/internal/testutil/requests"
 	"github.com/edgewise/edgewise/model"
 )
-
-// smallerKinds returns graphs of every form that have fewer nodes than given, and fewer than 3 edges for each of those.
-func smallerKinds(nodes int) []graphKind {
-	return []graphKind{
-		{nodes: nodes / 2, edges: nodes},
-		{nodes: nodes - 1, edges: 2 * nodes, isSorted: true},
-		{nodes: nodes / 3, edges: 0},
-		{nodes: nodes / 2, edges: 2 * nodes, hasLoops: true},
-		{nodes: 7, edges: 3*nodes - 1},
-		{nodes: nodes - 2, edges: 3*nodes - 2, hasHub: true},
-		{nodes: 2, edges: 1},
-		{nodes: nodes - 1, edges: 3*nodes - 1},
-	}
-}
 
 // allocationsOf counts those of one call on all goroutines. testing.AllocsPerRun would leave out the first call,
 // and would allow only one thread.
@@ -52,22 +39,22 @@ func TestASessionAllocatesNothingAfterALargerRequest(t *testing.T) {
 		ctx.Done() // The first call allocates the channel.
 		// The larger size has hubs, and runs on several threads.
 		for _, nodes := range []int{40, 3000} {
-			var requests []*request
-			for i, kind := range smallerKinds(nodes) {
-				requests = append(requests, newRequest(m, kind, uint64(i)))
+			var all []*requests.Request
+			for i, kind := range requests.Smaller(nodes) {
+				all = append(all, requests.New(m.Inputs(), kind, uint64(i)))
 			}
-			for _, kind := range []graphKind{
-				{nodes: nodes, edges: 3 * nodes},
-				{nodes: nodes, edges: 4 * nodes, isSorted: true, hasLoops: true},
+			for _, kind := range []requests.Kind{
+				{Nodes: nodes, Edges: 3 * nodes},
+				{Nodes: nodes, Edges: 4 * nodes, IsSorted: true, HasLoops: true},
 			} {
-				largest := newRequest(m, kind, 9)
+				largest := requests.New(m.Inputs(), kind, 9)
 				allocations := leastOf(0, func() uint64 {
-					var c client
+					var c requests.Client
 					s := m.WithThreads(3).NewSession()
-					expect.Must(s.Run(ctx, c.reset(largest)...))
+					expect.Must(s.Run(ctx, c.Reset(largest)...))
 					return allocationsOf(func() {
-						for _, r := range requests {
-							expect.Must(s.Run(ctx, c.reset(r)...))
+						for _, r := range all {
+							expect.Must(s.Run(ctx, c.Reset(r)...))
 						}
 					})
 				})
@@ -85,13 +72,13 @@ func TestRunAllocatesOnlyItsResult(t *testing.T) {
 	}
 	const ofOneArray = 3 // These are its header, its shape and its elements.
 	eachOfZoo(t, func(t *testing.T, m *model.Model, _ string) {
-		var c client
+		var c requests.Client
 		ctx := t.Context()
-		expect.Must(m.Run(ctx, c.reset(newRequest(m, graphKind{nodes: 40, edges: 120}, 9))...))
-		for i, kind := range smallerKinds(40) {
-			r := newRequest(m, kind, uint64(i))
+		expect.Must(m.Run(ctx, c.Reset(requests.New(m.Inputs(), requests.Kind{Nodes: 40, Edges: 120}, 9))...))
+		for i, kind := range requests.Smaller(40) {
+			r := requests.New(m.Inputs(), kind, uint64(i))
 			allocations := leastOf(ofOneArray, func() uint64 {
-				return allocationsOf(func() { expect.Must(m.Run(ctx, c.reset(r)...)) })
+				return allocationsOf(func() { expect.Must(m.Run(ctx, c.Reset(r)...)) })
 			})
 			if allocations > ofOneArray {
 				t.Errorf("%+v takes %d allocations", kind, allocations)
@@ -108,11 +95,11 @@ func TestRequestsHaveTheSameBitsAtEveryThreadCount(t *testing.T) {
 		for _, threads := range []int{1, 2, 3, 7} {
 			sessions = append(sessions, m.WithThreads(threads).NewSession())
 		}
-		var reused, fresh client
-		for i, kind := range slices.Concat(smallerKinds(30), smallerKinds(4000), smallerKinds(700)) {
-			r := newRequest(m, kind, uint64(i))
-			want := bytesOf(expect.Must(m.WithThreads(1).NewSession().Run(t.Context(), fresh.build(r)...))[0])
-			inputs := reused.reset(r)
+		var reused, fresh requests.Client
+		for i, kind := range slices.Concat(requests.Smaller(30), requests.Smaller(4000), requests.Smaller(700)) {
+			r := requests.New(m.Inputs(), kind, uint64(i))
+			want := bytesOf(expect.Must(m.WithThreads(1).NewSession().Run(t.Context(), fresh.Build(r)...))[0])
+			inputs := reused.Reset(r)
 			for k, s := range sessions {
 				if !slices.Equal(bytesOf(expect.Must(s.Run(t.Context(), inputs...))[0]), want) {
 					t.Errorf("session %d has other bits for %+v", k, kind)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/internal/testutil/requests"
 	"github.com/edgewise/edgewise/model"
 )
 
@@ -23,39 +24,39 @@ func BenchmarkRequests(b *testing.B) {
 }
 
 // usualRequests returns eight requests of about so many nodes.
-func usualRequests(m *model.Model, path string, nodes int) (requests []*request) {
+func usualRequests(m *model.Model, path string, nodes int) (all []*requests.Request) {
 	edgesPerNode := 5.0
 	if strings.HasPrefix(nameOf(path), "molecule") {
 		edgesPerNode = 2.2
 	}
 	for i, percent := range []int{100, 75, 120, 90, 110, 80, 125, 100} {
-		kind := graphKind{nodes: nodes * percent / 100}
-		kind.edges = int(edgesPerNode * float64(kind.nodes))
-		requests = append(requests, newRequest(m, kind, uint64(i)))
+		kind := requests.Kind{Nodes: nodes * percent / 100}
+		kind.Edges = int(edgesPerNode * float64(kind.Nodes))
+		all = append(all, requests.New(m.Inputs(), kind, uint64(i)))
 	}
-	return requests
+	return all
 }
 
-func benchmarkRequests(b *testing.B, m *model.Model, requests []*request) {
+func benchmarkRequests(b *testing.B, m *model.Model, all []*requests.Request) {
 	session := func(b *testing.B, m *model.Model) (call func()) {
-		var c client
+		var c requests.Client
 		s := m.NewSession()
 		calls := 0
 		return func() {
-			expect.Must(s.Run(b.Context(), c.reset(requests[calls%len(requests)])...))
+			expect.Must(s.Run(b.Context(), c.Reset(all[calls%len(all)])...))
 			calls++
 		}
 	}
 	run := func(b *testing.B, m *model.Model) (call func()) {
-		var c client
+		var c requests.Client
 		calls := 0
 		return func() {
-			expect.Must(m.Run(b.Context(), c.build(requests[calls%len(requests)])...))
+			expect.Must(m.Run(b.Context(), c.Build(all[calls%len(all)])...))
 			calls++
 		}
 	}
 	repeat := func(b *testing.B, call func()) {
-		for range 2 * len(requests) {
+		for range 2 * len(all) {
 			call()
 		}
 		b.ReportAllocs()

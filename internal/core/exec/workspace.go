@@ -29,11 +29,16 @@ func (w *Workspace) Adopt(s *sweep) {
 		if stage.Op.IsProduct() {
 			a.load.MultiplyAdds += multiplyAdds(stage)
 			a.rowStep = abi.ProductRows
+		} else if !stage.IsPlain {
+			a.load.MultiplyAdds += multiplyAddsPerElement * widestRow(stage)
 		}
 	}
 	s.adopted = a
 	s.divide()
 }
+
+// multiplyAddsPerElement is about what a product does in the time that another stage takes for one element.
+const multiplyAddsPerElement = 8
 
 // multiplyAdds returns a product's work on each edge.
 func multiplyAdds(s *program.Stage) int {

@@ -7,6 +7,8 @@ import "slices"
 type Balanced struct {
 	// most is the number of workers if enough helpers are awake, and waking the number if none is.
 	most, waking int
+	// missed counts the runs that have gone without a helper, since the last that had one.
+	missed int
 }
 
 // Divide is [Split.Divide], and returns the most workers that [Balanced.Workers] will ask for.
@@ -34,12 +36,20 @@ func (b *Balanced) Divide(s *Split, rows int, offset func(row int) int, load Loa
 }
 
 // Workers returns the number of workers for a run that starts now. Work that does not repay waking a helper
-// goes only to the helpers that an earlier job has left awake.
+// goes to the helpers that an earlier job has left awake. Only now and then does such work wake one, in case that
+// more of it follows at once.
 func (b *Balanced) Workers() int {
+	const patience = 16
 	if b.most == b.waking {
 		return b.most
 	}
-	return min(b.most, max(b.waking, 1+int(awake.Load())))
+	workers := min(b.most, max(b.waking, 1+int(awake.Load())))
+	b.missed++
+	if workers == 1 && b.missed < patience {
+		return 1
+	}
+	b.missed = 0
+	return max(workers, 2)
 }
 
 func ceilDiv(n, d int) int { return (n + d - 1) / d }
