@@ -28,7 +28,8 @@ func SegmentSoftmax(segments *graph.Graph, scores *ndarray.Array, options ...Opt
 }
 
 func softmax(scores *ndarray.Array) operation {
-	return operation{"Softmax", 0, func(g *topology.Graph, o engine.Options) (*engine.Plan, error) {
+	call := engine.Call{Operands: []engine.Operand{Edge(scores).operand}}
+	return operation{"Softmax", 0, call, func(g *topology.Graph, o engine.Options) (*engine.Plan, error) {
 		return engine.NewSoftmax(g, raw(scores), o)
 	}}
 }
@@ -70,7 +71,8 @@ func PlanAttend(g *graph.Graph, score Score, value *ndarray.Array, options ...Op
 
 func attend(score Score, value *ndarray.Array) operation {
 	const options = weightsOption | dropoutOption
-	return operation{"Attend", options, func(g *topology.Graph, o engine.Options) (*engine.Plan, error) {
+	call := engine.Call{IsDot: score.score.Dot, Slope: score.score.Slope, Operands: score.score.Operands(raw(value))}
+	return operation{"Attend", options, call, func(g *topology.Graph, o engine.Options) (*engine.Plan, error) {
 		return engine.NewAttention(g, score.score, raw(value), o)
 	}}
 }

@@ -28,46 +28,54 @@ type Plan struct {
 type operation struct {
 	name    string
 	options optionKind
-	build   func(*topology.Graph, engine.Options) (*engine.Plan, error)
+	call    engine.Call
+	build   engine.Builder
 }
 
 func (op operation) plan(g *graph.Graph, options []Option) (*Plan, error) {
-	p, _, err := op.prepare(g, options, planOption)
-	return p, err
+	p := &Plan{name: op.name}
+	s, err := op.settle(g, options, planOption)
+	if err == nil {
+		p.engine, err = op.build((*topology.Graph)(g).OrEmpty(), s.Options)
+	}
+	if err != nil {
+		return nil, p.explain(context.Background(), err)
+	}
+	return p, nil
 }
 
 func (op operation) once(g *graph.Graph, options []Option) (*ndarray.Array, error) {
-	p, s, err := op.prepare(g, options, oneShotOption)
+	p := Plan{name: op.name}
+	s, err := op.settle(g, options, oneShotOption)
 	if err != nil {
-		return nil, err
+		return nil, p.explain(context.Background(), err)
 	}
+	loan, err := engine.Borrow((*topology.Graph)(g).OrEmpty(), &op.call, s.Options, op.build)
+	if err != nil {
+		return nil, p.explain(context.Background(), err)
+	}
+	p.engine = loan.Plan
 	out := s.into
 	if out == nil {
-		if out, err = p.NewOutput(); err != nil {
+		out, err = p.NewOutput()
+		if err != nil {
 			return nil, err
 		}
 	}
 	if err := p.Forward(s.ctx, out); err != nil {
 		return nil, err
 	}
+	loan.Return()
 	return out, nil
 }
 
-func (op operation) prepare(g *graph.Graph, options []Option, use optionKind) (*Plan, settings, error) {
-	p := &Plan{name: op.name}
+// settle checks the options for one use of the operation, and that there is a graph.
+func (op operation) settle(g *graph.Graph, options []Option, use optionKind) (settings, error) {
 	s, err := gather(options, op.options|use)
-	switch {
-	case err != nil:
-	case g == nil:
+	if err == nil && g == nil {
 		err = errors.New("the graph is nil")
-	default:
-		s.Once = use == oneShotOption
-		p.engine, err = op.build((*topology.Graph)(g).OrEmpty(), s.Options)
 	}
-	if err != nil {
-		return nil, s, p.explain(context.Background(), err)
-	}
-	return p, s, nil
+	return s, err
 }
 
 var errNoPlan = fault.New("edgewise: the plan is nil or was never prepared")

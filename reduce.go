@@ -65,25 +65,38 @@ func SegmentReduce(
 
 func reduce(reducer Reducer, message Message) operation {
 	const options = fillOption | mappingOption | winnersOption
-	return operation{"Reduce", options, func(g *topology.Graph, o engine.Options) (*engine.Plan, error) {
+	var call engine.Call
+	if reducer <= Prod { // The number after Prod would stand for Apply.
+		call = callOf(abi.Reducer(reducer), message)
+	}
+	return operation{"Reduce", options, call, func(g *topology.Graph, o engine.Options) (*engine.Plan, error) {
 		if reducer > Prod {
 			return nil, fmt.Errorf("unknown %v", reducer)
 		}
-		return planMessage(g, abi.Reducer(reducer), message, o)
+		return planMessage(g, call, o)
 	}}
 }
 
 func apply(message Message) operation {
 	const options = fillOption | mappingOption
-	return operation{"Apply", options, func(g *topology.Graph, o engine.Options) (*engine.Plan, error) {
-		return planMessage(g, abi.None, message, o)
+	call := callOf(abi.None, message)
+	return operation{"Apply", options, call, func(g *topology.Graph, o engine.Options) (*engine.Plan, error) {
+		return planMessage(g, call, o)
 	}}
 }
 
-func planMessage(g *topology.Graph, reducer abi.Reducer, message Message, o engine.Options) (*engine.Plan, error) {
-	if message == nil {
+// callOf returns a call without an op for a nil message.
+func callOf(reducer abi.Reducer, message Message) engine.Call {
+	call := engine.Call{Reducer: reducer}
+	if message != nil {
+		call.Op, call.Operands = message.terms()
+	}
+	return call
+}
+
+func planMessage(g *topology.Graph, call engine.Call, o engine.Options) (*engine.Plan, error) {
+	if call.Op == nil {
 		return nil, errors.New("the message is nil")
 	}
-	op, operands := message.terms()
-	return engine.NewReduce(g, op, reducer, operands, o)
+	return engine.NewReduce(g, call.Op, call.Reducer, call.Operands, o)
 }

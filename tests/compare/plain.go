@@ -59,7 +59,8 @@ func (p plainCall) prepare(ctx context.Context, a *arena, c benchCase, folder st
 		_, err := edgewise.Reduce(g, edgewise.Sum, message, edgewise.Into(run.Out), edgewise.Threads(a.threads))
 		return err
 	}
-	if err := call(); err != nil {
+	// Plain calls start to tune later than a plan does, so they settle here and again with the plan.
+	if err := workload.Settle(call); err != nil {
 		return nil, 0, err
 	}
 	return call, e.Nodes, e.save(folder, run)

@@ -57,14 +57,19 @@ func AttentionNames(dot bool) []string {
 	return []string{"source score", "destination score", "value", "bias"}
 }
 
+// Operands returns those of attention with this score, in the order of its plan.
+func (s Score) Operands(value *strided.Array) []Operand {
+	operands := []Operand{{Array: s.Src}, {Array: s.Dst, Target: abi.Dst}, {Array: value}}
+	if s.Biased {
+		operands = append(operands, Operand{Array: s.Bias, Target: abi.Edge})
+	}
+	return operands
+}
+
 // NewAttention plans fused attention.
 func NewAttention(g *topology.Graph, score Score, value *strided.Array, opts Options) (*Plan, error) {
-	operands := []Operand{{Array: score.Src}, {Array: score.Dst, Target: abi.Dst}, {Array: value}}
-	if score.Biased {
-		operands = append(operands, Operand{Array: score.Bias, Target: abi.Edge})
-	}
 	p := &Plan{graph: g}
-	if err := p.takeOperands(operands, AttentionNames(score.Dot)...); err != nil {
+	if err := p.takeOperands(score.Operands(value), AttentionNames(score.Dot)...); err != nil {
 		return nil, err
 	}
 	host, err := newHost(g, opts, &generated.AllHelpers, &attentionStages, value.Type())

@@ -35,7 +35,7 @@ type Options struct {
 	Winners, Weights *strided.Array
 	Dropout          float64
 	Seed             uint64
-	// Once says that the plan serves a one-shot call.
+	// Once says that the plan will not meet its graph again, so that no strategy would pay.
 	Once bool
 
 	// ChecksOnly says that the plan will never run, since a device does the work.

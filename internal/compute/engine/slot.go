@@ -12,6 +12,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/exec"
 	"github.com/edgewise/edgewise/internal/core/program"
 	"github.com/edgewise/edgewise/internal/core/sched"
+	"github.com/edgewise/edgewise/internal/core/topology"
 	"github.com/edgewise/edgewise/shape"
 )
 
@@ -28,7 +29,13 @@ type slot struct {
 
 func newSlot(name string, t dtype.Type, dims shape.Shape, axis abi.Target) *slot {
 	value := &program.Value{Name: name, Axis: axis, Type: t, Width: strided.Product(dims[1:]), Rows: dims[0]}
-	return &slot{Value: value, name: name, dims: dims}
+	return &slot{Value: value, name: name, dims: slices.Clone(dims)}
+}
+
+// fitRows gives the slot a row for each node or edge of a graph.
+func (s *slot) fitRows(g *topology.Graph) {
+	s.Rows = g.Count(s.Axis)
+	s.dims[0] = s.Rows
 }
 
 // newInput returns a slot with the array, which must have passed checkOperand.

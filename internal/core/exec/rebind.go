@@ -53,7 +53,7 @@ func holdsOnToGraph(s *program.Stage) bool {
 		return v != nil && slices.Contains(kinds[:], v.Kind)
 	}
 	isByMapping := s.IsPlain && !s.Written().Mapping.Absent()
-	return isByMapping || s.Op == program.Send || s.Op == program.Softmax ||
+	return isByMapping || s.Op == program.Send ||
 		isPerGraph(s.Out) || isPerGraph(s.States[1]) ||
 		slices.ContainsFunc(s.In, func(use program.Use) bool { return isPerGraph(use.Value) })
 }

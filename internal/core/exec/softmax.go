@@ -58,10 +58,27 @@ func Softmax(p *pass) error {
 	p.addAction(s.prepareTask)
 	p.addResult(p.helper(abi.Normalize), row, inputs{inOrder(abi.Value, s.powers), perRow(s.totals)})
 	p.owner.kernel = s.exponentiate.code.Name()
-	return s.planHubs(heads)
+	p.refits = append(p.refits, s.refit)
+	return s.planHubs()
 }
 
-func (s *softmax) planHubs(heads int) (err error) {
+// refit finds the destination of each position in a new graph, and that graph's hubs.
+func (s *softmax) refit() bool {
+	for _, step := range s.steps {
+		for i := range step.inputs {
+			if in := &step.inputs[i]; in.role == abi.PerRow {
+				in.rows = s.rows.Owners()
+				step.setStream(in, step.code.Inputs[i])
+			}
+		}
+	}
+	return s.planHubs() == nil
+}
+
+func (s *softmax) planHubs() (err error) {
+	heads := s.peaks.width
+	s.pieces = nil
+	s.before = nil
 	if s.split.Pieces == 0 {
 		return nil
 	}

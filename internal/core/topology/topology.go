@@ -4,6 +4,7 @@ package topology
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/index"
@@ -37,6 +38,7 @@ type edges struct {
 	// schedule, unless it is absent, is the order in which to visit the nodes. scheduled then groups the edges so.
 	schedule  index.List
 	scheduled [2][2]func() Grouping
+	plans     atomic.Value
 }
 
 // end is the sources or the destinations.
@@ -152,6 +154,9 @@ func (g *Graph) Reverse() *Graph { return &Graph{g.shared, g.flip ^ 1} }
 
 // Version changes when the graph is refilled, which makes every plan for it unsafe.
 func (g *Graph) Version() uint64 { return g.shared.version }
+
+// Plans returns the place where the library keeps plans for the graph and its reverse, so that they go with it.
+func (g *Graph) Plans() *atomic.Value { return &g.shared.plans }
 
 // Bipartite reports whether sources and destinations are numbered apart.
 func (g *Graph) Bipartite() bool { return g.shared.bipartite }
