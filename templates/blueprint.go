@@ -168,7 +168,7 @@ var (
 		flow.RunSweep: "RunSweep", flow.Constant: "Constant", flow.Convert: "Convert", flow.Concat: "Concat",
 		flow.Scan: "Scan", flow.Mask: "Mask", flow.Sort: "Sort", flow.Copy: "Copy", flow.Iota: "Iota",
 		flow.Compute: "Compute", flow.Take: "Take", flow.Fold: "Fold", flow.Reduce: "Reduce",
-		flow.Nonzero: "Nonzero", flow.Check: "Check", flow.Guard: "Guard",
+		flow.Nonzero: "Nonzero", flow.Check: "Check", flow.Guard: "Guard", flow.Pack: "Pack",
 	}
 	functionNames = map[flow.Function]string{
 		flow.Add: "Add", flow.Mul: "Mul", flow.Min: "Min", flow.Max: "Max", flow.Sub: "Sub",
@@ -201,6 +201,8 @@ func (w *programWriter) step(s flow.Step, notes []string) *jen.Statement {
 		withNumber("Number", s.Number).
 		with(s.Text != "", "Text", jen.Lit(s.Text)).
 		with(s.Wraps, "Wraps", jen.True()).
+		with(s.Transposed, "Transposed", jen.True()).
+		with(s.BF16, "BF16", jen.True()).
 		with(s.Descending, "Descending", jen.True()).
 		with(s.In != nil, "In", flowList("View", s.In, w.view))
 	if s.Sweep != nil {
@@ -248,6 +250,7 @@ func (w *programWriter) stage(s flow.Stage) *jen.Statement {
 		with(!s.Op.IsProduct(), "Kernel", jen.Lit(s.Kernel)).
 		withSizes(w, "Dims", s.Dims).
 		withNumber("Fill", s.Fill).
+		with(s.Product != program.ProductForm{}, "Product", productForm(s.Product)).
 		with(s.Averages, "Averages", jen.True()).
 		with(true, "Out", fromFlow("Use").Add(w.use(s.Out))).
 		with(true, "In", flowList("Use", s.In, w.use))...)

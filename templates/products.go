@@ -4,6 +4,7 @@ import (
 	"github.com/dave/jennifer/jen"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
+	"github.com/edgewise/edgewise/internal/core/program"
 	"github.com/edgewise/edgewise/internal/cpu/space"
 )
 
@@ -35,4 +36,17 @@ func declareProducts(f *jen.File, name string, p space.Products, sets []abi.ISA)
 	table := jen.Index(jen.Lit(len(space.ProductTypes))).Index(fromABI("NumISAs")).Add(fromABI("ProductCode"))
 	f.Line().Commentf("%s holds the code of matrix products, by type and instruction set.", name)
 	f.Var().Id(name).Op("=").Add(table).Custom(onePerLine, byType...).Line()
+}
+
+func productForm(form program.ProductForm) *jen.Statement {
+	activation := [...]string{abi.ReLU: "ReLU", abi.LeakyReLU: "LeakyReLU"}[form.Activation]
+	return jen.Qual(programPath, "ProductForm").Values(fields{}.
+		with(form.IsPacked, "IsPacked", jen.True()).
+		with(form.BF16, "BF16", jen.True()).
+		with(form.Bias != 0, "Bias", jen.Lit(form.Bias)).
+		with(form.Addend != 0, "Addend", jen.Lit(form.Addend)).
+		with(form.Gate != 0, "Gate", jen.Lit(form.Gate)).
+		with(form.Residual != 0, "Residual", jen.Lit(form.Residual)).
+		with(activation != "", "Activation", fromABI(activation)).
+		withNumber("Slope", form.Slope)...)
 }

@@ -27,6 +27,7 @@ const (
 	attrWraps
 	attrFill
 	attrTransposed
+	attrBF16
 	attrDescending
 	attrComplaint
 	attrLimit
@@ -87,6 +88,8 @@ func (n *Node) describe(a attribute, format func(Size) string) (text string, isS
 		return number("fill ", n.Fill)
 	case attrTransposed:
 		return "transposed", n.Transposed
+	case attrBF16:
+		return "bf16", n.IsBF16
 	case attrDescending:
 		return "descending", n.Descending
 	case attrComplaint:

@@ -56,6 +56,8 @@ type Node struct {
 	Fill float64
 	// Transposed is true if a product's matrices are stored with their last two axes exchanged.
 	Transposed bool
+	// IsBF16 lets a product round its factors to bfloat16.
+	IsBF16 bool
 	// Descending reverses the order of a sort.
 	Descending bool
 	// Complaint is the error of a check that fails.

@@ -19,6 +19,7 @@ const (
 	OpFold
 	OpProduct
 	OpOuter
+	OpPack
 	OpNonzero
 	OpSort
 	OpScan
@@ -71,8 +72,9 @@ var ops = [...]opInfo{
 		name: "fold", minArgs: 2, maxArgs: 2, uses: attrFunction | attrWraps | attrFill,
 		isIndexed: true, isLinear: true,
 	},
-	OpProduct: {name: "product", minArgs: 2, maxArgs: 3, uses: attrTransposed, isIndexed: true},
+	OpProduct: {name: "product", minArgs: 2, maxArgs: 3, uses: attrTransposed | attrBF16, isIndexed: true},
 	OpOuter:   {name: "outer", minArgs: 2, maxArgs: 3, isIndexed: true},
+	OpPack:    {name: "pack", minArgs: 1, maxArgs: 1, uses: attrTransposed | attrBF16},
 	OpNonzero: {name: "nonzero", minArgs: 1, maxArgs: 1},
 	OpSort:    {name: "sort", minArgs: 1, maxArgs: 1, uses: attrAxis | attrDescending},
 	OpScan:    {name: "scan", minArgs: 1, maxArgs: 1, uses: attrAxis, isLinear: true},

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/core/matmul"
 	"github.com/edgewise/edgewise/internal/core/program"
 )
 
@@ -44,6 +45,23 @@ func (n *Node) Matrices() *Node {
 		return n.Args[1].Move(2, 3)
 	}
 	return n.Args[1]
+}
+
+// InBF16 returns the same product, for which a target may round both factors to bfloat16.
+func (n *Node) InBF16() *Node {
+	return n.add(Node{Op: OpProduct, Types: n.Types, Dims: n.Dims, Args: n.Args, Transposed: n.Transposed, IsBF16: true})
+}
+
+// PackedMatrices returns a product's matrices as package matmul lays them out. Only lowering makes such a node.
+func (n *Node) PackedMatrices() *Node {
+	defer n.In(n.Where)()
+	matrices := n.Matrices()
+	panel := Fixed(matmul.PanelColumns(n.Storage))
+	columns := n.Combine(flow.Quotient, matrices.Dims[3].Plus(panel).Minus(One), panel).Times(panel)
+	packed := Node{Op: OpPack, Types: n.Types, Dims: matrices.With(3, columns), Args: n.Args[1:2:2]}
+	packed.Transposed = n.Transposed
+	packed.IsBF16 = n.IsBF16
+	return n.add(packed)
 }
 
 // Outer adds up the outer products of two nodes' vectors, into matrices like those of a product with the same keys.

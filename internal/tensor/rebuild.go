@@ -49,10 +49,14 @@ func (b *Builder) Rebuild(n *Node, args []*Node, resize func(Size) Size) *Node {
 	case OpFold:
 		return args[0].Fold(n.Function, n.indexOf(args[1]), resize(n.Rows()), n.Fill)
 	case OpProduct:
+		matrices := args[1]
 		if n.Transposed {
-			return args[0].Product(args[1].Move(2, 3), keys)
+			matrices = matrices.Move(2, 3)
 		}
-		return args[0].Product(args[1], keys)
+		if n.IsBF16 {
+			return args[0].Product(matrices, keys).InBF16()
+		}
+		return args[0].Product(matrices, keys)
 	case OpOuter:
 		return args[0].Outer(args[1], keys, resize(n.Dims[0]), resize(n.Dims[1])).View.Base
 	case OpNonzero:

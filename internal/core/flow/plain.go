@@ -13,6 +13,8 @@ func (r *Runner) runAnyPlain(ctx context.Context, s *Step) {
 	switch s.Op {
 	case Guard:
 		r.guard(s)
+	case Pack:
+		r.pack(s)
 	case Call:
 		r.call(ctx, s)
 	case Constant, Convert, Concat, Scan, Mask, Sort:

@@ -19,7 +19,9 @@ type Runner struct {
 	program  *Program
 	host     exec.Host
 	products Products
-	code     code
+	// packer is nil until a step packs matrices.
+	packer *packer
+	code   code
 	// device, if set, runs the steps in place of the runner.
 	device Device
 	caller Caller

@@ -87,7 +87,9 @@ type Worker struct {
 	rounded    []byte
 	sorter     sorter
 	transposer packing.Transposer
-	_          [abi.Line]byte // Keeps workers off each other's cache lines.
+	// touched keeps loads that only fill the cache from being optimised away.
+	touched byte
+	_       [abi.Line]byte // Keeps workers off each other's cache lines.
 }
 
 // Release lets go of the latest product's operands.
@@ -165,6 +167,7 @@ func (w *Worker) multiplyBatch(p *Product, b *batch) {
 	for first := b.first; first < b.end; first += step {
 		args.Rows = min(step, b.end-first)
 		w.locate(&args.A, left, &p.Left, b, first)
+		w.touchPickedRows(m)
 		w.locate(&args.C, out, &p.Out, b, first)
 		w.locate(&args.Addend, addend, &p.Addend, b, first)
 		w.locate(&args.Gate, gate, &p.Gate, b, first)
@@ -200,6 +203,20 @@ func (w *Worker) locate(to *abi.ProductOperand, operand int, rows *Rows, b *batc
 		}
 		to.Picks = &picks[0]
 	}
+}
+
+// touchPickedRows loads the start of each row of A that comes out of order. This short loop awaits many rows at once,
+// where the inner loop would await only a tile's.
+func (w *Worker) touchPickedRows(m *Matrices) {
+	a := &w.args.A
+	if a.Picks == &inOrder[0] || m.Depth == 0 {
+		return
+	}
+	touched := byte(0)
+	for _, row := range w.picks[left][:w.args.Rows] {
+		touched |= *(*byte)(unsafe.Add(a.Base, int(row)*a.Stride))
+	}
+	w.touched = touched
 }
 
 // nextHead moves all operands along their rows.

@@ -58,7 +58,7 @@ func checkParts(s *Stage) string {
 		return "the stage writes nothing"
 	case slices.ContainsFunc(s.In, func(use Use) bool { return use.Value == nil }):
 		return "an input is nil"
-	case ops[s.Op].inputs != 0 && len(s.In) != ops[s.Op].inputs:
+	case ops[s.Op].inputs != 0 && len(s.In) != ops[s.Op].inputs+s.Product.operands():
 		return "the op takes " + strconv.Itoa(ops[s.Op].inputs) + " inputs"
 	case s.Op.HasKernel() && hasHelper == hasVariants:
 		return "the op needs either a helper or variants"
@@ -192,13 +192,20 @@ func checkProduct(s *Stage) string {
 		return "the vector does not divide into the product's heads"
 	}
 	matrices := first
-	oneMatrix := second.Width / heads * (s.Out.Width / heads)
+	columns := s.Out.Width / heads
+	if panel := abi.PanelBytes / s.Out.Type.Size(); s.Product.IsPacked {
+		columns = (columns + panel - 1) / panel * panel
+	}
+	oneMatrix := second.Width / heads * columns
 	if s.Op == Outer {
 		matrices = s.Out
 		oneMatrix = OuterWidth(first.Width/heads, second.Width/heads, s.Out.Type)
 	}
 	if matrices.Width != oneMatrix && matrices.Width != heads*oneMatrix {
 		return "the matrix does not fit the vectors"
+	}
+	if slices.ContainsFunc(s.In[2:], func(use Use) bool { return use.Value.Width != s.Out.Width }) {
+		return "an operand of the epilogue does not fit the result"
 	}
 	return ""
 }

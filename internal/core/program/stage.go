@@ -43,6 +43,9 @@ type ProductForm struct {
 	Slope                        float64
 }
 
+// operands counts the inputs of the epilogue.
+func (f *ProductForm) operands() int { return min(f.Bias, 1) + min(f.Addend, 1) + min(f.Gate, 1) + min(f.Residual, 1) }
+
 // Runs cuts a row into stretches over which each input is contiguous or constant.
 type Runs struct {
 	Length int

@@ -154,6 +154,9 @@ func isReadBeforeWritten(s *flow.Sweep, in, out int) bool {
 
 // isElementForElement reports whether a stage writes each element where it has just read that of an input.
 func isElementForElement(stage flow.Stage, in flow.Use) bool {
+	if stage.Op.IsProduct() { // Only the epilogue's operands are.
+		return in.Value != stage.In[0].Value && in.Value != stage.In[1].Value
+	}
 	isMap := stage.Op == program.Map || stage.Op == program.Flat
 	repeats := slices.ContainsFunc(in.Strides, func(stride flow.Size) bool { return stride == nil })
 	return isMap && !repeats && in.Offset.Equal(stage.Out.Offset) &&

@@ -14,7 +14,7 @@ import (
 // compute returns the contiguous place of a node's rows. That is the wanted place, unless none is given.
 func (s *sweep) compute(n *tensor.Node, at tensor.Index, wanted *place) place {
 	dims := n.Inner()
-	needsWholeRow := n.Op == tensor.OpProduct || accumulates(n)
+	needsWholeRow := n.Op == tensor.OpProduct || s.asEpilogue(n, at) != nil || accumulates(n)
 	var out place
 	switch {
 	case n.Op == tensor.OpTake:
@@ -46,6 +46,10 @@ func accumulates(n *tensor.Node) bool {
 }
 
 func (s *sweep) write(n *tensor.Node, at tensor.Index, out place) {
+	if fused := s.asEpilogue(n, at); fused != nil {
+		s.addFusedProduct(fused, at, out)
+		return
+	}
 	switch n.Op {
 	case tensor.OpMap:
 		t := &task{dims: n.Inner()}

@@ -129,22 +129,6 @@ func (cpu) vectors(s *sweep, n *tensor.Node, at tensor.Index) flow.Use {
 	return flow.Use{Value: packed.value}
 }
 
-func (c cpu) addProduct(s *sweep, n *tensor.Node, at tensor.Index, out place) {
-	table := n.Args[1]
-	vectors := c.vectors(s, n.Args[0], at)
-	matrices := s.matrices(s.shared(table), table, n.Index(), at)
-	stage := flow.Stage{
-		Op:   program.BackProduct,
-		Dims: s.sizes([]tensor.Size{n.Dims[1], table.Dims[1]}),
-		In:   []flow.Use{matrices, vectors},
-		Out:  flow.Use{Value: out.value},
-	}
-	if n.Transposed {
-		stage.Op = program.Product
-	}
-	s.addStage(stage, fmt.Sprintf("matmul(%s, %s)", s.name(vectors.Value), s.name(matrices.Value)))
-}
-
 func (c cpu) addOuter(s *sweep, n *tensor.Node, out flow.Value) {
 	s.addStage(s.outerStage(n, out, c.vectors(s, n.Args[0], inOrder), c.vectors(s, n.Args[1], inOrder)))
 }

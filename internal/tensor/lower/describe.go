@@ -43,8 +43,15 @@ func (c *Compiled) arrayName(number int) string {
 	if value, isConstant := source.Constant(); isConstant {
 		return fmt.Sprintf("%.6g", value)
 	}
-	if n.Op == tensor.OpInput {
+	switch n.Op {
+	case tensor.OpInput:
 		return n.Name
+	case tensor.OpPack: // Packed matrices keep their name.
+		matrices := n.Args[0].View.Base
+		if source := slices.Index(c.Nodes, matrices); source >= 0 {
+			return c.arrayName(source)
+		}
+	default:
 	}
 	return fmt.Sprint("a", number)
 }
@@ -121,6 +128,7 @@ var plainNames = map[flow.Op]string{
 	flow.Check:    "check",
 	flow.Constant: "constant",
 	flow.Call:     "call",
+	flow.Pack:     "packing of matrices",
 }
 
 // StepName says in words what a step does that is no sweep.

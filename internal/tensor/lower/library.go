@@ -100,7 +100,10 @@ func (c *cover) choose(t *task, e *expr.Expr) (best int, parts binding) {
 		if l.Fold != t.fold || l.ReadsHalf || l.WritesHalf || isCopy && !isLeaf(e) || !c.match(l.Formula, e, &bound) {
 			continue
 		}
-		score := perNode * (2 + len(slices.DeleteFunc(expr.Nodes(l.Formula), isLeaf)))
+		if c.cutsLargerLoop(l, e, bound) {
+			continue
+		}
+		score := perNode * (2 + operations(l))
 		for role := range l.Access {
 			switch {
 			case bound[role].Uniform == isScalar(l.Formula, role):
@@ -118,6 +121,22 @@ func (c *cover) choose(t *task, e *expr.Expr) (best int, parts binding) {
 		tensor.Fail("no loop computes %v", e)
 	}
 	return best, parts
+}
+
+func operations(l Loop) int { return len(slices.DeleteFunc(expr.Nodes(l.Formula), isLeaf)) }
+
+// cutsLargerLoop reports whether a loop would take the last operation of a part that a larger loop computes whole,
+// as a*b + c would take the last product of a GELU.
+func (c *cover) cutsLargerLoop(l Loop, e *expr.Expr, bound binding) bool {
+	return !isLeaf(l.Formula) && slices.ContainsFunc(e.Args, func(part *expr.Expr) bool {
+		if isLeaf(part) || slices.Contains(bound[:], part) {
+			return false
+		}
+		return slices.ContainsFunc(c.Loops, func(other Loop) bool {
+			return other.Fold == abi.NoFold && c.match(other.Formula, part, new(binding)) &&
+				operations(other) > operations(l)
+		})
+	})
 }
 
 func (c *cover) match(pattern, e *expr.Expr, bound *binding) bool {

@@ -28,6 +28,7 @@ var plainOps = map[tensor.Op]flow.Op{
 	tensor.OpCheck:   flow.Check,
 	tensor.OpGuard:   flow.Guard,
 	tensor.OpCall:    flow.Call,
+	tensor.OpPack:    flow.Pack,
 }
 
 func (l *lowering) plain(s *step) {
@@ -37,6 +38,8 @@ func (l *lowering) plain(s *step) {
 	s.Size = l.size(n.Size)
 	s.Wraps = n.Wraps
 	s.Descending = n.Descending
+	s.Transposed = n.Transposed
+	s.BF16 = n.IsBF16
 
 	switch n.Op {
 	case tensor.OpNumber:

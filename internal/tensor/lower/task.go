@@ -39,7 +39,7 @@ func (s *sweep) term(t *task, n *tensor.Node, at tensor.Index) *expr.Expr {
 	mostOperands, mostNodes := s.target.formulaLimits()
 	m := n.Plain()
 	fits := t.extraOperands+len(m.Args) <= mostOperands && t.nodes < mostNodes
-	if m.Op == tensor.OpMap && fits && s.isPrivate(m, at) {
+	if m.Op == tensor.OpMap && fits && s.isPrivate(m, at) && s.asEpilogue(m, at) == nil {
 		return s.expand(t, m, at)
 	}
 	p := s.operand(n, at)

@@ -38,3 +38,22 @@ func foldBF16(r *rewriter, n *node) *node {
 	}
 	return rows.Reshape(n.Args[0].Dims...).Fold(n.Function, r.indexOf(n), n.Rows(), n.Fill)
 }
+
+// multiplyBF16 lets products round both factors to bfloat16, on a CPU that multiplies such numbers.
+// They accumulate in f32.
+//
+//	x @ w    becomes    bf16(x) @ bf16(w)
+//
+// Products of constants run only once, and small products, such as attention's scores, would gain too little.
+func multiplyBF16(p *program) {
+	shortest := tensor.Fixed(16)
+	p.rewrite(func(r *rewriter, n *node) *node {
+		if n.Op != tensor.OpProduct || n.Storage != dtype.F32 || n.DependsOn == flow.Once {
+			return nil
+		}
+		if !shortest.AtMost(depthOf(n)) || !shortest.AtMost(lastDim(n)) {
+			return nil
+		}
+		return r.withOperands(n, tensor.Each(n.Args, r.of), sameSize).InBF16()
+	})
+}

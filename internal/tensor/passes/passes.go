@@ -25,7 +25,7 @@ type Options struct {
 	// MayRestart allows rewrites that need a guard, and so gives the program a fallback.
 	// A program with gradients must not set it, since a guard vouches only for values.
 	MayRestart bool
-	// BF16 rounds rows to bfloat16 before they are gathered.
+	// BF16 rounds rows to bfloat16 before they are gathered, and the factors of products where the CPU gains by that.
 	BF16 bool
 	// Weights lists inputs that seldom change. For [Compile], those of floats become constants: a step that reads
 	// nothing else depends only on flow.Once. The program must have no gradients.
@@ -86,6 +86,8 @@ var list = []pass{
 	{"read sparse rows", readSparseRows, final, func(p *program) bool { return p.Neighbourhood != nil && p.mayGuard }},
 	{"hoist maps", hoistMaps, final, func(p *program) bool { return p.hasWholeGraph() && !p.IsForPartitions }},
 	{"divide last", divideLast, final, func(p *program) bool { return p.mayGuard }},
+	{"fold scales", foldScales, final, nil},
+	{"multiply bf16", multiplyBF16, final, func(p *program) bool { return p.BF16 }},
 	{"gather bf16", gatherBF16, final, func(p *program) bool { return p.BF16 }},
 	{"look up rows", lookUpRows, final, func(p *program) bool { return len(p.Lookups) > 0 }},
 	{"gather padding", gatherPadding, final, func(p *program) bool { return p.Trim }},

@@ -83,7 +83,8 @@ func (s *storage) IsMessage(n *tensor.Node) bool {
 // IsPlain reports whether a node takes a step of its own, which is no sweep.
 func IsPlain(n *tensor.Node) bool {
 	switch n.Op {
-	case tensor.OpInput, tensor.OpNumber, tensor.OpConvert, tensor.OpScan, tensor.OpMask, tensor.OpGuard, tensor.OpCall:
+	case tensor.OpInput, tensor.OpNumber, tensor.OpConvert, tensor.OpScan, tensor.OpMask, tensor.OpGuard, tensor.OpCall,
+		tensor.OpPack:
 		return true
 	case tensor.OpConcat:
 		return n.IsInteger() || n.Axis == 0
