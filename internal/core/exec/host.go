@@ -21,6 +21,8 @@ type Host struct {
 	// Autotune is nil or [Autotune]. FollowSchedule is nil or [FollowSchedule], and needs Autotune.
 	Autotune       func(*pass) runner
 	FollowSchedule func(*sweep)
+	// EdgeBytes is nil, or [BytesOfAllRows] for a host whose stages need not be plain.
+	EdgeBytes func(program.Sweep) int
 	// Adopt is nil, or [Workspace.Adopt] for a plan that will follow other graphs through [Plan.Rebind].
 	Adopt func(*sweep)
 	// Verify, if set, sees each program before the plan compiles it.

@@ -13,11 +13,11 @@ import (
 
 func (p *pass) allocatePartials() (err error) {
 	if p.saved[1] != nil {
-		if p.partials[1], err = p.newBuffer(p.saved[1].dtype, p.mostPieces(), p.width); err != nil {
+		if p.partials[1], err = p.newBuffer(p.saved[1].dtype, p.mostPieces, p.width); err != nil {
 			return err
 		}
 	}
-	p.partials[0], err = p.newBuffer(p.wide, p.mostPieces(), p.width)
+	p.partials[0], err = p.newBuffer(p.wide, p.mostPieces, p.width)
 	return err
 }
 

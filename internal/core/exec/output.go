@@ -73,7 +73,7 @@ func (p *pass) prepareSink() error {
 	if p.isDirect && !p.keepsInCache {
 		p.bypass = p.main.bypass(p.out)
 	}
-	hasHubs := p.mostPieces() > 0 && !p.resultsPerEdge()
+	hasHubs := p.mostPieces > 0 && !p.resultsPerEdge()
 	if p.isDirect && !hasHubs {
 		return nil
 	}

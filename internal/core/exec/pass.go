@@ -136,7 +136,7 @@ func (p *pass) findOutputRows() {
 		p.scatter = p.rows.RowOrder
 	} else if p.stage.Written().Kind == program.Argument {
 		p.scatter = p.rows.Order
-		if p.scatter.Absent() && p.takesAnyOrder() {
+		if p.scatter.Absent() && p.takesAnyOrder {
 			p.scatter = p.graph.Counting()
 		}
 	}

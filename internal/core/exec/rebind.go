@@ -63,7 +63,7 @@ func (p *pass) refit() bool {
 	for _, b := range p.scratches {
 		p.fit(b)
 	}
-	if p.partials[0] != nil && p.partials[0].height < p.mostPieces() {
+	if p.partials[0] != nil && p.partials[0].height < p.mostPieces {
 		p.partials = [2]*Buffer{}
 	}
 	if p.main != nil {

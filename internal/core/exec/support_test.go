@@ -111,7 +111,8 @@ func (f *fixture) at(v *program.Value, row, column int) float64 {
 func testHost(threads int) Host {
 	return Host{
 		CPU: abi.CPU{Caches: abi.Caches{Second: 1 << 20, Last: 16 << 20}}, Helpers: &generated.AllHelpers,
-		Stages: &AllStages, Verify: (*program.Program).Check, Team: new(sched.Team), Threads: threads,
+		EdgeBytes: BytesOfAllRows,
+		Stages:    &AllStages, Verify: (*program.Program).Check, Team: new(sched.Team), Threads: threads,
 		Allocate: func(count, size int) ([]byte, error) { return abi.Aligned(count * size), nil },
 	}
 }

@@ -21,11 +21,18 @@ type traversal struct {
 	edgeBytes, piece int
 	numWorkers       int
 	// adopted is set if a [Workspace] has adopted the traversal's sweep.
-	adopted interface {
-		divideRows() (workers int)
-		workersNow() int
-		placeScratch(*Buffer)
-	}
+	adopted adoption
+	// For the sake of later graphs, such a sweep has memory for mostPieces pieces of hubs.
+	// It also takes edges that are sorted for unsorted ones, if takesAnyOrder is set.
+	mostPieces    int
+	takesAnyOrder bool
+}
+
+// adoption hides a [Workspace] from the programs that have none.
+type adoption interface {
+	divideRows() (workers int)
+	workersNow() int
+	placeScratch(*Buffer)
 }
 
 // worker is the memory that one goroutine writes between kernel calls.
@@ -55,6 +62,7 @@ func (t *traversal) divide() {
 	} else {
 		load := sched.Load{Bytes: t.edgeBytes, Piece: t.piece}
 		t.numWorkers = t.split.Divide(t.rows.Rows, t.rows.Offset, load, t.host.Threads)
+		t.mostPieces = t.split.Pieces
 	}
 	for len(t.workers) < t.numWorkers {
 		t.workers = append(t.workers, &worker{number: len(t.workers)})
@@ -69,17 +77,6 @@ func (t *traversal) runTasks(ctx context.Context, job sched.Job, tasks int) erro
 	}
 	return t.host.Team.Run(ctx, job, tasks, workers)
 }
-
-// mostPieces returns the number of hubs' pieces to have memory for.
-func (t *traversal) mostPieces() int {
-	if t.adopted != nil && t.rows.Positions() > t.piece {
-		return 2 * t.rows.Positions() / t.piece
-	}
-	return t.split.Pieces
-}
-
-// takesAnyOrder reports whether to treat the edges as unsorted even if they are sorted, for the sake of later graphs.
-func (t *traversal) takesAnyOrder() bool { return t.adopted != nil && t.by != abi.Edge }
 
 // ResultGroups returns the edges of each row of the result.
 func (x *Plan) ResultGroups() topology.Grouping {
@@ -104,8 +101,8 @@ func (x *Plan) groupFor(stages program.Sweep) topology.Grouping {
 
 // edgeBytesOf estimates the bytes that a sweep touches at each edge, which decide the size of its tasks.
 func (x *Plan) edgeBytesOf(stages program.Sweep) int {
-	if slices.ContainsFunc(stages, func(s *program.Stage) bool { return !s.IsPlain }) {
-		return bytesOfAllRows(stages)
+	if x.host.EdgeBytes != nil && slices.ContainsFunc(stages, func(s *program.Stage) bool { return !s.IsPlain }) {
+		return x.host.EdgeBytes(stages)
 	}
 	// This weight makes tasks small enough for a softmax's scratch to stay in the first-level cache.
 	const softmaxWeight = 8
@@ -131,8 +128,9 @@ func widestRow(s *program.Stage) int {
 	return widest
 }
 
-// bytesOfAllRows adds up the rows that the sweep meets at each edge. The rows of tables stay in the cache.
-func bytesOfAllRows(stages program.Sweep) (bytes int) {
+// BytesOfAllRows is for a [Host]. It adds up the rows that a sweep meets at each edge.
+// The rows of tables stay in the cache.
+func BytesOfAllRows(stages program.Sweep) (bytes int) {
 	var seen []*program.Value
 	count := func(v *program.Value) {
 		isTable := v.Axis == abi.Shared || !v.Mapping.Absent()

@@ -85,7 +85,7 @@ func (p *pass) bindInput(use program.Use) (input, error) {
 	case v.Axis == abi.Shared:
 	case v.Kind != program.Temporary || v.Axis != abi.Edge || !v.Mapping.Absent():
 		in.rows, in.access = p.rows.Stream(v.Axis, v.Mapping)
-		if in.access == abi.Sequential && p.takesAnyOrder() {
+		if in.access == abi.Sequential && p.takesAnyOrder {
 			in.access = abi.Gathered
 		}
 	case p.by != abi.Dst:

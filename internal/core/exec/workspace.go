@@ -34,6 +34,7 @@ func (w *Workspace) Adopt(s *sweep) {
 		}
 	}
 	s.adopted = a
+	s.takesAnyOrder = s.by != abi.Edge
 	s.divide()
 }
 
@@ -68,6 +69,11 @@ func (a *adopted) divideRows() (workers int) {
 	t := a.traversal
 	a.used = 0
 	a.reserved = 0
+	// A hub has fewer pieces than twice its edges would fill.
+	t.mostPieces = 0
+	if edges := t.rows.Positions(); edges > t.piece {
+		t.mostPieces = 2 * edges / t.piece
+	}
 	if a.followsTasks {
 		return t.split.Divide(t.rows.Rows, t.rows.Offset, a.load, t.host.Threads)
 	}

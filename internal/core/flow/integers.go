@@ -58,27 +58,37 @@ func Combine(f Function, out, a, b []int64) error {
 			return errors.New("an integer is divided by zero")
 		}
 	}
-	stepA, stepB := min(len(a)-1, 1), min(len(b)-1, 1)
 	// Masks of self-loops are made of Equal and Sub, and each sample's indices are cut by Less.
 	switch {
-	case f == Less && stepB == 0 && len(a) == len(out):
+	case f == Less && len(a) == len(out) && len(b) == 1:
+		limit := b[0]
 		for i, x := range a {
-			out[i] = abi.Select[int64](x < b[0], 1, 0)
+			out[i] = truth(x < limit)
 		}
-	case f == Equal:
-		for i := range out {
-			out[i] = abi.Select[int64](a[i*stepA] == b[i*stepB], 1, 0)
+	case f == Equal && len(a) == len(out) && len(b) == len(out):
+		for i, x := range a {
+			out[i] = truth(x == b[i])
 		}
-	case f == Sub:
-		for i := range out {
-			out[i] = a[i*stepA] - b[i*stepB]
+	case f == Sub && len(a) == 1 && len(b) == len(out):
+		minuend := a[0]
+		for i, x := range b {
+			out[i] = minuend - x
 		}
 	default:
+		stepA, stepB := min(len(a)-1, 1), min(len(b)-1, 1)
 		for i := range out {
 			out[i] = f.Apply(a[i*stepA], b[i*stepB])
 		}
 	}
 	return nil
+}
+
+// truth compiles to no branch.
+func truth(holds bool) (bit int64) {
+	if holds {
+		bit = 1
+	}
+	return bit
 }
 
 // Bounds says which entries an index may have.
@@ -126,11 +136,10 @@ func TakeIntegers(out, table, entries []int64, b Bounds) error {
 	if len(table) != b.Rows*width && len(entries) > 0 {
 		return ErrSizes
 	}
+	if width == 1 && takeSingles(out, table, entries) {
+		return nil
+	}
 	for i, entry := range entries {
-		if width == 1 && uint64(entry) < uint64(len(table)) {
-			out[i] = table[entry]
-			continue
-		}
 		row := b.row(entry)
 		if row < 0 {
 			return outOfRange(b.Origin, entry, b.Rows)
@@ -140,6 +149,18 @@ func TakeIntegers(out, table, entries []int64, b Bounds) error {
 		}
 	}
 	return nil
+}
+
+// takeSingles is TakeIntegers for rows of one integer. It gives up at an entry that is negative or too great.
+func takeSingles(out, table, entries []int64) bool {
+	out = out[:len(entries)]
+	for i, entry := range entries {
+		if uint64(entry) >= uint64(len(table)) {
+			return false
+		}
+		out[i] = table[entry]
+	}
+	return true
 }
 
 // FoldIntegers combines the rows of x that the entries send to the same place.

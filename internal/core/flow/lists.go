@@ -87,7 +87,7 @@ func refill[I int32 | int64](r *Runner, l *list, entries []int64, shift int) {
 		if shift != 0 { // One sweep may read the index with several heights.
 			l.room = index.Room{}
 		}
-		l.entries = l.room.Make(len(entries), r.isWide)
+		l.entries = l.room.Reserve(len(entries), r.isWide)
 		l.generation = r.newGeneration()
 	}
 	l.least, l.greatest = Narrow(index.Entries[I](l.entries), entries, shift)
@@ -100,10 +100,15 @@ func shifted[I int32 | int64](entry int64, shift int) I { return I(entry + int64
 func Narrow[I int32 | int64](to []I, entries []int64, shift int) (least, greatest int64) {
 	to = to[:len(entries)]
 	greatest = -1
+	var signs int64
 	for i, entry := range entries {
-		to[i] = shifted[I](entry, shift)
-		least = min(least, entry)
+		to[i] = I(entry)
+		signs |= entry
 		greatest = max(greatest, entry)
+	}
+	for i := 0; signs < 0 && i < len(entries); i++ {
+		to[i] = shifted[I](entries[i], shift)
+		least = min(least, entries[i])
 	}
 	return least, greatest
 }

@@ -96,6 +96,7 @@ func NewRunner(p *Program, host exec.Host, products Products) *Runner {
 
 func newRunner(p *Program, host exec.Host, products Products) *Runner {
 	host.Spare = new([2][]byte)
+	host.EdgeBytes = exec.BytesOfAllRows
 	return &Runner{
 		program: p, host: host, products: products, stale: ^Changes(0), graphs: map[graphKey][]*sortedRows{},
 		arrays: make([]array, len(p.Arrays)), given: make([]given, len(p.Inputs)), slots: make([][]byte, p.Slots),

@@ -28,8 +28,9 @@ func CopyChecked[I Int](to List, name string, values []I, lowest, limit int) err
 
 func copyChecked[T stored, I Int](to []T, from []I, lowest, limit int) (bad int) {
 	to = to[:len(from)]
+	span := uint64(max(int64(limit)-int64(lowest), 0))
 	for i, v := range from {
-		if int64(v) < int64(lowest) || int64(v) >= int64(limit) {
+		if uint64(int64(v)-int64(lowest)) >= span {
 			return i
 		}
 		to[i] = T(v)

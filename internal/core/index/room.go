@@ -21,8 +21,8 @@ func (r *Room) Reserve(n int, wide bool) List {
 	return r.last.Prefix(n)
 }
 
-// Adopt makes the first n entries of a list the room's memory, and returns the rest of the list.
-func (r *Room) Adopt(memory List, n int) (rest List) {
+// Carve makes the first n entries of a list the room's memory, and returns the rest of the list.
+func (r *Room) Carve(memory List, n int) (rest List) {
 	r.last = memory.Prefix(n)
 	return memory.Range(n, memory.Len())
 }

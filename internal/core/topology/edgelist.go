@@ -26,13 +26,13 @@ func FromEdges[I index.Int](form Form, src, dst []I) (*Graph, error) {
 	if count := len(src); max(count, form.NumDst) <= small {
 		sources, destinations := g.end(abi.Src), g.end(abi.Dst)
 		memory := index.Make(6*count+form.NumDst+3, form.Wide)
-		memory = sources.nodes.room.Adopt(memory, count)
-		memory = destinations.nodes.room.Adopt(memory, count)
-		memory = g.shared.counting.room.Adopt(memory, count+1)
-		memory = destinations.own.room.Adopt(memory, count)
-		memory = destinations.other.room.Adopt(memory, count)
-		memory = destinations.rooms[1].Adopt(memory, count)
-		destinations.rooms[0].Adopt(memory, form.NumDst+2)
+		memory = sources.nodes.room.Carve(memory, count)
+		memory = destinations.nodes.room.Carve(memory, count)
+		memory = g.shared.counting.room.Carve(memory, count+1)
+		memory = destinations.own.room.Carve(memory, count)
+		memory = destinations.other.room.Carve(memory, count)
+		memory = destinations.rooms[1].Carve(memory, count)
+		destinations.rooms[0].Carve(memory, form.NumDst+2)
 	}
 	if err := copyEdges(g, form, src, dst); err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func Reset[I index.Int](g *Graph, form Form, src, dst []I) error {
 		return err
 	}
 	s := g.shared
-	s.reserves = true
+	s.beforeSort = reserveAll
 	s.mostNodes = max(s.mostNodes, form.NumSrc, form.NumDst)
 	s.mostEdges = max(s.mostEdges, len(src))
 	return nil

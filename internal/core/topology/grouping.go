@@ -28,8 +28,8 @@ func (g *Graph) By(t abi.Target) Grouping {
 	if t != abi.Edge {
 		e := g.end(t)
 		e.grouped.Do(func() {
-			if g.shared.reserves {
-				g.reserve(e)
+			if g.shared.beforeSort != nil {
+				g.shared.beforeSort(g, e)
 			}
 			if g.shared.lender == nil {
 				e.offsets, e.order = index.Group(g.Rows(t), e.count, &e.rooms)
@@ -44,8 +44,8 @@ func (g *Graph) By(t abi.Target) Grouping {
 	return grouping
 }
 
-// reserve makes room for the lists that only sorted edges need, and for those that only unsorted edges need.
-func (g *Graph) reserve(e *end) {
+// reserveAll makes room for the lists that only sorted edges need, and for those that only unsorted edges need.
+func reserveAll(g *Graph, e *end) {
 	for _, room := range [...]*index.Room{&g.shared.counting.room, &e.rooms[1], &e.own.room, &e.other.room} {
 		room.Reserve(g.shared.count+1, g.Wide())
 	}

@@ -24,8 +24,8 @@ type edges struct {
 	wide, bipartite bool
 	// version counts the times that the graph was filled.
 	version uint64
-	// reserves gives sorted edges the memory that unsorted edges need, since the graph will be filled again.
-	reserves bool
+	// beforeSort is nil, or reserveAll for a graph that will be filled again.
+	beforeSort func(*Graph, *end)
 	// mostNodes and mostEdges are the largest counts that Reset has met.
 	mostNodes, mostEdges int
 	// counting is 0, 1, ..., count.
@@ -92,7 +92,10 @@ func (g *Graph) Refill(numSrc, numDst int, src, dst index.List, bipartite bool) 
 	// Beyond so many edges, memory that may never be used costs more than an allocation.
 	const mostReserved = 1 << 20
 	g.fill(numSrc, numDst, src, dst, bipartite)
-	g.shared.reserves = src.Len() <= mostReserved
+	g.shared.beforeSort = nil
+	if src.Len() <= mostReserved {
+		g.shared.beforeSort = reserveAll
+	}
 }
 
 func (g *Graph) fill(numSrc, numDst int, src, dst index.List, bipartite bool) {
