@@ -16,7 +16,7 @@ import (
 )
 
 // publicModelKit is publicKit for the package of a model.
-var publicModelKit = publicKit[:slices.Index(publicKit, "Option")]
+var publicModelKit = slices.Concat(publicGraph, []string{"ResetGraph", "ResetBipartite"})
 
 // isModel tells a file from the name of a kernel, which has no dot.
 func isModel(name string) bool { return strings.Contains(name, ".") }

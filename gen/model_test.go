@@ -4,10 +4,16 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
+	"github.com/edgewise/edgewise/internal/testutil/requests"
+	"github.com/edgewise/edgewise/model"
+	"github.com/edgewise/edgewise/ndarray"
 )
 
 func readText(path string) string { return string(expect.Must(os.ReadFile(path))) }
@@ -17,16 +23,51 @@ func sampledModels() (paths []string) {
 	if pattern := os.Getenv("EDGEWISE_EXPORTED"); pattern != "" {
 		return expect.Must(filepath.Glob(filepath.Join(pattern, "*.pt2")))
 	}
-	const names = "gat_edges edge_conv molecule rgcn reductions functions map_coordinates timestamps"
+	const names = "gat_edges edge_conv molecule rgcn gcn_weighted sage_layer_norm shop " +
+		"reductions functions matrices map_coordinates timestamps"
 	for name := range strings.FieldsSeq(names) {
 		paths = append(paths, expect.Must(filepath.Abs("../model/testdata/torch2.8/"+name+".pt2")))
 	}
 	return paths
 }
 
+// servedModels lists the models that also get graphs of many sizes and forms.
+var servedModels = strings.Fields("gat_edges edge_conv molecule rgcn gcn_weighted sage_layer_norm shop")
+
+// libraryRecords returns such requests with the library's results, as safetensors. The first request is the largest.
+// Its rows outgrow a second-level cache of 2 MiB, and the third has a hub.
+func libraryRecords(t *testing.T, path string) string {
+	const nodes = 70_000
+	kinds := slices.Concat([]requests.Kind{
+		{Nodes: nodes, Edges: 3 * nodes, IsSorted: true},
+		{Nodes: nodes - 1, Edges: nodes},
+		{Nodes: nodes - 2, Edges: 10_000, HasHub: true},
+		{Nodes: 3000, Edges: 12_000, HasHub: true},
+	}, requests.Smaller(900), requests.Smaller(30))
+
+	m := expect.Must(model.Load(path))
+	arrays := map[string]*ndarray.Array{}
+	var client requests.Client
+	for i, kind := range kinds {
+		prefix := strconv.Itoa(i) + "."
+		request := requests.New(m.Inputs(), kind, uint64(i))
+		arrays[prefix+"out"] = expect.Must(m.Run(t.Context(), client.Build(request)...))
+		for _, a := range request.Arrays {
+			arrays[prefix+"in."+a.Name] = a.Values
+		}
+		for _, l := range request.Lists {
+			arrays[prefix+"in."+l.Name] = expect.Must(ndarray.From(slices.Concat(l.Src, l.Dst), 2, len(l.Src)))
+			arrays[prefix+"nodes."+l.Name] = expect.Must(ndarray.From([]int64{int64(l.NumSrc), int64(l.NumDst)}, 2))
+		}
+	}
+	var file strings.Builder
+	expect.NoError(t, formats.WriteSafetensors(&file, arrays, nil))
+	return file.String()
+}
+
 func TestGeneratedModelsMatchPyTorch(t *testing.T) {
 	paths := sampledModels()
-	test := readText("testdata/model/pytorch_test.go.txt")
+	test := readText("testdata/model/records_test.go.txt")
 	inModule(t, "1.22", "")
 	for _, path := range paths {
 		stem := strings.TrimSuffix(path, ".pt2")
@@ -34,12 +75,15 @@ func TestGeneratedModelsMatchPyTorch(t *testing.T) {
 			strings.ReplaceAll(filepath.Base(filepath.Dir(stem)), ".", "")
 		expect.NoError(t, gen("-o "+name+" "+path))
 		write(t, name, map[string]string{
-			"pytorch_test.go": strings.Replace(test, "PACKAGE", name,
-				1), "record.safetensors": readText(stem + ".safetensors"),
+			"records_test.go":     strings.Replace(test, "PACKAGE", name, 1),
+			"pytorch.safetensors": readText(stem + ".safetensors"),
 		})
+		if slices.Contains(servedModels, filepath.Base(stem)) {
+			write(t, name, map[string]string{"library.safetensors": libraryRecords(t, path)})
+		}
 	}
 	command(t, "go test ./...")
-	onARM64(t, "./"+expect.Must(filepath.Glob("*_*"))[0])
+	onARM64(t, "-run TestModel|TestAgainstPyTorch ./"+expect.Must(filepath.Glob("*_*"))[0])
 }
 
 func TestAGeneratedModelStandsAlone(t *testing.T) {

@@ -31,10 +31,12 @@ const module = "github.com/edgewise/edgewise"
 
 // publicKit is what a user's package exports of package kit.
 // Like its functions, these are covered by the promise of compatibility.
-var publicKit = []string{
-	"Graph", "NewGraph", "NewBipartite", "FromCSC", "FromCSR", "Option", "Threads", "Context", "Heads", "Strides",
-	"Fill", "Accumulate",
-}
+var (
+	publicGraph = []string{"Graph", "NewGraph", "NewBipartite", "FromCSC", "FromCSR"}
+	publicKit   = slices.Concat(publicGraph, []string{
+		"Option", "Threads", "Context", "Heads", "Strides", "Fill", "Accumulate",
+	})
+)
 
 // generate returns the files of a user's package.
 func (r *request) generate() ([]file, error) {
@@ -90,10 +92,12 @@ func (r *request) generate() ([]file, error) {
 
 func (r *request) public() map[string]string {
 	names := map[string]string{}
-	for _, name := range publicKit {
-		if !r.hasModel() || slices.Contains(publicModelKit, name) {
-			names["kit."+name] = name
-		}
+	exported := publicKit
+	if r.hasModel() {
+		exported = publicModelKit
+	}
+	for _, name := range exported {
+		names["kit."+name] = name
 	}
 	for t, name := range map[dtype.Type]string{dtype.F16: "Float16", dtype.BF16: "BFloat16"} {
 		if own := strings.ToUpper(t.String()); slices.Contains(r.Types, t) {

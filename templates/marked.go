@@ -12,7 +12,7 @@ import (
 // This file writes the description of a marked function.
 
 // declareMarked declares a kit.Marked around the literal of its kit.Function, and a variable for each program.
-func (w *programWriter) declareMarked(f *jen.File, name string, m *space.Marked, function *jen.Statement) {
+func declareMarked(f *jen.File, name string, m *space.Marked, function *jen.Statement) {
 	all := m.Programs()
 	nameOf := func(p *space.Program) string { return fmt.Sprint(name, "_program", slices.Index(all, p)) }
 	description := fields{field("Function", function), field("Axes", axes(m))}.
@@ -33,7 +33,7 @@ func (w *programWriter) declareMarked(f *jen.File, name string, m *space.Marked,
 
 	f.Line().Var().Id(name).Op("=").Add(fromKit("Marked")).Custom(onePerLine, description...)
 	for _, p := range all {
-		literal := w.programFields(p.Compiled).with(true, "Kernels", variantLists(p.Variants))
+		literal := programFields(p.Compiled).with(true, "Kernels", variantLists(p.Variants))
 		f.Line().Var().Id(nameOf(p)).Op("=").Add(fromFlow("Program")).Custom(onePerLine, literal...)
 	}
 }

@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"cmp"
 	"fmt"
 	"go/token"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/cpu/space"
 	"github.com/edgewise/edgewise/internal/frontend/aten"
+	"github.com/edgewise/edgewise/internal/tensor"
 )
 
 // This file writes the API of a model's package.
@@ -73,10 +75,66 @@ func modelPorts(ports []aten.Port) (all []modelPort) {
 type modelWriter struct {
 	*space.Model
 	inputs, outputs []modelPort
+	// varying lists the inputs whose changes a run notes: the arguments of integers, and the symbols.
+	varying []*tensor.Node
+	// changes has the name of each such input's bit, by the input's position.
+	changes map[int]string
 }
 
 func newModelWriter(m *space.Model) modelWriter {
-	return modelWriter{m, modelPorts(m.Arguments), modelPorts(m.Results)}
+	w := modelWriter{Model: m, inputs: modelPorts(m.Arguments), outputs: modelPorts(m.Results)}
+	w.changes = map[int]string{}
+	names := namespace{}
+	for _, input := range m.Builder.Inputs {
+		isArgument := func(p modelPort) bool { return p.Node == input }
+		if input.IsSymbol() || input.IsInteger() && slices.ContainsFunc(w.inputs, isArgument) {
+			w.varying = append(w.varying, input)
+			w.changes[input.Position] = names.add("new " + input.Name)
+		}
+	}
+	return w
+}
+
+// These start the names of the two programs' types.
+const mainProgram, fallbackProgram = "model_", "fallback_"
+
+// programs returns the files with the steps of a run, with those of loading, and with both for any fallback.
+func (w modelWriter) programs() (forward, load, fallback *jen.File, err error) {
+	forward, load = newFile(), newFile()
+	run := w.newRunWriter(w.Program.Compiled, mainProgram)
+	run.declareForward(forward)
+	run.declareLoad(load)
+	if w.Program.Unguarded == nil {
+		return forward, load, nil, run.unsupported
+	}
+	fallback = newFile()
+	unguarded := w.newRunWriter(w.Program.Unguarded, fallbackProgram)
+	unguarded.declareForward(fallback)
+	unguarded.declareLoad(fallback)
+	return forward, load, fallback, cmp.Or(run.unsupported, unguarded.unsupported)
+}
+
+const weightTable = "model_stateDict"
+
+// declareTables describes the arguments, the weights and the loops.
+func (w modelWriter) declareTables(f *jen.File) {
+	w.declareArguments(f)
+	f.Var().Id(weightTable).Op("=").Index().Add(fromKit("Weight")).CustomFunc(onePerLine, func(g *jen.Group) {
+		for _, weight := range w.DistinctWeights() {
+			var names []jen.Code
+			for _, tied := range w.Weights {
+				if tied.Node == weight.Node && tied.IsInStateDict {
+					names = append(names, jen.Lit(tied.Name))
+				}
+			}
+			g.Values(fields{}.with(names != nil, "Names", jen.Index().String().Values(names...)).
+				with(true, "Type", typeName(weight.Node.Storage)).
+				with(true, "Dims", ints(w.Program.Inputs[weight.Node.Position].Dims))...)
+		}
+	})
+	for i, loop := range w.Program.Variants {
+		f.Var().Id(loopName(i)).Op("=").Add(variants(loop))
+	}
 }
 
 func sliceOf(p modelPort) *jen.Statement { return jen.Index().Add(goType(p.Node.Storage)) }
@@ -110,10 +168,6 @@ func returnIfFailed() *jen.Statement {
 
 func (w modelWriter) api() *jen.File {
 	f := newFile()
-	self := jen.Id("m").Op("*").Id("Model")
-	made := jen.Params(jen.Op("*").Id("Model"), jen.Error())
-	fails := returnIfFailed()
-	wrapped := jen.Return(jen.Op("&").Id("Model").Values(jen.Id("inner")), jen.Nil())
 	f.Comment("Inputs holds the model's arguments. Lengths with the same letter must be equal.")
 	w.declareStruct(f, "Inputs", w.inputs, true)
 	if len(w.outputs) > 1 {
@@ -121,13 +175,37 @@ func (w modelWriter) api() *jen.File {
 		w.declareStruct(f, "Outputs", w.outputs, false)
 	}
 	f.Comment("Model is safe to share between goroutines. It keeps the working memory of its latest runs.")
-	f.Type().Id("Model").Struct(jen.Id("inner").Op("*").Add(fromKit("Model")))
+	f.Type().Id("Model").StructFunc(func(g *jen.Group) {
+		g.Id("cpu").Op("*").Add(fromSweep("CPU"))
+		g.Id("threads").Int()
+		for _, prefix := range w.prefixes() {
+			g.Id(programField(prefix)).Op("*").Id(prefix + "constants")
+		}
+	})
+	w.declareConstructors(f)
+	w.declareMethods(f)
+	return f
+}
+
+func (w modelWriter) prefixes() []string {
+	if w.Program.Unguarded == nil {
+		return []string{mainProgram}
+	}
+	return []string{mainProgram, fallbackProgram}
+}
+
+func programField(prefix string) string { return strings.TrimSuffix(prefix, "_") }
+
+func (w modelWriter) declareConstructors(f *jen.File) {
+	made := jen.Params(jen.Op("*").Id("Model"), jen.Error())
+	fails := returnIfFailed()
+	weights := jen.Id("weights")
+	embedded := jen.List(weights, jen.Err()).Op(":=").Add(fromKit("EmbeddedWeights")).
+		Call(jen.Id(weightTable), jen.Id(ModelWeights))
+	loaded := jen.Return(jen.Id("model_new").Call(weights))
 
 	f.Comment("New returns the model with the weights that it was exported with.")
-	f.Func().Id("New").Params().Add(made).Block(
-		jen.List(jen.Id("inner"), jen.Err()).Op(":=").Add(fromKit("NewModel")).
-			Call(jen.Op("&").Id(blueprint), jen.Id(ModelWeights)),
-		fails, wrapped)
+	f.Func().Id("New").Params().Add(made).Block(embedded, fails, loaded)
 	f.Comment("Load returns it with those of a file: a state dict as safetensors or from torch.save, or")
 	f.Comment("the model exported again. They must have the same names and shapes.")
 	f.Func().Id("Load").Params(jen.Id("path").String()).Add(made).Block(
@@ -135,13 +213,29 @@ func (w modelWriter) api() *jen.File {
 		jen.Return(jen.Id("LoadBytes").Call(jen.Id("data"))))
 	f.Comment("LoadBytes is Load for a file's contents.")
 	f.Func().Id("LoadBytes").Params(jen.Id("data").Index().Byte()).Add(made).Block(
-		jen.List(jen.Id("m"), jen.Err()).Op(":=").Id("New").Call(), fails,
-		jen.List(jen.Id("inner"), jen.Err()).Op(":=").Add(fromKit("WithStateDict")).Call(jen.Id("m").Dot("inner"),
-			jen.Id("data")),
-		fails, wrapped)
+		embedded, fails,
+		jen.Err().Op("=").Add(fromKit("ReplaceWeights")).Call(jen.Id(weightTable), weights, jen.Id("data")), fails,
+		loaded)
+
+	f.Line().Func().Id("model_new").Params(jen.Id("weights").Index().Index().Byte()).
+		Params(jen.Id("m").Op("*").Id("Model"), jen.Err().Error()).BlockFunc(func(g *jen.Group) {
+		g.Id("m").Op("=").Op("&").Id("Model").Values(field("cpu", fromKit("ModelCPU").Call()))
+		for _, prefix := range w.prefixes() {
+			g.List(jen.Id("m").Dot(programField(prefix)), jen.Err()).Op("=").
+				Id(prefix+"load").Call(jen.Id("m").Dot("cpu"), weights)
+			g.Add(fails)
+		}
+		g.Return(jen.Id("m"), jen.Nil())
+	})
+}
+
+func (w modelWriter) declareMethods(f *jen.File) {
+	self := jen.Id("m").Op("*").Id("Model")
 	f.Comment("WithThreads returns the same model, for runs on up to n threads. The default, 0, is all cores.")
 	f.Func().Params(self).Id("WithThreads").Params(jen.Id("n").Int()).Op("*").Id("Model").Block(
-		jen.Return(jen.Op("&").Id("Model").Values(jen.Id("m").Dot("inner").Dot("WithThreads").Call(jen.Id("n")))))
+		jen.Id("changed").Op(":=").Op("*").Id("m"),
+		jen.Id("changed").Dot("threads").Op("=").Id("n"),
+		jen.Return(jen.Op("&").Id("changed")))
 
 	ctx := jen.Id("ctx").Qual("context", "Context")
 	in := jen.Id("in").Id("Inputs")
@@ -156,45 +250,24 @@ func (w modelWriter) api() *jen.File {
 	f.Comment("On the graph of the run before, it reuses all that depends only on that.")
 	f.Func().Params(self).Id("Run").Params(ctx, in).Add(results).Block(
 		jen.Return(jen.Id("m").Dot("Append").Call(jen.Id("ctx"), nothing, jen.Id("in"))))
-	f.Comment(
-		"Append is Run into the spare capacity of out. If that suffices, a run like the one before allocates nothing.")
+	f.Comment("Append is Run into the spare capacity of out.")
+	f.Comment("If that suffices, it allocates nothing once the model has met a larger request.")
 	f.Func().Params(self).Id("Append").Params(ctx, jen.Id("out").Add(w.resultType()), in).Add(results).
 		BlockFunc(w.appendBody)
-	return f
 }
 
 func (w modelWriter) appendBody(g *jen.Group) {
-	inner := jen.Id("m").Dot("inner")
-	r := jen.Id("r")
-	out := jen.Id("out")
-	firstGraph := jen.Nil()
-	if i := slices.IndexFunc(w.inputs, modelPort.IsEdgeList); i >= 0 {
-		firstGraph = jen.Id("in").Dot(w.inputs[i].field)
+	run := func(prefix string) *jen.Statement {
+		return jen.Id("m").Dot(programField(prefix)).Dot("run").
+			Call(jen.Id("ctx"), jen.Id("m"), jen.Id("out"), jen.Op("&").Id("in"))
 	}
-	g.Add(r).Op(":=").Add(inner).Dot("Start").Call(firstGraph)
-	g.Defer().Add(inner).Dot("Finish").Call(r)
-	for _, p := range w.inputs {
-		number := jen.Lit(p.Node.Position)
-		values := jen.Id("in").Dot(p.field)
-		shape := jen.Nil()
-		if p.shape != "" {
-			shape = jen.Id("in").Dot(p.shape).Index(jen.Op(":"))
-		}
-		switch {
-		case p.IsEdgeList():
-			g.Add(fromKit("SetGraph")).Call(r, number, values)
-		case p.Node.IsInteger():
-			g.Add(fromKit("SetIntegers")).Call(r, number, values, shape)
-		default:
-			g.Add(fromKit("SetFloats")).Call(r, number, values, shape)
-		}
+	if w.Program.Unguarded == nil {
+		g.Return(run(mainProgram))
+		return
 	}
-	g.If(jen.Err().Op(":=").Add(inner).Dot("Run").Call(jen.Id("ctx"), r), jen.Err().Op("!=").Nil()).
-		Block(jen.Return(out, jen.Err()))
-	for i := range w.outputs {
-		g.Add(w.output("out", i)).Op("=").Add(fromFlow("AppendOutput")).Call(w.output("out", i), r, jen.Lit(i))
-	}
-	g.Return(out, jen.Nil())
+	g.List(jen.Id("appended"), jen.Err()).Op(":=").Add(run(mainProgram))
+	g.If(jen.Qual("errors", "Is").Call(jen.Err(), fromSweep("ErrGuard"))).Block(jen.Return(run(fallbackProgram)))
+	g.Return(jen.Id("appended"), jen.Err())
 }
 
 // output returns the slice of one result, in a variable that holds them all.

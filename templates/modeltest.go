@@ -6,14 +6,13 @@ import "github.com/dave/jennifer/jen"
 func (w modelWriter) test() *jen.File {
 	f := newFile()
 	t := jen.Id("t")
-	lengths := jen.Map(jen.Int()).Int().Values(jen.DictFunc(func(d jen.Dict) {
-		for symbol, length := range w.Samples {
-			d[jen.Lit(symbol)] = jen.Lit(length)
-		}
-	}))
+	var lengths []jen.Code
+	for _, symbol := range w.symbols() {
+		lengths = append(lengths, jen.Lit(w.Samples[symbol.Position]))
+	}
 	run := jen.Func().Params(jen.Id("threads").Int()).Params(jen.Id("all").Index().Float64(), jen.Err().Error())
 	f.Func().Id("TestModel").Params(jen.Id("t").Op("*").Qual("testing", "T")).BlockFunc(func(g *jen.Group) {
-		g.Id("samples").Op(":=").Add(fromKitTest("NewSamples")).Call(jen.Id(blueprint).Dot("Program"), lengths)
+		g.Id("samples").Op(":=").Add(fromKitTest("NewSamples")).Call(lengths...)
 		g.Var().Id("in").Id("Inputs")
 		for _, p := range w.inputs {
 			w.sampleInput(g, p)
@@ -24,17 +23,17 @@ func (w modelWriter) test() *jen.File {
 }
 
 func (w modelWriter) sampleInput(g *jen.Group, p modelPort) {
-	number := jen.Lit(p.Node.Position)
+	argument := jen.Op("&").Id(w.argumentName(p))
 	switch field := g.Id("in").Dot(p.field).Op("="); {
 	case p.IsEdgeList():
-		field.Id("samples").Dot("Graph").Call(jen.Id("t"), number)
+		field.Id("samples").Dot("Graph").Call(jen.Id("t"), argument)
 	case p.Node.IsInteger():
-		field.Make(jen.Index().Int64(), jen.Id("samples").Dot("Count").Call(number))
+		field.Make(jen.Index().Int64(), jen.Id("samples").Dot("Count").Call(argument))
 	default:
-		field.Add(fromKitTest("SampleFloats")).Types(goType(p.Node.Storage)).Call(jen.Id("samples"), number)
+		field.Add(fromKitTest("SampleFloats")).Types(goType(p.Node.Storage)).Call(jen.Id("samples"), argument)
 	}
 	if p.shape != "" {
-		g.Copy(jen.Id("in").Dot(p.shape).Index(jen.Op(":")), jen.Id("samples").Dot("Shape").Call(number))
+		g.Copy(jen.Id("in").Dot(p.shape).Index(jen.Op(":")), jen.Id("samples").Dot("Shape").Call(argument))
 	}
 }
 

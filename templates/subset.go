@@ -35,7 +35,13 @@ func Subset(s *space.Subset, name string) (all []bundle.File, err error) {
 	if s.Model != nil {
 		w := newModelWriter(s.Model)
 		add(bundle.File{Name: "edgewise_model.go", Doc: fmt.Sprintf(modelDoc, name)}, w.api())
-		add(bundle.File{Name: "edgewise_program.go"}, w.program())
+		forward, constants, fallback, failure := w.programs()
+		err = errors.Join(err, failure)
+		add(bundle.File{Name: "edgewise_forward.go"}, forward)
+		add(bundle.File{Name: "edgewise_load.go"}, constants)
+		if fallback != nil {
+			add(bundle.File{Name: "edgewise_fallback.go"}, fallback)
+		}
 		add(bundle.File{Name: "edgewise_test.go"}, w.test())
 	} else {
 		add(bundle.File{Name: "edgewise_kernels.go", Doc: fmt.Sprintf(packageDoc, name)}, subsetFunctions(s))
@@ -81,22 +87,24 @@ func subsetVectors(s *space.Subset, build Build) *jen.File {
 func subsetTables(s *space.Subset) *jen.File {
 	f := newFile()
 	configure(f, s)
-	w := &programWriter{inlinesSizes: true}
 	for _, function := range s.Functions {
-		w.declareFunction(f, tableOf(function), function)
+		declareFunction(f, tableOf(function), function)
 		if function.Short != nil {
-			w.declareFunction(f, shortTableOf(function), function.Short)
+			declareFunction(f, shortTableOf(function), function.Short)
 		}
 		if function.Tangent != nil {
-			w.declareFunction(f, "tangent_"+function.Name, function.Tangent)
+			declareFunction(f, "tangent_"+function.Name, function.Tangent)
 		}
+	}
+	if s.Model != nil {
+		newModelWriter(s.Model).declareTables(f)
 	}
 	declareFamilies(f, s.Families)
 	declareKernels(f, s.Bodies)
 	return f
 }
 
-func (w *programWriter) declareFunction(f *jen.File, name string, function *space.Function) {
+func declareFunction(f *jen.File, name string, function *space.Function) {
 	describer := map[string]string{
 		"": "Message", space.Softmax: "EdgeSoftmax",
 		space.AdditiveAttention: "AdditiveAttention", space.DotAttention: "DotAttention",
@@ -112,7 +120,7 @@ func (w *programWriter) declareFunction(f *jen.File, name string, function *spac
 		with(stages != nil, "Stages", jen.Qual(execPath, "Stages").Values(stages...)).
 		with(true, "Forms", jen.Index().Add(fromKit("Form"), lines(function.Forms, subsetForm)))...)
 	if function.Marked != nil {
-		w.declareMarked(f, name, function.Marked, table)
+		declareMarked(f, name, function.Marked, table)
 		return
 	}
 	f.Line().Var().Id(name).Op("=").Add(table)
@@ -162,6 +170,11 @@ func configure(f *jen.File, s *space.Subset) {
 		List(jen.Lit(mostSlices), jen.Lit(mostWidths), jen.Lit(mostTargets))
 	f.Const().List(jen.Id("kit_hasNarrow"), jen.Id("kit_hasWide")).Op("=").
 		List(jen.Lit(slices.Contains(s.Indices, dtype.I32)), jen.Lit(slices.Contains(s.Indices, dtype.I64)))
+	if s.Model != nil {
+		f.Comment("A model's graphs keep no plans.")
+		f.Type().Id("kit_plans").Struct()
+		return
+	}
 	f.Var().Id(messageHelpers).Op("=").Add(helperTable(&s.Helpers, abi.Divide+1))
 	if s.HasComposite() {
 		f.Var().Id(compositeHelpers).Op("=").Add(helperTable(&s.Helpers, abi.NumHelpers))

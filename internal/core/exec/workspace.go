@@ -30,16 +30,13 @@ func (w *Workspace) Adopt(s *sweep) {
 			a.load.MultiplyAdds += multiplyAdds(stage)
 			a.rowStep = abi.ProductRows
 		} else if !stage.IsPlain {
-			a.load.MultiplyAdds += multiplyAddsPerElement * widestRow(stage)
+			a.load.MultiplyAdds += sched.MultiplyAddsPerElement * widestRow(stage)
 		}
 	}
 	s.adopted = a
 	s.takesAnyOrder = s.by != abi.Edge
 	s.divide()
 }
-
-// multiplyAddsPerElement is about what a product does in the time that another stage takes for one element.
-const multiplyAddsPerElement = 8
 
 // multiplyAdds returns a product's work on each edge.
 func multiplyAdds(s *program.Stage) int {

@@ -62,12 +62,13 @@ func (r *Runner) copyEdges(array int) {
 		return
 	}
 	own := whole[int64](r, array)
-	widenList(own[:edges], from.graph.Rows(abi.Src))
-	widenList(own[edges:], from.graph.Rows(abi.Dst))
+	Widen(own[:edges], from.graph.Rows(abi.Src))
+	Widen(own[edges:], from.graph.Rows(abi.Dst))
 	from.isCopied = true
 }
 
-func widenList(to []int64, from index.List) {
+// Widen copies a list of either width.
+func Widen(to []int64, from index.List) {
 	if from.Wide() {
 		copy(to, index.Entries[int64](from))
 	} else {

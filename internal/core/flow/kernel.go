@@ -136,6 +136,6 @@ func (r *Runner) SetList(input int, entries index.List) {
 	r.given[input].isSet = true
 	own := r.change(input, []int{entries.Len()})
 	if r.err == nil {
-		widenList(own, entries)
+		Widen(own, entries)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/exec"
 	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/core/matmul"
 	"github.com/edgewise/edgewise/internal/core/topology"
 )
 
@@ -20,7 +21,7 @@ type Runner struct {
 	host     exec.Host
 	products Products
 	// packer is nil until a step packs matrices.
-	packer *packer
+	packer *matmul.Worker
 	code   code
 	// device, if set, runs the steps in place of the runner.
 	device Device

@@ -12,8 +12,6 @@ import (
 
 // Graph is a directed multigraph whose indices have been checked. Edge (u, v)
 // sends from u to v. A Graph is safe to share between goroutines.
-//
-// It keeps the plans and the working memory of its latest 16 kinds of call, so that a repeated call allocates nothing.
 type Graph struct {
 	edges *topology.Graph
 	plans *plans
@@ -26,22 +24,25 @@ func NewGraph[I ~int | ~int32 | ~int64](numNodes int, src, dst []I) (*Graph, err
 
 // NewBipartite is NewGraph for sources and destinations that are numbered apart.
 func NewBipartite[I ~int | ~int32 | ~int64](numSrc, numDst int, src, dst []I) (*Graph, error) {
-	if len(src) != len(dst) {
-		return nil, index.Errorf("dst has %d entries, want %d like src", len(dst), len(src))
-	}
-	wide := !hasNarrow || index.NeedsWide(numSrc, numDst, len(src))
-	if err := checkSize(numSrc, numDst, wide); err != nil {
-		return nil, err
-	}
-	sources, err := index.Checked("src", src, 0, numSrc, wide)
+	form, err := formOf(numSrc, numDst, len(src), len(dst))
 	if err != nil {
 		return nil, err
 	}
-	destinations, err := index.Checked("dst", dst, 0, numDst, wide)
+	edges, err := topology.FromEdges(form, src, dst)
 	if err != nil {
 		return nil, err
 	}
-	return &Graph{topology.New(numSrc, numDst, sources, destinations, numSrc != numDst), new(plans)}, nil
+	return &Graph{edges, new(plans)}, nil
+}
+
+// formOf checks the counts of the nodes, and the lengths of the two lists.
+func formOf(numSrc, numDst, sources, destinations int) (topology.Form, error) {
+	wide := !hasNarrow || index.NeedsWide(numSrc, numDst, sources)
+	form := topology.Form{NumSrc: numSrc, NumDst: numDst, Wide: wide, Bipartite: numSrc != numDst}
+	if sources != destinations {
+		return form, index.Errorf("dst has %d entries, want %d like src", destinations, sources)
+	}
+	return form, checkSize(numSrc, numDst, wide)
 }
 
 // FromCSC returns the graph in which destination v receives from

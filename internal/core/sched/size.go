@@ -10,6 +10,8 @@ const (
 	WorkerBytes = 512 << 10
 	// multiplyAddsPerByte is about what a product does in the time that a byte takes to come from the cache.
 	multiplyAddsPerByte = 2
+	// MultiplyAddsPerElement is about what a product does in the time that another stage takes for one element.
+	MultiplyAddsPerElement = 8
 
 	shortestPiece, longestPiece = 32, 4096
 )

@@ -12,6 +12,7 @@ import (
 	"bytes"
 	"fmt"
 	"go/format"
+	"go/token"
 	"io/fs"
 	"maps"
 	"path"
@@ -44,7 +45,7 @@ type bundler struct {
 	// packages holds the new name of each package's declarations.
 	packages map[string]map[string]string
 	// embedded holds the new name of each type that a struct embeds.
-	embedded map[string]string
+	embedded map[member]string
 	copied   []*declaration
 }
 
@@ -138,13 +139,23 @@ func (b *bundler) parseAll(folders string) (sources []*source, err error) {
 	return sources, err
 }
 
+// member is the name of a field or a method. As in Go, a name that is not exported belongs to its package.
+type member struct{ pkg, name string }
+
+func memberOf(pkg, name string) member {
+	if token.IsExported(name) {
+		pkg = ""
+	}
+	return member{pkg, name}
+}
+
 func (b *bundler) findEmbedded() error {
 	sources, err := b.parseAll("*/*")
-	b.embedded = map[string]string{}
+	b.embedded = map[member]string{}
 	for _, s := range sources {
 		for pkg, name := range s.embeddedTypes() {
 			if slices.ContainsFunc(sources, func(other *source) bool { return other.file.Name.Name == pkg }) {
-				b.embedded[name] = b.rename(pkg, name)
+				b.embedded[memberOf(pkg, name)] = b.rename(pkg, name)
 			}
 		}
 	}

@@ -108,7 +108,7 @@ type renamer struct {
 	merged map[string]map[string]string
 	kept   map[string]string
 	// embedded holds the new names of fields and methods.
-	embedded map[string]string
+	embedded map[member]string
 	out      strings.Builder
 	// copied is the place up to which the text has gone into out.
 	copied token.Pos
@@ -159,7 +159,9 @@ func (b *bundler) isPublic(decl ast.Decl, own map[string]string) bool {
 
 func (r *renamer) newName(old string) string { return cmp.Or(r.own[old], old) }
 
-func (r *renamer) newMember(old string) string { return cmp.Or(r.embedded[old], old) }
+func (r *renamer) newMember(old string) string {
+	return cmp.Or(r.embedded[memberOf(r.source.file.Name.Name, old)], old)
+}
 
 func (r *renamer) rewrite(decl ast.Decl) {
 	for _, name := range DeclaredBy(decl) {
@@ -220,10 +222,15 @@ func (r *renamer) slice(from, to token.Pos) string {
 	return r.source.between(from, to)
 }
 
+// replace is for the name of a declaration, which is then needed.
 func (r *renamer) replace(n ast.Node, name string) {
+	r.write(n, name)
+	r.mentions[name] = true
+}
+
+func (r *renamer) write(n ast.Node, name string) {
 	r.out.WriteString(r.slice(r.copied, n.Pos()) + name)
 	r.copied = n.End()
-	r.mentions[name] = true
 }
 
 // walk goes in the order of the text, and tells the names of fields and methods from the others.
@@ -261,7 +268,7 @@ func (r *renamer) walk(root ast.Node) {
 			if !members[n] {
 				r.replace(n, r.newName(n.Name))
 			} else if name := r.newMember(n.Name); name != n.Name {
-				r.replace(n, name)
+				r.write(n, name)
 			}
 		}
 		return true

@@ -130,7 +130,7 @@ func (s *Subset) Finish() error {
 	helpers := map[*Body]abi.Helper{}
 	for h := range abi.NumHelpers {
 		first := len(s.Bodies)
-		if s.needed[h] || movesRows(h) || h == abi.Divide && s.hasMean {
+		if s.needed[h] || movesRows(h) && s.Model == nil || h == abi.Divide && s.hasMean {
 			s.Helpers[h] = s.each(formulas[h])
 		}
 		for _, b := range s.Bodies[first:] {

@@ -20,6 +20,9 @@ type Model struct {
 // NewModelSubset plans the package of a model, which decides its own types.
 func NewModelSubset(m *aten.Model, c Choices) (*Subset, error) {
 	options := passes.Options{Target: lower.Generator, MayRestart: true}
+	for _, weight := range m.DistinctWeights() {
+		options.Weights = append(options.Weights, weight.Node)
+	}
 	compiled, err := passes.Compile(m.Builder, aten.Nodes(m.Results), options)
 	if err != nil {
 		return nil, err

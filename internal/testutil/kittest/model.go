@@ -13,20 +13,17 @@ import (
 
 // Samples makes random inputs for a model.
 type Samples struct {
-	program *flow.Program
 	// lengths holds the length of each symbol.
-	lengths map[int]int
+	lengths []int
 	random  *rand.Rand
 }
 
 // NewSamples takes a length for each symbol.
-func NewSamples(p *flow.Program, lengths map[int]int) *Samples {
-	return &Samples{p, lengths, rand.New(rand.NewPCG(1, 0))}
-}
+func NewSamples(lengths ...int) *Samples { return &Samples{lengths, rand.New(rand.NewPCG(1, 0))} }
 
 // Shape returns the shape of an input.
-func (s *Samples) Shape(input int) []int {
-	dims := slices.Clone(s.program.Inputs[input].Dims)
+func (s *Samples) Shape(input *flow.Input) []int {
+	dims := slices.Clone(input.Dims)
 	for axis, n := range dims {
 		if n < 0 {
 			dims[axis] = s.lengths[^n]
@@ -36,7 +33,7 @@ func (s *Samples) Shape(input int) []int {
 }
 
 // Count returns the number of its elements.
-func (s *Samples) Count(input int) int {
+func (s *Samples) Count(input *flow.Input) int {
 	count := 1
 	for _, n := range s.Shape(input) {
 		count *= n
@@ -45,7 +42,7 @@ func (s *Samples) Count(input int) int {
 }
 
 // SampleFloats are positive, as weights of edges must be.
-func SampleFloats[T abi.Wide](s *Samples, input int) []T {
+func SampleFloats[T abi.Wide](s *Samples, input *flow.Input) []T {
 	values := make([]T, s.Count(input))
 	for i := range values {
 		values[i] = T(0.1 + s.random.Float64())
@@ -54,7 +51,7 @@ func SampleFloats[T abi.Wide](s *Samples, input int) []T {
 }
 
 // Graph keeps to the nodes that every kind has.
-func (s *Samples) Graph(t *testing.T, input int) *kit.Graph {
+func (s *Samples) Graph(t *testing.T, input *flow.Input) *kit.Graph {
 	nodes := math.MaxInt
 	for _, length := range s.lengths {
 		nodes = min(nodes, length)
