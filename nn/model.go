@@ -1,9 +1,9 @@
 package nn
 
 import (
-	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
@@ -20,6 +20,8 @@ type Model struct {
 	layers   []Layer
 	// assumed names the options that neither a file nor the caller gave.
 	assumed []string
+	// small is what Infer keeps for small graphs.
+	small *smallInference
 }
 
 var errNoModel = fault.New("nn: the model is nil, or not from NewModel or LoadModel")
@@ -45,7 +47,9 @@ func newModel(s Settings, seed uint64, names []naming) (*Model, error) {
 	if err := s.check(); err != nil {
 		return nil, fault.Errorf("nn: %w", err)
 	}
-	m, in := &Model{settings: s, store: NewStore(ndarray.F32, seed)}, s.In
+	m := &Model{settings: s, store: NewStore(ndarray.F32, seed)}
+	m.small = &smallInference{program: sync.OnceValues(m.prepareForSmallGraphs)}
+	in := s.In
 	for i, size := range s.Layers {
 		m.layers = append(m.layers, s.newLayer(m.store.under(names[i].prefix), in, size, names[i].splitGAT))
 		in = size.width()
@@ -124,27 +128,6 @@ func (m *Model) forward(s *Scope, inputs []Input) (x autodiff.Value) {
 		x = m.layers[i].Forward(s, in)
 	}
 	return x
-}
-
-// Infer returns the logits of every node, on at most so many threads, or all cores for 0.
-func (m *Model) Infer(ctx context.Context, g *graph.Graph, features *ndarray.Array, threads int) (*ndarray.Array, error) {
-	if err := m.checkInput(g, features); err != nil {
-		return nil, err
-	}
-	features, err := asF32("the features", features)
-	if err != nil {
-		return nil, err
-	}
-	args := []autodiff.Arg{autodiff.GraphArg(g), autodiff.ArrayArg(features)}
-	program, err := autodiff.Prepare(func(s *autodiff.Scope) autodiff.Value {
-		return m.Forward(Inference(s), s.Arg(1), s.Graph(0))
-	}, autodiff.Primal, args)
-	if err != nil {
-		return nil, err
-	}
-	session := program.NewSession()
-	session.SetThreads(threads)
-	return session.Run(ctx, args...)
 }
 
 // checkInput checks a whole graph and its features.
