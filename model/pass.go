@@ -23,6 +23,8 @@ type pass struct {
 	// constants is set for a forward program.
 	constants *constantCache
 	runner    *flow.Runner
+	// unfrozen lists the weights that are no constants, and that each run must set.
+	unfrozen []int
 	// outputs are views of the runner's memory.
 	outputs []*ndarray.Array
 }
@@ -59,6 +61,11 @@ func (p *pass) try(ctx context.Context, threads int, inputs []Input, extras []ex
 			return err
 		}
 		p.runner = runner
+		for i, w := range p.graph.Weights {
+			if !p.program.Nodes[w.Node.Position].IsFrozen {
+				p.unfrozen = append(p.unfrozen, i)
+			}
+		}
 	}
 	defer p.runner.Release()
 	err = p.setWeights()
@@ -82,12 +89,8 @@ func (p *pass) setWeights() error {
 		}
 		p.runner.SetConstants(constants)
 	}
-	for i, a := range p.weights {
-		input := p.graph.Weights[i].Node.Position
-		if p.constants != nil && p.program.Nodes[input].IsFrozen {
-			continue
-		}
-		if err := p.set(input, a); err != nil {
+	for _, i := range p.unfrozen {
+		if err := p.set(p.graph.Weights[i].Node.Position, p.weights[i]); err != nil {
 			return err
 		}
 	}

@@ -52,8 +52,11 @@ func (x *Plan) newBuffer(t dtype.Type, rows, width int) (*Buffer, error) {
 
 // Bind makes the buffer an array with so many bytes from one row to the next.
 func (b *Buffer) Bind(base unsafe.Pointer, stride int) {
-	b.base, b.stride = base, stride
-	b.strided = nil
+	// A needless write would take the buffer out of the helpers' caches.
+	if b.base != base || b.stride != stride || b.strided != nil {
+		b.base, b.stride = base, stride
+		b.strided = nil
+	}
 }
 
 // BindStrided makes the buffer an array whose rows are not contiguous.

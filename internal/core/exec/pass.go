@@ -188,7 +188,9 @@ func (p *pass) runAs(ctx context.Context, job sched.Job, out *Buffer, adds bool)
 
 // begin readies the pass for the arrays that are now bound.
 func (p *pass) begin(ctx context.Context, out *Buffer, adds bool) error {
-	p.out, p.adds = out, adds
+	if p.out != out || p.adds != adds {
+		p.out, p.adds = out, adds
+	}
 	if p.main != nil {
 		if err := p.prepareSink(); err != nil {
 			return err

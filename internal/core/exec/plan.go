@@ -38,6 +38,8 @@ type Plan struct {
 	// arguments lists the buffers that are the caller's.
 	arguments []*Buffer
 	workers   []*worker
+	// releases lets go of the pointers that stages keep.
+	releases []func()
 	// byResult groups the edges by the rows that the result's mapping leads to.
 	byResult *topology.Grouping
 
@@ -131,6 +133,9 @@ func (x *Plan) Release() {
 	}
 	for _, w := range x.workers {
 		w.args = abi.Args{}
+	}
+	for _, release := range x.releases {
+		release()
 	}
 }
 

@@ -45,12 +45,14 @@ func Product(p *pass) error {
 	m.provideMultipliers()
 	p.addAction(m.multiply)
 	p.refits = append(p.refits, m.refitOperands)
-	p.after = m.releaseOperands
+	p.releases = append(p.releases, m.releaseOperands)
 	if !s.Product.IsPacked {
 		return m.planPacking()
 	}
 	p.before = func(context.Context) error {
-		m.matrices.Base = given[0].base
+		if m.matrices.Base != given[0].base {
+			m.matrices.Base = given[0].base
+		}
 		return nil
 	}
 	return nil
@@ -75,11 +77,10 @@ func (m *product) provideMultipliers() {
 }
 
 // releaseOperands lets go of the caller's arrays.
-func (m *product) releaseOperands(context.Context) error {
+func (m *product) releaseOperands() {
 	for _, w := range m.multipliers {
 		w.Release()
 	}
-	return nil
 }
 
 // refitOperands reports false if the memory for packing a table has other rows than the table now has.

@@ -8,6 +8,9 @@ import (
 	"github.com/edgewise/edgewise/internal/core/program"
 )
 
+// A helper that works on a sweep has the plan in its own cache, and must fetch again each line that has been written.
+// So rebinding, and readying a plan for a run, leave alone what stays the same.
+
 // Rebind fits the forward program to a graph that has been refilled, and to the values' present mappings.
 // It allocates only for a graph that is larger than any before. If it reports false, the plan is of no further use.
 //
@@ -17,7 +20,9 @@ func (x *Plan) Rebind() bool {
 		return false
 	}
 	for _, b := range x.arguments {
-		b.height = x.height(b.value)
+		if b.value.Axis != abi.Shared {
+			b.height = x.height(b.value)
+		}
 	}
 	for _, s := range x.forward.sweeps {
 		if !s.rebind() {
@@ -60,13 +65,13 @@ func holdsOnToGraph(s *program.Stage) bool {
 
 // refit brings up to date all that the pass has taken from its traversal.
 func (p *pass) refit() bool {
-	for _, b := range p.scratches {
-		p.fit(b)
+	for i := 0; i < len(p.scratches) && !p.keepsScratch; i++ {
+		p.fit(p.scratches[i])
 	}
 	if p.partials[0] != nil && p.partials[0].height < p.mostPieces {
 		p.partials = [2]*Buffer{}
 	}
-	if p.main != nil {
+	if p.main != nil && p.by != abi.Edge {
 		p.findOutputRows()
 	}
 	for _, s := range p.steps {
@@ -89,25 +94,32 @@ func (p *pass) refit() bool {
 
 // refit reports false if the step's kernel counts on an order that the rows no longer have.
 func (s *step) refit() bool {
-	p := s.pass
-	s.streamLength = p.rows.Positions()
 	for i := range s.inputs {
-		in := &s.inputs[i]
-		in.refitRows(p)
-		if !in.access.Satisfies(s.code.Inputs[i].Access) {
+		in, port := &s.inputs[i], s.code.Inputs[i]
+		if port.Access == abi.Sequential && !in.followsGraph(s.pass) {
+			continue
+		}
+		in.refitRows(s.pass)
+		if !in.access.Satisfies(port.Access) {
 			return false
 		}
-		s.setStream(in, s.code.Inputs[i])
+		s.setStream(in, port)
 	}
 	return true
 }
 
+// followsGraph reports whether the order in which a pass reads the input's rows may differ from graph to graph.
+func (in *input) followsGraph(p *pass) bool {
+	v := in.value
+	return v != nil && v.Axis != abi.Shared && (p.by != abi.Edge || v.Axis != abi.Edge || !v.Mapping.Absent())
+}
+
 // refitRows finds the input's row for each position of the pass's present graph.
 func (in *input) refitRows(p *pass) {
-	v := in.value
-	if v == nil || v.Axis == abi.Shared {
+	if !in.followsGraph(p) {
 		return
 	}
+	v := in.value
 	in.rows, in.access = p.rows.Stream(v.Axis, index.List{})
 	if !v.Mapping.Absent() {
 		in.rows = v.Mapping.TakeInto(&in.room, in.rows)

@@ -57,14 +57,12 @@ func (all inputs) allow(c abi.Code) bool {
 
 // step applies one kernel to the tasks of a pass.
 type step struct {
-	pass   *pass
-	code   abi.Code
-	inputs inputs
-	tiles  []tiling.Call
-	runs   program.Runs
-	// streamLength limits how far the kernel prefetches.
-	prefetch     tiling.Prefetching
-	streamLength int
+	pass     *pass
+	code     abi.Code
+	inputs   inputs
+	tiles    []tiling.Call
+	runs     program.Runs
+	prefetch tiling.Prefetching
 	// overRows makes a map take the task's rows for positions.
 	overRows bool
 	scatter  unsafe.Pointer
@@ -73,7 +71,7 @@ type step struct {
 // newStep picks the first variant whose accesses the inputs allow.
 func (p *pass) newStep(variants []abi.Code, r program.Runs, given ...input) *step {
 	code := variants[slices.IndexFunc(variants, inputs(given).allow)].For(r.Length * p.wide.Size())
-	s := &step{pass: p, code: code, runs: r, inputs: make(inputs, 0, len(code.Roles)), streamLength: p.rows.Positions()}
+	s := &step{pass: p, code: code, runs: r, inputs: make(inputs, 0, len(code.Roles))}
 	layout := tiling.Runs{Length: r.Length, Out: r.Offsets}
 	for i, role := range code.Roles {
 		in := inputs(given).with(role)
@@ -131,7 +129,7 @@ func (s *step) run(w *worker, t, part *sched.Task, out, aux *Buffer, row int, mo
 	}
 
 	policy := &s.pass.policy
-	ahead, prefetchMode := s.prefetch.Distance(s.streamLength-t.End, policy.lookahead, policy.prefetchesFar)
+	ahead, prefetchMode := s.prefetch.Distance(s.pass.rows.Positions()-t.End, policy.lookahead, policy.prefetchesFar)
 	args.Ahead = ahead
 	tiling.Invoke(&s.code, s.tiles, args, mode|prefetchMode)
 }

@@ -26,6 +26,8 @@ type traversal struct {
 	// It also takes edges that are sorted for unsorted ones, if takesAnyOrder is set.
 	mostPieces    int
 	takesAnyOrder bool
+	// keepsScratch is true if the scratch of its earlier tasks suits the present ones.
+	keepsScratch bool
 }
 
 // adoption hides a [Workspace] from the programs that have none.

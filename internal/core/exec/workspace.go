@@ -14,6 +14,8 @@ import (
 type Workspace struct {
 	// scratch has each worker's memory.
 	scratch [][]byte
+	// growths counts the times that a worker has got a larger one.
+	growths int
 }
 
 // Adopt is for [Host.Adopt]. It readies a new sweep for any graph: one that is no larger than an earlier graph
@@ -56,25 +58,47 @@ type adopted struct {
 	// followsTasks is true if the order of a sum follows the tasks, which therefore cannot be fitted to the workers.
 	followsTasks bool
 	balanced     sched.Balanced
-	// used counts the bytes of each worker's scratch that the present tasks need, and reserved those that any tasks
-	// on so many edges may need.
+	// placed is what the buffers have been placed for.
+	placed demand
+	// used counts the bytes of each worker's scratch that the buffers take, and reserved those that they would take
+	// for any tasks on so many rows and edges.
 	used, reserved int
 }
 
-// divideRows also frees the scratch, so each buffer must be fitted again.
+// demand holds the numbers that decide where scratch lies.
+type demand struct{ rows, edges, taskRows, taskEdges, workers, growths int }
+
+func (d demand) atLeast(other demand) demand {
+	return demand{
+		max(d.rows, other.rows), max(d.edges, other.edges),
+		max(d.taskRows, other.taskRows), max(d.taskEdges, other.taskEdges),
+		max(d.workers, other.workers), max(d.growths, other.growths),
+	}
+}
+
+// divideRows frees the scratch unless that suits the new tasks. Each buffer must then be placed again.
 func (a *adopted) divideRows() (workers int) {
 	t := a.traversal
-	a.used = 0
-	a.reserved = 0
+	rows, edges := t.rows.Rows, t.rows.Positions()
+	if a.followsTasks {
+		workers = t.split.Divide(rows, t.rows.Offset, a.load, t.host.Threads)
+	} else {
+		workers = a.balanced.Divide(&t.split, rows, t.rows.Offset, a.load, a.rowStep, t.host.Threads)
+	}
 	// A hub has fewer pieces than twice its edges would fill.
 	t.mostPieces = 0
-	if edges := t.rows.Positions(); edges > t.piece {
+	if edges > t.piece {
 		t.mostPieces = 2 * edges / t.piece
 	}
-	if a.followsTasks {
-		return t.split.Divide(t.rows.Rows, t.rows.Offset, a.load, t.host.Threads)
+
+	needed := a.placed.atLeast(demand{rows, edges, t.split.MostRows, t.split.MostEdges, workers, a.growths})
+	t.keepsScratch = needed == a.placed
+	if !t.keepsScratch {
+		a.placed = needed
+		a.used = 0
+		a.reserved = 0
 	}
-	return a.balanced.Divide(&t.split, t.rows.Rows, t.rows.Offset, a.load, a.rowStep, t.host.Threads)
+	return workers
 }
 
 func (a *adopted) workersNow() int {
@@ -86,21 +110,21 @@ func (a *adopted) workersNow() int {
 
 // placeScratch leaves the buffers that it has placed before in their memory, even if the workspace gets a larger one.
 func (a *adopted) placeScratch(b *Buffer) {
-	t := a.traversal
-	rows, most := t.split.MostRows, t.rows.Rows
+	rows, most := a.placed.taskRows, a.placed.rows
 	if b.perEdge {
-		rows, most = t.split.MostEdges, t.rows.Positions()
+		rows, most = a.placed.taskEdges, a.placed.edges
 	}
 	first := a.used
 	a.used += roundUp(rows*b.stride, abi.Line)
-	a.reserved += roundUp(min(most, t.piece)*b.stride, abi.Line)
+	a.reserved += roundUp(min(most, a.load.Piece)*b.stride, abi.Line)
 	b.copies = b.copies[:0]
-	for worker := range t.numWorkers {
+	for worker := range a.placed.workers {
 		if worker == len(a.scratch) {
 			a.scratch = append(a.scratch, nil)
 		}
 		if memory := &a.scratch[worker]; len(*memory) <= a.reserved {
 			*memory = abi.Aligned(max(a.reserved+1, 2*len(*memory)))
+			a.growths++
 		}
 		b.copies = append(b.copies, unsafe.Pointer(&a.scratch[worker][first]))
 	}

@@ -183,6 +183,7 @@ func (r *Runner) checkReach(v *Value, bound *boundValue, rows int) {
 	case v.Place != Own && v.Place != Sorted:
 		rows = r.length(v.Height)
 	}
+	bound.count = r.arrays[v.Array].count
 	if rows == 0 || bound.reach == 0 {
 		bound.offset = 0
 	} else {

@@ -53,6 +53,7 @@ func (r *Runner) SetConstants(c *Constants) {
 	for _, in := range c.inputs {
 		r.SetElements(in.Input, in.Elements, in.Dims)
 		r.given[in.Input].isConstant = true
+		r.given[in.Input].isSettled = false
 		if !in.IsLive {
 			r.arrays[in.Input].version++
 		}

@@ -11,6 +11,8 @@ import (
 // given is what the runner knows of an input beyond its array.
 type given struct {
 	isSet, isConstant bool
+	// isSettled is true of a constant whose shape has passed its check, and has no open axis.
+	isSettled bool
 	givenGraph
 	// A symbol has the length of this axis of this input.
 	input, axis int
@@ -126,12 +128,14 @@ func (r *Runner) Release() {
 func (r *Runner) measureInputs() {
 	for i := 0; i < len(r.given) && r.err == nil; i++ {
 		switch in := &r.program.Inputs[i]; {
-		case in.IsSymbol || in.IsSeed:
+		case r.given[i].isSettled || in.IsSymbol || in.IsSeed:
 		case !r.given[i].isSet:
 			r.fail(in.Missing())
 		default:
 			r.fail(in.CheckShape(r.arrays[i].dims))
 			r.setSymbols(i)
+			isFixed := slices.Equal(in.Dims, r.arrays[i].dims)
+			r.given[i].isSettled = r.given[i].isConstant && isFixed
 		}
 	}
 }

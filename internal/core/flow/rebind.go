@@ -23,6 +23,9 @@ func (r *Runner) rebind(b *boundSweep, s *Sweep) bool {
 	for _, i := range b.outer {
 		v := &s.Values[i]
 		bound := &b.values[i]
+		if v.Place == Shared && bound.count == r.arrays[v.Array].count {
+			continue
+		}
 		bound.offset = r.length(v.Offset)
 		bound.stride = r.length(v.Stride)
 		if !bound.value.Mapping.Absent() {
@@ -44,6 +47,9 @@ func (s *Sweep) hasFixedStages() bool {
 		sizes = append(sizes, v.Width)
 		if v.Place == Shared || v.Place == Table {
 			sizes = append(sizes, v.Offset)
+		}
+		if v.Place == Shared {
+			sizes = append(sizes, v.Stride)
 		}
 	}
 	for _, stage := range s.Stages {

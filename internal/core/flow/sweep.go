@@ -35,6 +35,8 @@ type boundSweep struct {
 	canRebind   bool
 	// isSmall is true if the latest run's rows fit the cache, and tunes if the plan is fitted to its graph.
 	isSmall, tunes bool
+	// borrows is true if the plan has been given memory of the caller's.
+	borrows bool
 	// layer is set for the second sweep of one.
 	layer boundLayer
 }
@@ -45,6 +47,8 @@ type boundValue struct {
 	offset, stride int
 	// reach is the number of a row's elements that stages touch.
 	reach int
+	// count is the number of elements that the array had when the reach was last checked.
+	count int
 	ranks ranks
 }
 
@@ -91,6 +95,7 @@ func (r *Runner) ready(number int, s *Step) *boundSweep {
 	if r.err != nil || len(b.stages) == 0 {
 		return b
 	}
+	b.borrows = false
 	for _, i := range b.outer {
 		v := &s.Sweep.Values[i]
 		switch bound := &b.values[i]; {
@@ -100,6 +105,7 @@ func (r *Runner) ready(number int, s *Step) *boundSweep {
 			bound.buffer.Bind(places.Pointer(0), bound.value.Type.Size())
 		default:
 			bindArray(bound, &r.arrays[v.Array])
+			b.borrows = b.borrows || r.isBorrowed(v.Array)
 		}
 	}
 	return b
@@ -124,6 +130,11 @@ func newBoundSweep(s *Sweep) *boundSweep {
 	return b
 }
 
+// isBorrowed reports whether an array is the caller's, and only for this run.
+func (r *Runner) isBorrowed(array int) bool {
+	return r.arrays[array].isLent || array < len(r.given) && !r.given[array].isConstant
+}
+
 func bindArray(v *boundValue, a *array) {
 	size := v.value.Type.Size()
 	stride := v.stride
@@ -131,7 +142,9 @@ func bindArray(v *boundValue, a *array) {
 		stride = a.stride
 	}
 	v.buffer.Bind(unsafe.Add(a.base, v.offset*size), stride*size)
-	v.buffer.Revision = a.version
+	if v.buffer.Revision != a.version {
+		v.buffer.Revision = a.version
+	}
 }
 
 func (b *boundSweep) run(ctx context.Context) error {
@@ -141,8 +154,9 @@ func (b *boundSweep) run(ctx context.Context) error {
 	return b.plan.Forward(ctx, b.adds)
 }
 
+// release spares a small sweep that has only the runner's own arrays, which the runner holds on to anyway.
 func (b *boundSweep) release() {
-	if b.plan != nil {
+	if b.plan != nil && (b.borrows || !b.isSmall) {
 		b.plan.Release()
 	}
 }
