@@ -81,8 +81,8 @@ const (
 // Worker is the memory in which one goroutine multiplies. The zero Worker is ready for use.
 type Worker struct {
 	args, rounding abi.ProductArgs
-	// picks holds the rows of one call, for each operand that has ever had a list.
-	picks [numOperands][]int64
+	// picks holds the rows of one call, for each operand that has a list.
+	picks [numOperands][mostRows]int64
 	// rounded holds the rows of one call in bfloat16.
 	rounded    []byte
 	sorter     sorter
@@ -194,9 +194,6 @@ func (w *Worker) locate(to *abi.ProductOperand, operand int, rows *Rows, b *batc
 		to.Base = unsafe.Add(rows.Base, first*rows.Stride)
 		to.Picks = &inOrder[0]
 	default:
-		if w.picks[operand] == nil {
-			w.picks[operand] = make([]int64, mostRows)
-		}
 		picks := w.picks[operand][:w.args.Rows]
 		for i := range picks {
 			picks[i] = int64(rows.Picks.Map(b.order.Map(first+i) - b.origin))
