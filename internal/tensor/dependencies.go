@@ -2,11 +2,5 @@ package tensor
 
 import "slices"
 
-// Dependencies returns a node's operands, and the atoms of its sizes.
-func Dependencies(n *Node) []*Node {
-	all := slices.Clone(n.Args)
-	for _, size := range n.Sizes() {
-		all = append(all, size.Atoms()...)
-	}
-	return all
-}
+// Dependencies returns a node's operands, and the atoms of its sizes. The caller must not change the list.
+func Dependencies(n *Node) []*Node { return n.AppendAtoms(slices.Clip(n.Args)) }

@@ -9,7 +9,17 @@ import (
 )
 
 // Arg is the variable that a formula has for one of its operands.
-func Arg(i int) *expr.Expr { return expr.Var(string(flow.Role(i)), false) }
+func Arg(i int) *expr.Expr {
+	if i < len(firstArgs) {
+		return firstArgs[i]
+	}
+	return newArg(i)
+}
+
+// firstArgs saves making the variables that nearly every formula has.
+var firstArgs = []*expr.Expr{newArg(0), newArg(1), newArg(2), newArg(3)}
+
+func newArg(i int) *expr.Expr { return expr.Var(string(flow.Role(i)), false) }
 
 // Substitute replaces each Arg of a formula.
 func Substitute(formula *expr.Expr, args []*expr.Expr) *expr.Expr {

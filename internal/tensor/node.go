@@ -6,6 +6,7 @@ package tensor
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 
@@ -119,11 +120,14 @@ func Catch(err *error) {
 const mostNodes, mostAxes = 200_000, flow.MostAxes
 
 // add returns the node that is equal to n, which may be new.
-func (b *Builder) add(n Node) *Node {
-	key := n.key()
-	if known := b.known[key]; known != nil {
+func (b *Builder) add(wanted Node) *Node {
+	// Most nodes are known already, and those should cost no allocation.
+	var room [128]byte
+	key := wanted.appendKey(room[:0])
+	if known := b.known[string(key)]; known != nil {
 		return known
 	}
+	n := wanted
 	if len(b.known) >= mostNodes || len(n.Dims) > mostAxes {
 		Fail("the model has more than %d operations, or a tensor with more than %d axes", mostNodes, mostAxes)
 	}
@@ -133,16 +137,16 @@ func (b *Builder) add(n Node) *Node {
 	if n.View.Base == nil {
 		n.View = View{Base: &n, Strides: Contiguous(n.Dims), KeepsRows: true}
 	}
-	b.known[key] = &n
+	b.known[string(key)] = &n
 	n.findDependencies()
 	return &n
 }
 
-// key is the same for two nodes exactly if they compute the same.
-func (n *Node) key() string {
-	key := []byte{byte(n.Op), byte(n.Type), byte(n.Storage)}
+// appendKey appends a text that is the same for two nodes exactly if they compute the same.
+func (n *Node) appendKey(key []byte) []byte {
+	key = append(key, byte(n.Op), byte(n.Type), byte(n.Storage))
 	for _, length := range n.Dims {
-		key = append(key, length.String()...)
+		key = length.appendKey(key)
 		key = append(key, ',')
 	}
 	for a := range ops[n.Op].uses.each() {
@@ -154,7 +158,7 @@ func (n *Node) key() string {
 	for _, arg := range n.Args {
 		key = strconv.AppendInt(append(key, ' '), int64(arg.ID), 10)
 	}
-	return string(key)
+	return key
 }
 
 // ValueArgs returns the operands that the node's value comes from, which leaves out a surrogate's proxy.
@@ -165,8 +169,27 @@ func (n *Node) ValueArgs() []*Node {
 	return n.Args
 }
 
-// Sizes returns all sizes that a node has: its shape, and any among its attributes.
-func (n *Node) Sizes() []Size { return append([]Size{n.Size, n.Start}, n.Dims...) }
+// Sizes yields all sizes that a node has: any among its attributes, and its shape.
+func (n *Node) Sizes() iter.Seq[Size] {
+	return func(yield func(Size) bool) {
+		n.HasSize(func(size Size) bool { return !yield(size) })
+	}
+}
+
+// HasSize reports whether one of [Node.Sizes] passes a test.
+func (n *Node) HasSize(test func(Size) bool) bool {
+	return test(n.Size) || test(n.Start) || slices.ContainsFunc(n.Dims, test)
+}
+
+// AppendAtoms appends the atoms of [Node.Sizes] to a list.
+func (n *Node) AppendAtoms(atoms []*Node) []*Node {
+	for size := range n.Sizes() {
+		for _, t := range size {
+			atoms = append(atoms, t.Of...)
+		}
+	}
+	return atoms
+}
 
 func (n *Node) findDependencies() {
 	n.DependsOn |= flow.Once
@@ -174,7 +197,7 @@ func (n *Node) findDependencies() {
 	for _, operand := range n.ValueArgs() {
 		n.dependOn(operand)
 	}
-	for _, size := range n.Sizes() {
+	for size := range n.Sizes() {
 		if length, isFixed := size.Constant(); isFixed && length < 0 && n.Op != OpLength {
 			Fail("a tensor would have the shape %v", n.Dims)
 		}

@@ -43,7 +43,7 @@ func inOrderOfUse(outputs []*Node) []*Node {
 		for _, operand := range n.Args {
 			visit(operand)
 		}
-		for _, size := range n.Sizes() {
+		for size := range n.Sizes() {
 			for _, atom := range size.Atoms() {
 				visit(atom)
 			}

@@ -94,6 +94,9 @@ func (s Size) Times(t Size) (product Size) {
 			product = append(product, Term{a.Factor * b.Factor, of})
 		}
 	}
+	if len(product) == 1 && len(product[0].Of) <= mostAxes {
+		return product
+	}
 	return product.normal()
 }
 
@@ -183,6 +186,17 @@ func (s Size) String() string {
 		return strconv.Itoa(n)
 	}
 	return s.Format(func(atom *Node) string { return "n" + strconv.Itoa(atom.ID) })
+}
+
+// appendKey appends a text that only equal sizes share.
+func (s Size) appendKey(key []byte) []byte {
+	for _, t := range s {
+		key = strconv.AppendInt(append(key, '+'), int64(t.Factor), 10)
+		for _, atom := range t.Of {
+			key = strconv.AppendInt(append(key, '*'), int64(atom.ID), 10)
+		}
+	}
+	return key
 }
 
 // Format writes the size with the given names for its atoms.

@@ -56,7 +56,7 @@ func (s *Substitution) rebuild(n *Node) *Node {
 
 	changes := func(size Size) bool { return !s.Size(size).Equal(size) }
 	switch {
-	case n.Builder == s.into && slices.Equal(args, operands) && !slices.ContainsFunc(n.Sizes(), changes):
+	case n.Builder == s.into && slices.Equal(args, operands) && !n.HasSize(changes):
 		return n
 	case n.Op == OpInput:
 		return s.into.Input(n.Name, n.Types, dims...)

@@ -46,7 +46,7 @@ func verifyOperands(n *Node) error {
 			return fmt.Errorf("it reads a %v, which has no value", operand.Op)
 		}
 	}
-	for _, size := range n.Sizes() {
+	for size := range n.Sizes() {
 		for _, atom := range size.Atoms() {
 			if !atom.IsInteger() || atom.Rank() != 0 || atom.Op.IsView() {
 				return fmt.Errorf("node %d is in a size, and is not one stored integer", atom.ID)

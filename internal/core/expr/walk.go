@@ -23,7 +23,9 @@ func Walk(roots []*Expr, visit func(*Expr) bool) {
 }
 
 // Nodes returns the distinct nodes of the roots, each after its arguments.
-func Nodes(roots ...*Expr) (all []*Expr) {
+func Nodes(roots ...*Expr) []*Expr {
+	const usualCount = 8
+	all := make([]*Expr, 0, usualCount)
 	seen := map[string]bool{}
 	var walk func(nodes []*Expr)
 	walk = func(nodes []*Expr) {
@@ -87,6 +89,9 @@ func (e *Expr) Map(change func(*Expr) *Expr) *Expr {
 	args := make([]*Expr, len(e.Args))
 	for i, arg := range e.Args {
 		args[i] = change(arg)
+	}
+	if slices.Equal(args, e.Args) {
+		return e
 	}
 	return node(e.Op, args...)
 }

@@ -33,12 +33,14 @@ type Integer struct {
 // DenseLayout is the layout of all but sparse tensors.
 const DenseLayout = 7
 
+var exportedTypes = map[int]dtype.Type{
+	1: dtype.U8, 2: dtype.I8, 3: dtype.I16, 4: dtype.I32, 5: dtype.I64, 6: dtype.F16, 7: dtype.F32, 8: dtype.F64,
+	12: dtype.Bool, 13: dtype.BF16, 28: dtype.U16, 34: dtype.U32, 35: dtype.U64,
+}
+
 // ExportedType returns the type that has a number in exported models.
 func ExportedType(number int) (t dtype.Type, isKnown bool) {
-	t, isKnown = map[int]dtype.Type{
-		1: dtype.U8, 2: dtype.I8, 3: dtype.I16, 4: dtype.I32, 5: dtype.I64, 6: dtype.F16, 7: dtype.F32, 8: dtype.F64,
-		12: dtype.Bool, 13: dtype.BF16, 28: dtype.U16, 34: dtype.U32, 35: dtype.U64,
-	}[number]
+	t, isKnown = exportedTypes[number]
 	return t, isKnown
 }
 

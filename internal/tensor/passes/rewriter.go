@@ -26,12 +26,13 @@ type rewriter struct {
 }
 
 func (p *program) newRewriter() *rewriter {
+	nodes := tensor.Needed(p.roots(), p.operands)
 	r := &rewriter{
 		program:  p,
-		nodes:    tensor.Needed(p.roots(), p.operands),
-		readers:  map[*node][]*node{},
-		uses:     map[*node]int{},
-		made:     map[*node]*node{},
+		nodes:    nodes,
+		readers:  make(map[*node][]*node, len(nodes)),
+		uses:     make(map[*node]int, len(nodes)),
+		made:     make(map[*node]*node, len(nodes)),
 		isPinned: map[*node]bool{},
 	}
 	for _, n := range p.outputs {
@@ -43,9 +44,7 @@ func (p *program) newRewriter() *rewriter {
 			r.uses[operand]++
 			r.readers[operand] = append(r.readers[operand], n)
 		}
-		for _, size := range n.Sizes() {
-			pinned = append(pinned, size.Atoms()...)
-		}
+		pinned = n.AppendAtoms(pinned)
 	}
 	for _, n := range tensor.Needed(pinned, tensor.Dependencies) {
 		r.isPinned[n] = true
@@ -91,7 +90,7 @@ func (p *program) withOperands(n *node, operands []*node, resize func(tensor.Siz
 	switch {
 	case n.Op == tensor.OpSurrogate && !p.keepsGradients():
 		return operands[0]
-	case slices.Equal(operands, n.Args) && !slices.ContainsFunc(n.Sizes(), changes):
+	case slices.Equal(operands, n.Args) && !n.HasSize(changes):
 		return n
 	case n.Op == tensor.OpSurrogate:
 		return n.WithSurrogateArgs(operands)

@@ -142,7 +142,7 @@ func (f *inference) findReads(t *term) {
 		}
 		t.reads |= operand.reads
 	}
-	for _, size := range t.Sizes() {
+	for size := range t.Sizes() {
 		for _, atom := range size.Atoms() {
 			f.term(atom)
 			t.reads |= readsSizes

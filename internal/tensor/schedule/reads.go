@@ -50,11 +50,20 @@ func (w walker) note(r Read) {
 
 // sizes notes the integers that a node's sizes are made of.
 func (w walker) sizes(n *tensor.Node) {
-	for _, size := range slices.Concat(n.Sizes(), n.View.Strides, []tensor.Size{n.View.Offset}) {
-		for _, atom := range size.Atoms() {
-			w.note(Read{Node: atom})
+	noteAtoms := func(size tensor.Size) {
+		for _, term := range size {
+			for _, atom := range term.Of {
+				w.note(Read{Node: atom})
+			}
 		}
 	}
+	for size := range n.Sizes() {
+		noteAtoms(size)
+	}
+	for _, stride := range n.View.Strides {
+		noteAtoms(stride)
+	}
+	noteAtoms(n.View.Offset)
 }
 
 // whole notes a read of any part of a node, from memory.
