@@ -41,6 +41,7 @@ func (r *request) command() string {
 	add(r.Widths != nil, "-width "+list(r.Widths))
 	add(r.ForwardOnly, "-forward-only")
 	add(r.Autodiff, "-autodiff")
+	add(r.BF16, "-bf16")
 	isPortable := slices.Max(r.ISAs) == abi.Generic
 	add(isPortable, "-portable")
 	add(!isPortable && !slices.Equal(r.ISAs, everyISA), "-isa "+list(r.ISAs))

@@ -50,6 +50,8 @@ func parseRequest(args []string, help io.Writer) (r request, err error) {
 	flags.BoolVar(&r.ForwardOnly, "forward-only", false, "leave out the gradients")
 	flags.BoolVar(&r.Autodiff, "autodiff", false,
 		"also make each marked function an op of Edgewise's autodiff, which the package then imports")
+	flags.BoolVar(&r.BF16, "bf16", false,
+		"let a model round to bf16 the features that it gathers, and the factors of its wide products")
 	flags.Func("isa", "`list` of avx2, avx512 and neon to write assembly for (default: all); avx512 brings avx2",
 		r.addISAs)
 	portable := flags.Bool("portable", false, "write only Go, and no assembly")
@@ -68,6 +70,9 @@ func parseRequest(args []string, help io.Writer) (r request, err error) {
 	r.Widths = slices.Compact(slices.Sorted(slices.Values(r.Widths)))
 	if r.Indices == nil {
 		r.Indices = []dtype.Type{dtype.I32}
+	}
+	if r.BF16 && !r.hasModel() {
+		err = cmp.Or(err, errors.New("-bf16 is for a model; kernels take -dtype bf16"))
 	}
 	switch {
 	case *portable && slices.ContainsFunc(r.ISAs, func(isa abi.ISA) bool { return isa != abi.Generic }):

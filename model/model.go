@@ -209,8 +209,9 @@ func (m *Model) WithThreads(n int) *Model {
 }
 
 // WithBF16 returns the same model, for runs that round features to bfloat16 before they are gathered along edges.
-// That halves the bytes which a large graph waits for, and leaves those features two or three digits. Sums, products
-// and outputs stay in f32. Only [Model.Run] and [Session.Run] heed it: gradients and predictors are those of m.
+// That halves the bytes which a large graph waits for, and leaves those features two or three digits. On a CPU with
+// AVX512_BF16, matrix products of at least 16 by 16 also round their factors, which doubles their speed. Sums and
+// outputs stay in f32. Only [Model.Run] and [Session.Run] heed it: gradients and predictors are those of m.
 func (m *Model) WithBF16() (*Model, error) {
 	if !m.valid() {
 		return nil, errNoModel

@@ -11,9 +11,11 @@ import (
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 	"github.com/edgewise/edgewise/model"
 	"github.com/edgewise/edgewise/ndarray"
+	"github.com/edgewise/edgewise/runtime"
 	"github.com/edgewise/edgewise/tests/conformance"
 )
 
@@ -75,6 +77,41 @@ func TestBF16ChangesOnlyTheLastDigits(t *testing.T) {
 	}
 }
 
+// checkProductsRound compares a model from WithBF16 with a run that gathers bf16 too, but multiplies in f32.
+func checkProductsRound(t *testing.T, m *model.Model, inputs ...model.Input) {
+	t.Run("products", func(t *testing.T) {
+		if !strings.Contains(m.String(), "matmul_bf16") {
+			t.Fatalf("no product is in bf16:\n%s", m)
+		}
+		if runtime.ProductCode(dtype.F32, expect.Must(runtime.CPU()).ISA).MultiplyBF16 == nil {
+			t.Skip("this CPU or build does not multiply bfloat16")
+		}
+		got := expect.Floats(expect.Must(m.NewSession().Run(t.Context(), inputs...))[0])
+		t.Setenv("EDGEWISE_ISA", "avx2")
+		worst := 0.0
+		for i, x := range expect.Floats(expect.Must(m.NewSession().Run(t.Context(), inputs...))[0]) {
+			worst = max(worst, math.Abs(x-got[i])/max(math.Abs(x), 1))
+		}
+		if isRounding := worst > 1e-4 && worst < 1e-1; !isRounding {
+			t.Errorf("bf16 products change the result by %.2g", worst)
+		}
+	})
+}
+
+func TestBF16RoundsTheFactorsOfWideProducts(t *testing.T) {
+	const nodes, features = 50, 1433
+	x := expect.Must(ndarray.Zeros(ndarray.F32, nodes, features))
+	expect.NoError(t, x.FillUniform(1, -1, 1))
+	path := expect.Must(graph.New(nodes, []int{0, 1, 2}, []int{1, 2, 3}))
+	for _, kind := range []string{"gcn", "sage", "gat"} {
+		m := load("cases/cora_" + kind)
+		for i, name := range m.Store().Names() {
+			expect.NoError(t, m.Store().Tensor(name).FillUniform(uint64(i), -0.1, 0.1))
+		}
+		checkProductsRound(t, expect.Must(m.WithBF16()), model.Array("x", x), model.Graph("edge_index", path))
+	}
+}
+
 func TestBF16KeepsTheAccuracyOnCora(t *testing.T) {
 	open := func(name string) *formats.File {
 		file := expect.Must(formats.Open(expect.Shared(t, "data/cora/"+name), formats.Options{}))
@@ -100,7 +137,9 @@ func TestBF16KeepsTheAccuracyOnCora(t *testing.T) {
 		m := load("cases/cora_" + kind)
 		weights := expect.Must(formats.Open(expect.Shared(t, "models/"+kind+".safetensors"), formats.Options{}))
 		expect.NoError(t, errors.Join(m.Store().LoadFrom(weights), weights.Close()))
-		exact, halved := accuracy(m), accuracy(expect.Must(m.WithBF16()))
+		rounding := expect.Must(m.WithBF16())
+		checkProductsRound(t, rounding, model.Array("x", x), model.Graph("edge_index", cora))
+		exact, halved := accuracy(m), accuracy(rounding)
 		t.Logf("%s: %.1f %%, and %.1f %% with bf16", kind, exact, halved)
 		if math.Abs(exact-want) > 0.05 || math.Abs(halved-exact) > 0.3 {
 			t.Errorf("%s should have %.1f %%", kind, want)

@@ -10,6 +10,10 @@ func (w modelWriter) test() *jen.File {
 	for _, symbol := range w.symbols() {
 		lengths = append(lengths, jen.Lit(w.Samples[symbol.Position]))
 	}
+	tolerance := 1e-3
+	if w.BF16 { // Only some instruction sets round the factors of products, to two or three digits.
+		tolerance = 5e-2
+	}
 	run := jen.Func().Params(jen.Id("threads").Int()).Params(jen.Id("all").Index().Float64(), jen.Err().Error())
 	f.Func().Id("TestModel").Params(jen.Id("t").Op("*").Qual("testing", "T")).BlockFunc(func(g *jen.Group) {
 		g.Id("samples").Op(":=").Add(fromKitTest("NewSamples")).Call(lengths...)
@@ -17,7 +21,7 @@ func (w modelWriter) test() *jen.File {
 		for _, p := range w.inputs {
 			w.sampleInput(g, p)
 		}
-		g.Add(fromKitTest("CheckModel")).Call(t, run.BlockFunc(w.runSample))
+		g.Add(fromKitTest("CheckModel")).Call(t, jen.Lit(tolerance), run.BlockFunc(w.runSample))
 	})
 	return f
 }

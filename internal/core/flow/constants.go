@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"sync"
+
+	"github.com/edgewise/edgewise/internal/core/dtype"
 )
 
 // Constants holds the inputs of one program that stay the same from run to run, and the arrays that its steps make
@@ -11,10 +13,12 @@ import (
 type Constants struct {
 	inputs []ConstantInput
 
-	lock sync.Mutex
-	// computed has the arrays of the program, and those of its fallback.
-	computed [2]map[int]array
+	lock     sync.Mutex
+	computed map[constantsKey]map[int]array
 }
+
+// constantsKey tells a program from its fallback, and the two ways in which a runner's code may want matrices packed.
+type constantsKey struct{ isFallback, multipliesBF16 bool }
 
 // ConstantInput is the contiguous elements of an input that depends on no other change than [Once].
 // Only steps with that same cause, and steps of each run, may depend on the input.
@@ -27,7 +31,9 @@ type ConstantInput struct {
 }
 
 // NewConstants returns the constants for some inputs, which it does not copy.
-func NewConstants(inputs []ConstantInput) *Constants { return &Constants{inputs: inputs} }
+func NewConstants(inputs []ConstantInput) *Constants {
+	return &Constants{inputs: inputs, computed: map[constantsKey]map[int]array{}}
+}
 
 // DerivesConstantsFrom reports whether a step that runs only once reads an input of floats.
 func (p *Program) DerivesConstantsFrom(input int) bool {
@@ -79,14 +85,12 @@ func (r *Runner) shareConstants(ctx context.Context) error {
 func (c *Constants) arraysFor(ctx context.Context, r *Runner) (arrays map[int]array, err error) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
-	computed := &c.computed[0]
-	if r.isFallback {
-		computed = &c.computed[1]
+	code := r.products[dtype.F32]
+	key := constantsKey{r.isFallback, code != nil && code.MultiplyBF16 != nil}
+	if c.computed[key] == nil {
+		c.computed[key], err = r.computeConstants(ctx)
 	}
-	if *computed == nil {
-		*computed, err = r.computeConstants(ctx)
-	}
-	return *computed, err
+	return c.computed[key], err
 }
 
 // computeConstants runs the steps in a runner of their own, so that no later run writes their memory.

@@ -17,6 +17,8 @@ type Choices struct {
 	Widths []int
 	// Autodiff adds an op for each of the user's own messages.
 	ForwardOnly, Autodiff bool
+	// BF16 is passes.Options.BF16, for a model.
+	BF16 bool
 	// ISAs lists the instruction sets that get assembly.
 	ISAs []abi.ISA
 }

@@ -88,17 +88,20 @@ func (k *Kernels) each(formulas []formula) (all []Variant) {
 func (k *Kernels) family(f formula, roles []abi.Role) *Family {
 	signature := f.signature()
 	identity := fmt.Sprint(signature, f.narrow, f.wideInputs(roles))
-	if known := k.families[identity]; known != nil {
-		return known
+	family := k.families[identity]
+	if family == nil {
+		family = &Family{Name: k.unique(f.stem(roles))}
+		k.families[identity] = family
+		k.Families = append(k.Families, family)
 	}
-	family := &Family{Name: k.unique(f.stem(roles))}
+	// A model in bf16 may ask for one formula in two types.
 	for _, data := range k.types {
 		for _, index := range k.indices {
-			family.Bodies[data][index-dtype.I32] = k.body(f.instantiate(data, index, k.hot[signature], k.has))
+			if body := &family.Bodies[data][index-dtype.I32]; *body == nil {
+				*body = k.body(f.instantiate(data, index, k.hot[signature], k.has))
+			}
 		}
 	}
-	k.families[identity] = family
-	k.Families = append(k.Families, family)
 	return family
 }
 

@@ -1,6 +1,7 @@
 package space
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -15,11 +16,13 @@ import (
 type Model struct {
 	*aten.Model
 	Program *Program
+	// BF16 is that of the [Choices].
+	BF16 bool
 }
 
 // NewModelSubset plans the package of a model, which decides its own types.
 func NewModelSubset(m *aten.Model, c Choices) (*Subset, error) {
-	options := passes.Options{Target: lower.Generator, MayRestart: true}
+	options := passes.Options{Target: lower.Generator, MayRestart: true, BF16: c.BF16}
 	for _, weight := range m.DistinctWeights() {
 		options.Weights = append(options.Weights, weight.Node)
 	}
@@ -28,11 +31,14 @@ func NewModelSubset(m *aten.Model, c Choices) (*Subset, error) {
 		return nil, err
 	}
 	c.Types = compiled.SweepTypes()
+	if c.BF16 && !slices.Contains(c.Types, dtype.F32) {
+		return nil, errors.New("it computes nothing in f32, and only that can be rounded to bf16")
+	}
 	if c.Types == nil {
 		c.Types = []dtype.Type{dtype.F32}
 	}
 	s := NewSubset(c)
-	s.Model = &Model{Model: m, Program: s.addProgram(compiled, "stage", false)}
+	s.Model = &Model{Model: m, Program: s.addProgram(compiled, "stage", false), BF16: c.BF16}
 	return s, nil
 }
 
@@ -43,17 +49,16 @@ func (k *Kernels) modelLoops() (all [][]Variant) {
 	k.indices = []dtype.Type{dtype.I32}
 	for i, l := range lower.Repertoire() {
 		l.IsFlat = l.Fold == abi.NoFold && !l.Formula.Contracts() && !slices.Contains(l.Access, abi.Gathered)
-		if name := fmt.Sprint("model", i); l.ReadsHalf || l.WritesHalf {
-			all = append(all, k.halfLoop(l, name))
-		} else {
-			all = append(all, k.loop(l, name))
-		}
+		all = append(all, k.modelLoop(l, fmt.Sprint("model", i)))
 	}
 	return all
 }
 
-// halfLoop offers kernels of bfloat16 to a model that computes in f32.
-func (k *Kernels) halfLoop(l lower.Loop, name string) []Variant {
+// modelLoop is loop, but offers kernels of bfloat16 to a program that computes in f32.
+func (k *Kernels) modelLoop(l lower.Loop, name string) []Variant {
+	if !l.ReadsHalf && !l.WritesHalf {
+		return k.loop(l, name)
+	}
 	defer func(types []dtype.Type) { k.types = types }(k.types)
 	k.types = []dtype.Type{dtype.BF16}
 	variants := k.loop(l, name)

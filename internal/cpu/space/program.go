@@ -29,7 +29,7 @@ func (s *Subset) addProgram(compiled *lower.Compiled, stem string, isAttention b
 		if l.Length > 0 && !l.IsFlat {
 			how.fixed = []int{l.Length}
 		}
-		variants := s.loop(l, fmt.Sprint(stem, i))
+		variants := s.modelLoop(l, fmt.Sprint(stem, i))
 		for _, v := range variants {
 			s.noteUse(v.Of, how)
 		}

@@ -18,12 +18,20 @@ func (generator) loops() []Loop { return nil }
 func (generator) addStages(s *sweep, t *task, out place) {
 	out = s.vectorise(t, out)
 	s.provideVector(t)
+	// A loop reads bfloat16 only in its first role.
+	for i, p := range t.operands {
+		if i > 0 && s.isHalf(p) {
+			t.operands[i] = s.gather(p, t.dims, false)
+		}
+	}
 
 	length := t.dims[len(t.dims)-1]
 	loop := Loop{Formula: t.formula, Fold: t.fold, IsFlat: s.isFlat(t, t.formula, t.operands, out)}
 	loop.Length, _ = length.Constant()
 	loop.IsShort = s.isShort(length)
 	loop.Scatters = s.Values[out.value].Place == flow.Picked
+	loop.ReadsHalf = !s.isKernel() && s.isHalf(t.operands[0])
+	loop.WritesHalf = !s.isKernel() && s.isHalf(out)
 	if t.op == program.Scatter {
 		loop.Factor = scatterFactor(t.formula)
 	}
@@ -45,6 +53,7 @@ func (generator) addStages(s *sweep, t *task, out place) {
 func (l Loop) equal(other Loop) bool {
 	return l.Formula.Same(other.Formula) && l.Fold == other.Fold && l.Factor == other.Factor &&
 		l.Length == other.Length && l.IsFlat == other.IsFlat && l.IsShort == other.IsShort &&
+		l.ReadsHalf == other.ReadsHalf && l.WritesHalf == other.WritesHalf &&
 		l.Scatters == other.Scatters && slices.Equal(l.Access, other.Access) && slices.Equal(l.IsWide, other.IsWide)
 }
 

@@ -79,7 +79,8 @@ func AppendWidened[T flow.Element](to []float64, values []T) []float64 {
 }
 
 // CheckModel compares the assembly of each instruction set with the portable code, and one thread with several.
-func CheckModel(t *testing.T, run func(threads int) ([]float64, error)) {
+// The tolerance is the relative difference that the instruction sets may have.
+func CheckModel(t *testing.T, tolerance float64, run func(threads int) ([]float64, error)) {
 	best := kit.ISA
 	defer func() { kit.ISA = best }()
 	var portable []float64
@@ -100,7 +101,7 @@ func CheckModel(t *testing.T, run func(threads int) ([]float64, error)) {
 			portable = alone
 		}
 		isNear := func(a, b float64) bool {
-			return a == b || math.Abs(a-b) <= 1e-3*max(1, math.Abs(b)) || math.IsNaN(a) && math.IsNaN(b)
+			return a == b || math.Abs(a-b) <= tolerance*max(1, math.Abs(b)) || math.IsNaN(a) && math.IsNaN(b)
 		}
 		if !slices.EqualFunc(alone, portable, isNear) {
 			t.Errorf("%s gives %.8v, and the portable code %.8v", abi.ISANames[kit.ISA], alone, portable)
