@@ -39,7 +39,7 @@ var servedModels = strings.Fields("gat_edges edge_conv molecule rgcn gcn_weighte
 func libraryRecords(t *testing.T, path string) string {
 	const nodes = 70_000
 	kinds := slices.Concat([]requests.Kind{
-		{Nodes: nodes, Edges: 3 * nodes, IsSorted: true},
+		{Nodes: nodes, Edges: 3 * nodes, IsSorted: true, HasLoops: true},
 		{Nodes: nodes - 1, Edges: nodes},
 		{Nodes: nodes - 2, Edges: 10_000, HasHub: true},
 		{Nodes: 3000, Edges: 12_000, HasHub: true},

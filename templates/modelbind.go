@@ -82,7 +82,8 @@ func (w *runWriter) declareBind(f *jen.File) {
 		for _, p := range w.inputs {
 			if array := p.Node.Position; p.IsEdgeList() && w.arrays[array] != nil {
 				widen := jen.Id("r").Dot("CopyEdges").Call(w.array(array), w.edgesMember(array).address())
-				w.whenChanged(g, flow.ChangeOf(array), w.provision(array), widen)
+				changes := flow.ChangeOf(array)
+				w.whenChanged(g, statement{changes, w.provision(array)}, statement{changes, widen})
 			}
 		}
 	})

@@ -30,23 +30,11 @@ func (w *runWriter) indexChanges(values ...flow.Value) flow.Changes {
 // indexWriter collects the statements that one sweep's indices need.
 type indexWriter struct {
 	*runWriter
-	statements []jen.Code
-	changes    []flow.Changes
+	statements []statement
 }
 
 func (w *indexWriter) add(changes flow.Changes, method string, args ...jen.Code) {
-	w.statements = append(w.statements, jen.Id("r").Dot(method).Call(args...))
-	w.changes = append(w.changes, changes)
-}
-
-// write joins the neighbouring statements that follow the same changes.
-func (w *indexWriter) write(g *jen.Group) {
-	for first, end := 0, 0; first < len(w.statements); first = end {
-		for end < len(w.statements) && w.changes[end] == w.changes[first] {
-			end++
-		}
-		w.whenChanged(g, w.changes[first], w.statements[first:end]...)
-	}
+	w.statements = append(w.statements, statement{changes, jen.Id("r").Dot(method).Call(args...)})
 }
 
 // index returns the field of a value's index, checked against the value's rows.

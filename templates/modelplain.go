@@ -27,6 +27,23 @@ func (w *runWriter) bounds(rows flow.Size, wraps bool, origin string) *jen.State
 		with(origin != "", "Origin", jen.Lit(origin))...)
 }
 
+// plainSteps names the module again whenever it differs, or the step before may have been skipped.
+func (w *runWriter) plainSteps(g *jen.Group, steps []int) {
+	var all []statement
+	for i, number := range steps {
+		s := w.Steps[number]
+		changes := w.changesOfStep(s)
+		code := jen.CustomFunc(jen.Options{Separator: "\n"}, func(g *jen.Group) {
+			if i == 0 || s.Where != w.Steps[steps[i-1]].Where || changes != all[i-1].changes {
+				enter(g, s.Where)
+			}
+			w.plainStep(g, s)
+		})
+		all = append(all, statement{changes, code})
+	}
+	w.whenChanged(g, all...)
+}
+
 func (w *runWriter) plainStep(g *jen.Group, s flow.Step) {
 	w.provide(g, s.Out...)
 	switch s.Op {

@@ -41,11 +41,9 @@ type runWriter struct {
 	unsupported error
 }
 
-// method is some neighbouring steps, which run after the same changes.
+// method is a sweep, a layer's two sweeps, or some neighbouring steps that are no sweeps.
 type method struct {
-	name, where string
-	changes     flow.Changes
-	// steps holds the numbers of a sweep, of a layer's two sweeps, or of steps that are no sweeps.
+	name  string
 	steps []int
 }
 
@@ -112,34 +110,52 @@ func (w *runWriter) changesOf(all flow.Changes) flow.Changes {
 	return changes
 }
 
-// whenChanged runs some statements only after one of the changes.
-func (w *runWriter) whenChanged(g *jen.Group, changes flow.Changes, statements ...jen.Code) {
-	switch {
-	case len(statements) == 0:
-	case changes == flow.Always || w.isLoading:
-		for _, statement := range statements {
-			g.Add(statement)
+// statement is code that runs only after some changes.
+type statement struct {
+	changes flow.Changes
+	code    jen.Code
+}
+
+// whenChanged writes statements, and puts the neighbours that follow the same changes into one block.
+func (w *runWriter) whenChanged(g *jen.Group, all ...statement) {
+	for len(all) > 0 {
+		changes := all[0].changes
+		var block []jen.Code
+		for ; len(all) > 0 && all[0].changes == changes; all = all[1:] {
+			block = append(block, all[0].code)
 		}
-	default:
-		g.If(jen.Id("r").Dot("Changed").Call(w.changeNames(changes))).Block(statements...)
+		if changes != flow.Always && !w.isLoading {
+			g.If(jen.Id("r").Dot("Changed").Call(w.changeNames(changes))).Block(block...)
+			continue
+		}
+		for _, code := range block {
+			g.Add(code)
+		}
 	}
+}
+
+// changesOfStep tests a guard in each run, since only a run can fall back.
+func (w *runWriter) changesOfStep(s flow.Step) flow.Changes {
+	if s.Op == flow.Guard {
+		return flow.Always
+	}
+	return w.changesOf(s.DependsOn)
 }
 
 // methods groups the steps that loading runs, or else the others.
 func (w *runWriter) methods() (all []*method) {
+	var before flow.Step
 	for i, s := range w.Steps {
-		changes := w.changesOf(s.DependsOn)
-		if s.Op == flow.Guard {
-			changes = flow.Always
-		}
-		if (changes == flow.Once) != w.isLoading {
+		if (w.changesOfStep(s) == flow.Once) != w.isLoading {
 			continue
 		}
-		if len(all) == 0 || !w.continues(all[len(all)-1], s, changes) {
-			all = append(all, &method{where: s.Where, changes: changes})
+		endsLayer := before.Sweep != nil && before.Sweep.Links != nil
+		if len(all) == 0 || !endsLayer && (before.Sweep != nil || s.Sweep != nil) {
+			all = append(all, new(method))
 		}
 		last := all[len(all)-1]
 		last.steps = append(last.steps, i)
+		before = s
 	}
 	for _, m := range all {
 		m.name = w.names.add(w.nameOf(m))
@@ -147,19 +163,11 @@ func (w *runWriter) methods() (all []*method) {
 	return all
 }
 
-// continues reports whether a step belongs to the method before it.
-func (w *runWriter) continues(m *method, s flow.Step, changes flow.Changes) bool {
-	before := w.Steps[m.steps[len(m.steps)-1]]
-	if before.Sweep != nil {
-		return before.Sweep.Links != nil
-	}
-	return s.Sweep == nil && s.Where == m.where && changes == m.changes
-}
-
 // nameOf names a method after what it does, and after its module.
 func (w *runWriter) nameOf(m *method) string {
-	path, _, _ := strings.Cut(m.where, " (")
-	switch first := w.Steps[m.steps[0]]; {
+	first := w.Steps[m.steps[0]]
+	path, _, _ := strings.Cut(first.Where, " (")
+	switch {
 	case w.isLoading:
 		return "load " + path
 	case first.Sweep == nil:
@@ -172,33 +180,28 @@ func (w *runWriter) nameOf(m *method) string {
 
 func (w *runWriter) receiver() *jen.Statement { return jen.Id("r").Op("*").Add(w.runType()) }
 
-// phase returns the statements that call the methods of loading or of a run in order, and the methods themselves.
-func (w *runWriter) phase(isLoading bool) (calls func(*jen.Group), declarations []jen.Code) {
+// phase returns the calls of the methods of loading or of a run, and the methods themselves.
+func (w *runWriter) phase(isLoading bool) (calls []statement, declarations []jen.Code) {
 	w.isLoading = isLoading
 	// Loading has a run of its own, whose indices no other run has.
 	w.indices = map[string]*member{}
-	methods := w.methods()
-	for _, m := range methods {
+	for _, m := range w.methods() {
+		call := statement{flow.Always, jen.Id("r").Dot(m.name).Call()}
+		if first := w.Steps[m.steps[0]]; first.Sweep != nil {
+			call.changes = w.changesOfStep(first)
+		}
+		calls = append(calls, call)
 		body := jen.BlockFunc(func(g *jen.Group) { w.methodBody(g, m) })
 		declarations = append(declarations, jen.Line().Func().Params(w.receiver()).Id(m.name).Params().Add(body))
 	}
-	return func(g *jen.Group) {
-		for len(methods) > 0 {
-			changes := methods[0].changes
-			var calls []jen.Code
-			for ; len(methods) > 0 && methods[0].changes == changes; methods = methods[1:] {
-				calls = append(calls, jen.Id("r").Dot(methods[0].name).Call())
-			}
-			w.whenChanged(g, changes, calls...)
-		}
-	}, declarations
+	return calls, declarations
 }
 
 // declareForward writes what each run does.
 func (w *runWriter) declareForward(f *jen.File) {
 	calls, methods := w.phase(false)
 	f.Comment("forward computes the outputs. It skips the steps whose inputs are those of the run before.")
-	f.Func().Params(w.receiver()).Id("forward").Params().BlockFunc(calls)
+	f.Func().Params(w.receiver()).Id("forward").Params().BlockFunc(func(g *jen.Group) { w.whenChanged(g, calls...) })
 	for _, m := range methods {
 		f.Add(m)
 	}
@@ -228,7 +231,7 @@ func (w *runWriter) declareLoad(f *jen.File) {
 		for _, plan := range w.plans {
 			g.Add(plan)
 		}
-		calls(g)
+		w.whenChanged(g, calls...)
 		g.Return(jen.Id("constants"), jen.Id("r").Dot("End").Call())
 	})
 	for _, m := range methods {
@@ -240,10 +243,7 @@ func (w *runWriter) declareLoad(f *jen.File) {
 func (w *runWriter) methodBody(g *jen.Group, m *method) {
 	switch first := w.Steps[m.steps[0]]; {
 	case first.Sweep == nil:
-		enter(g, m.where)
-		for _, number := range m.steps {
-			w.plainStep(g, w.Steps[number])
-		}
+		w.plainSteps(g, m.steps)
 	case len(m.steps) == 1:
 		w.sweepStep(g, m.steps[0])
 	default:

@@ -36,6 +36,8 @@ type sweepWriter struct {
 
 func isFolded(v flow.Value) bool { return v.Place == flow.Folded }
 
+func isTable(v flow.Value) bool { return v.Place == flow.Table }
+
 func (w *runWriter) sweepStep(g *jen.Group, step int) {
 	w.callSweep(g, "Run", w.addMember(fmt.Sprint("sweep", step), fromSweep("Sweep"), "").address(), step, nil)
 }
@@ -75,7 +77,7 @@ func (w *runWriter) callSweep(g *jen.Group, function string, home *jen.Statement
 	over := s.over()
 
 	enter(g, s.step.Where)
-	s.write(g)
+	w.whenChanged(g, s.statements...)
 	w.provide(g, s.step.Out...)
 	g.Add(fromSweep(function)).Call(jen.Id("r"), home, over, body)
 }
@@ -92,7 +94,8 @@ func (s *sweepWriter) over() *jen.Statement {
 		with(s.scratch != nil, "Scratch", s.length(s.scratch)).
 		with(s.folds != nil, "Folds", s.length(s.folds)).
 		with(s.totals != nil, "Totals", s.length(s.totals)).
-		with(s.values > 0, "Values", jen.Lit(s.values))...)
+		with(s.values > 0, "Values", jen.Lit(s.values)).
+		with(slices.ContainsFunc(s.Values, isTable), "HasTable", jen.True())...)
 }
 
 // touches adds up the rows that the sweep meets at each position. Shared rows and tables stay in the cache.

@@ -1,5 +1,9 @@
 package index
 
+// LeastRoom is the number of entries that a short list gets room for. A length that the data decide, such as the number
+// of self-loops, is often short, and is not the longest in the largest graph.
+const LeastRoom = 64
+
 // Room is memory for one list at a time, so that a graph can be built again without allocating.
 type Room struct{ last List }
 
@@ -16,7 +20,7 @@ func (r *Room) Make(n int, wide bool) List {
 // Reserve is Make for a caller that sets every entry. The list holds rubbish.
 func (r *Room) Reserve(n int, wide bool) List {
 	if r.last.Absent() || r.last.wide != wide || r.last.Len() < n {
-		r.last = Make(max(n, 2*r.last.Len()), wide)
+		r.last = Make(max(n, 2*r.last.Len(), LeastRoom), wide)
 	}
 	return r.last.Prefix(n)
 }

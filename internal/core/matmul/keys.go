@@ -29,10 +29,11 @@ type sorter struct {
 	starts []int
 }
 
+// A counting sort takes a step for each key, which must not be far more than the rows.
+const mostKeysPerRow = 16
+
 // byKey lists the first rows in the order of their keys. The list is absent if they are in that order already.
 func (s *sorter) byKey(keys index.List, rows int) index.List {
-	// A counting sort takes a step for each key, which must not be far more than the rows.
-	const mostKeysPerRow = 16
 	s.order = slices.Grow(s.order[:0], rows)[:rows]
 	greatest := 0
 	isSorted := true

@@ -145,10 +145,11 @@ func (w *Worker) describe(p *Product) {
 	}
 }
 
+// The rounded rows share the first-level cache with the panels that stream through it.
+const mostRoundedElements = 8 << 10
+
 // rowsPerCall returns a number of whole tiles.
 func (m *Matrices) rowsPerCall() int {
-	// The rounded rows share the first-level cache with the panels that stream through it.
-	const mostRoundedElements = 8 << 10
 	rows := mostRows
 	if work := m.Depth * m.Columns; work > mostMultiplyAdds/mostRows {
 		rows = mostMultiplyAdds / work

@@ -2,11 +2,13 @@ package sweep
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/half"
+	"github.com/edgewise/edgewise/internal/core/index"
 )
 
 // Element is a type that an array may have.
@@ -41,8 +43,8 @@ func Provide[T Element](r Runner, array *[]T, number int, shape ...int) {
 	if len(home.memory) < bytes || home.memory == nil {
 		home.grow(bytes, *array != nil)
 	}
-	if *array == nil {
-		home.arrays = append(home.arrays, (*[]byte)(unsafe.Pointer(array)))
+	if header := (*[]byte)(unsafe.Pointer(array)); *array == nil && !slices.Contains(home.arrays, header) {
+		home.arrays = append(home.arrays, header)
 	}
 	*array = Elements[T](home.memory[:bytes])
 }
@@ -52,11 +54,10 @@ func (s *slot) grow(bytes int, hasGrown bool) {
 	for _, array := range s.arrays {
 		*array = nil
 	}
-	s.arrays = s.arrays[:0]
 	if hasGrown {
 		bytes += bytes / 4
 	}
-	s.memory = abi.Aligned(bytes)
+	s.memory = abi.Aligned(max(bytes, index.LeastRoom*sizeOf[int64]()))
 }
 
 // Allocate is Provide for a constant, which gets memory of its own.

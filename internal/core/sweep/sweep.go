@@ -26,6 +26,8 @@ type Over struct {
 	Scratch, Folds, Totals int
 	// Values counts the values of scratch, and the totals.
 	Values int
+	// HasTable is true if a product picks its matrices from a table.
+	HasTable bool
 }
 
 // Sweep is one loop over some rows, split into tasks. The zero Sweep is ready.
@@ -128,6 +130,9 @@ func (s *Sweep) workersNow() int {
 // provide makes room for the worst graph of this size, so that no smaller graph allocates.
 func (s *Sweep) provide() {
 	s.state.provideTasks(s.workers, s.scratchBytes())
+	for i := 0; i < s.workers && s.HasTable; i++ {
+		s.state.tasks[i].multiplier.Reserve(min(s.Rows, s.piece))
+	}
 	if known := s.state.counting.Len(); known < s.Rows {
 		s.state.counting = index.Iota(max(s.Rows, known+known/2), false)
 	}
@@ -156,7 +161,9 @@ func atLeast(memory []byte, bytes int) []byte {
 
 func (s *State) provideTasks(workers, scratch int) {
 	for len(s.tasks) < workers {
-		s.tasks = append(s.tasks, &Task{state: s})
+		t := &Task{state: s}
+		t.multiplier.Reserve(0)
+		s.tasks = append(s.tasks, t)
 	}
 	for _, t := range s.tasks[:workers] {
 		t.scratch = atLeast(t.scratch, scratch)
