@@ -90,6 +90,7 @@ func (s *sweepWriter) over() *jen.Statement {
 	return fromSweep("Over").Values(all.
 		with(true, "Type", typeName(s.step.Type)).
 		with(true, "Touches", s.length(s.touches())).
+		with(s.IsPlain, "IsPlain", jen.True()).
 		with(!s.IsPlain, "Work", s.length(s.work())).
 		with(s.scratch != nil, "Scratch", s.length(s.scratch)).
 		with(s.folds != nil, "Folds", s.length(s.folds)).

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
-	"github.com/edgewise/edgewise/internal/core/index"
 	"github.com/edgewise/edgewise/internal/core/tiling"
 )
 
@@ -52,24 +51,6 @@ func (p *pass) shouldPregather(in input) bool {
 
 // slabBytes returns the width of the slabs in which to gather the source, or 0 if slabs would not pay.
 func (p *pass) slabBytes(source input, least chance) int {
-	// Packing pays if each row is gathered often enough. At the lower bound it
-	// pays only for an array beyond a fast cache, whose results need no unpacking.
-	const leastReuse, ampleReuse = 8, 20
-	rows, rowBytes := source.height, source.rowBytes()
-	needsAmpleReuse := p.host.CPU.Caches.SlowLast || p.fits(rows, rowBytes, tiling.WholeCache) || rowBytes%abi.Line != 0
-	share := tiling.SlabShare
-	switch {
-	case !p.isTunable() || source.access != abi.Gathered || source.width != p.width:
-		return 0
-	case p.fits(rows, rowBytes, tiling.SpillShare):
-		return 0
-	case p.rows.Positions()/leastReuse < rows || isLocal(source.rows, rows):
-		return 0
-	case least == possible:
-		share *= 2
-	case needsAmpleReuse && p.rows.Positions()/ampleReuse < rows:
-		return 0
-	}
 	// The pass of every slab reads the other inputs again, so those must be scalars.
 	wideInputs := 0
 	for _, in := range p.main.inputs {
@@ -77,26 +58,10 @@ func (p *pass) slabBytes(source input, least chance) int {
 			wideInputs++
 		}
 	}
-	for bytes := burstBytes; bytes >= abi.Line && wideInputs == 1; bytes /= 2 {
-		if 2*bytes <= rowBytes && p.fits(rows, bytes, share) {
-			return bytes
-		}
+	if !p.isTunable() || source.access != abi.Gathered || source.width != p.width || wideInputs != 1 {
+		return 0
 	}
-	return 0
-}
-
-// isLocal reports whether nearby positions mostly read nearby rows, as in a
-// mesh or a well-ordered graph. Such rows are in the cache without any help.
-func isLocal(stream index.List, rows int) bool {
-	const samples, apart = 512, 256
-	near := 0
-	for i := 0; i < samples && stream.Len() > apart; i++ {
-		position := i * ((stream.Len() - apart) / samples)
-		if distance := stream.At(position+apart) - stream.At(position); max(distance, -distance) < rows/16 {
-			near++
-		}
-	}
-	return near > samples/2
+	return tiling.SlabBytes(&p.host.CPU.Caches, source.rows, source.height, source.rowBytes(), least == possible)
 }
 
 // gathersFromMemory reports whether the step's rows are beyond the caches.
@@ -112,7 +77,7 @@ func (s *step) gathersFromMemory() bool {
 // blockRows returns how many of the source's rows to gather from at a time, or 0 if blocks would not pay.
 func (p *pass) blockRows(source input, least chance) int {
 	rows := p.blockRowsOf(source.height, max(source.stride, source.rowBytes()), least)
-	if rows == 0 || !p.host.Tunes || source.access != abi.Gathered || isLocal(source.rows, source.height) {
+	if rows == 0 || !p.host.Tunes || source.access != abi.Gathered || tiling.IsLocal(source.rows, source.height) {
 		return 0
 	}
 	// Another wide input would push the block out again.

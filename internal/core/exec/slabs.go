@@ -12,10 +12,6 @@ import (
 	"github.com/edgewise/edgewise/internal/core/tiling"
 )
 
-// burstBytes is how much of each row is packed at once, and so the widest
-// slab. Memory is slow at moving shorter pieces.
-const burstBytes = 256
-
 // slabs is tiling by columns, a strategy for a pass that gathers from an array too large for the
 // cache. It packs a few columns of all rows side by side, so that they do fit,
 // and goes over the edges once for each such slab. The bits are those of the whole pass.
@@ -42,7 +38,7 @@ type slabs struct {
 }
 
 // packingRowBytes makes the tasks that pack or unpack so small that a burst's rows stay in the first-level cache.
-const packingRowBytes = 8 * burstBytes
+const packingRowBytes = 8 * tiling.BurstBytes
 
 // widestGathered returns the number of the input that the cache matters most to.
 func (p *pass) widestGathered() (widest int) {
@@ -91,7 +87,7 @@ func (x *Plan) spareBuffer(spare, rows, width int) (b *Buffer, err error) {
 }
 
 func (s *slabs) count() int    { return ceilDiv(s.whole.width, s.columns) }
-func (s *slabs) perBurst() int { return min(burstBytes/s.slab.stride, s.count()) }
+func (s *slabs) perBurst() int { return min(tiling.BurstBytes/s.slab.stride, s.count()) }
 
 // firstColumn lets the last slab end with the row, overlapping the slab before.
 func (s *slabs) firstColumn(slab int) int { return min(slab*s.columns, s.whole.width-s.columns) }

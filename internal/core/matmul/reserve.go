@@ -7,13 +7,8 @@ import (
 )
 
 // Reserve allocates what later products may need, which have keys for up to so many rows.
-// It is for a caller whose rows are in order in one run and not in the next, or whose workers do not all join each run.
+// It is for a caller whose workers do not all join each run.
 func (w *Worker) Reserve(keyedRows int) {
-	for i := range w.picks {
-		if w.picks[i] == nil {
-			w.picks[i] = make([]int64, mostRows)
-		}
-	}
 	if w.rounded == nil {
 		w.rounded = abi.Aligned(2*mostRoundedElements + mostRows*abi.Line)
 	}

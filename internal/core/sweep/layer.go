@@ -28,7 +28,7 @@ func (l *Layer) Run(links int) {
 	linkBytes := links * l.Folds.Type.Size()
 	groups := l.Folds.By.groups.Rows
 	staysInCache := groups <= state.cpu.Caches.Second/max(linkBytes, 1)
-	if staysInCache || groups != l.Rows.Rows {
+	if staysInCache || groups != l.Rows.Rows || l.Folds.usesSlabs() {
 		l.Folds.run()
 		l.Rows.run()
 		return

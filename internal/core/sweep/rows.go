@@ -15,6 +15,8 @@ type Rows struct {
 	size uint8
 	// isLarge is true of an array that pushes others out of the cache, and mayBypass lets a stage write past the cache.
 	isLarge, mayBypass bool
+	// height counts the rows that a stream may lead to.
+	height int32
 	// room counts the elements from the start of the last row to the end of the memory.
 	room int
 }
@@ -54,6 +56,7 @@ func Picked[T Element](t *Task, array []T, stride int, at *Stream) Rows {
 	rows := rowsOf(t, array, at.height, stride)
 	rows.Stream = at.entries.Pointer(0)
 	rows.access = at.access
+	rows.height = int32(at.height)
 	if at.entries.Len() != t.sweep.Rows {
 		rows.room = -1
 	}

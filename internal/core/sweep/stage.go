@@ -24,6 +24,7 @@ type Layout struct {
 
 // Stage is a loop with the calls that cover a row on this CPU. It is immutable.
 type Stage struct {
+	layout Layout
 	// variants lists the loop's kernels, the most specialised first.
 	variants []variant
 	length   int
@@ -47,7 +48,7 @@ type variant struct {
 // Cover chooses a loop's code, and covers the layout with its tiles.
 func (s *State) Cover(stage *Stage, l Layout) {
 	last := len(l.Shape) - 1
-	*stage = Stage{length: l.Shape[last], fill: l.Fill}
+	*stage = Stage{layout: l, length: l.Shape[last], fill: l.Fill}
 	if l.Averages {
 		stage.mode = abi.Average
 	}

@@ -43,8 +43,8 @@ type State struct {
 	graphs  []*Edges
 	// counting is 0, 1, 2 and so on, for a kernel that takes a list of rows that happen to be in order.
 	counting index.List
-	// slabs is the memory of the rows that a fold gathers in slabs.
-	slabs []byte
+	// slabs and weights hold what a fold in slabs gathers.
+	slabs, weights []byte
 }
 
 // Runner is a generated struct that embeds a State.

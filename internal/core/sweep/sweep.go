@@ -28,6 +28,8 @@ type Over struct {
 	Values int
 	// HasTable is true if a product picks its matrices from a table.
 	HasTable bool
+	// IsPlain is true of one fold of whole rows, which may run in slabs.
+	IsPlain bool
 }
 
 // Sweep is one loop over some rows, split into tasks. The zero Sweep is ready.
@@ -49,6 +51,8 @@ type Sweep struct {
 	partials []byte
 	// totals has a row of Totals sums for each group.
 	totals []float64
+	// slabs is nil until a plain fold is large.
+	slabs *slabs
 
 	// isBreached is set by a task that finds an operand too short.
 	isBreached atomic.Bool
@@ -171,7 +175,13 @@ func (s *State) provideTasks(workers, scratch int) {
 }
 
 // run takes all rows through the body. Then the pieces of hubs go on for as many rounds as they need.
-func (s *Sweep) run() { s.runRounds(s, s.groups) }
+func (s *Sweep) run() {
+	if s.usesSlabs() {
+		s.slabs.run()
+	} else {
+		s.runRounds(s, s.groups)
+	}
+}
 
 func (s *Sweep) runRounds(job sched.Job, tasks int) {
 	for s.round = 0; s.state.err == nil; s.round++ {

@@ -49,6 +49,8 @@ const (
 	joining
 	// addingUp makes each total add up the sums of all groups.
 	addingUp
+	// inspecting makes a plain fold hand its arguments to the slabs.
+	inspecting
 )
 
 func (t *Task) run(s *Sweep, rows *sched.Task, p phase) {
@@ -108,6 +110,10 @@ func (t *Task) mapPositions(stage *Stage, out *Rows, in []Rows, first, end int) 
 // Fold combines the positions of each group into a row of out.
 func (t *Task) Fold(stage *Stage, out Rows, in ...Rows) {
 	if t.phase == addingUp || !t.holds(stage, &out, in) {
+		return
+	}
+	if t.phase == inspecting {
+		t.sweep.slabs.inspect(stage, out, in)
 		return
 	}
 	if t.Piece != sched.Whole {
