@@ -114,7 +114,10 @@ func fromEdges[I Index](numSrc, numDst int, src, dst []I, options []Option) (*Gr
 	if err != nil {
 		return failure(err)
 	}
-	return sortIncoming(t).orderedBy(o.ordering), nil
+	if !t.IsCheapToSort() {
+		sortIncoming(t)
+	}
+	return (*Graph)(t).orderedBy(o.ordering), nil
 }
 
 // FromCSR returns the graph of a matrix in compressed sparse row form. Source u

@@ -74,11 +74,12 @@ func TestRunAllocatesOnlyItsResult(t *testing.T) {
 	eachOfZoo(t, func(t *testing.T, m *model.Model, _ string) {
 		var c requests.Client
 		ctx := t.Context()
-		expect.Must(m.Run(ctx, c.Reset(requests.New(m.Inputs(), requests.Kind{Nodes: 40, Edges: 120}, 9))...))
+		expect.Must(m.Run(ctx, c.Build(requests.New(m.Inputs(), requests.Kind{Nodes: 40, Edges: 120}, 9))...))
 		for i, kind := range requests.Smaller(40) {
 			r := requests.New(m.Inputs(), kind, uint64(i))
 			allocations := leastOf(ofOneArray, func() uint64 {
-				return allocationsOf(func() { expect.Must(m.Run(ctx, c.Reset(r)...)) })
+				inputs := c.Build(r)
+				return allocationsOf(func() { expect.Must(m.Run(ctx, inputs...)) })
 			})
 			if allocations > ofOneArray {
 				t.Errorf("%+v takes %d allocations", kind, allocations)

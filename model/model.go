@@ -236,7 +236,13 @@ func (m *Model) WithBF16() (*Model, error) {
 func (m *Model) chosen() *inference { return cmp.Or(m.halved, &m.inference) }
 
 func (m *Model) newForwardPass() *pass {
-	return &pass{compiled: m.compiled, program: m.chosen().forward, constants: &m.chosen().constants}
+	p := &pass{compiled: m.compiled, program: m.chosen().forward, constants: &m.chosen().constants}
+	for i := range m.weights {
+		if !m.isConstant(i) {
+			p.unfrozen = append(p.unfrozen, i)
+		}
+	}
+	return p
 }
 
 // Run returns the model's first output, in a new array.

@@ -20,11 +20,10 @@ import (
 type pass struct {
 	*compiled
 	program *lower.Compiled
-	// constants is set for a forward program.
+	// constants is set for a forward program, and unfrozen then lists the weights that are not among them.
 	constants *constantCache
+	unfrozen  []int
 	runner    *flow.Runner
-	// unfrozen lists the weights that are no constants, and that each run must set.
-	unfrozen []int
 	// outputs are views of the runner's memory.
 	outputs []*ndarray.Array
 }
@@ -61,11 +60,6 @@ func (p *pass) try(ctx context.Context, threads int, inputs []Input, extras []ex
 			return err
 		}
 		p.runner = runner
-		for i, w := range p.graph.Weights {
-			if !p.program.Nodes[w.Node.Position].IsFrozen {
-				p.unfrozen = append(p.unfrozen, i)
-			}
-		}
 	}
 	defer p.runner.Release()
 	err = p.setWeights()
@@ -81,20 +75,22 @@ func (p *pass) try(ctx context.Context, threads int, inputs []Input, extras []ex
 	return p.runner.Run(ctx, threads)
 }
 
-func (p *pass) setWeights() error {
-	if p.constants != nil {
-		constants, err := p.constants.current(p.compiled, &p.program.Program)
-		if err != nil {
-			return err
+func (p *pass) setWeights() (err error) {
+	set := func(weight int) error { return p.set(p.graph.Weights[weight].Node.Position, p.weights[weight]) }
+	if p.constants == nil {
+		for i := 0; i < len(p.weights) && err == nil; i++ {
+			err = set(i)
 		}
+		return err
+	}
+	constants, err := p.constants.current(p.compiled, &p.program.Program)
+	if err == nil {
 		p.runner.SetConstants(constants)
 	}
-	for _, i := range p.unfrozen {
-		if err := p.set(p.graph.Weights[i].Node.Position, p.weights[i]); err != nil {
-			return err
-		}
+	for i := 0; i < len(p.unfrozen) && err == nil; i++ {
+		err = set(p.unfrozen[i])
 	}
-	return nil
+	return err
 }
 
 // setArgument sets the last of some inputs.

@@ -14,6 +14,8 @@ import (
 // givenGraph is an edge list that [Runner.SetGraph] has set.
 type givenGraph struct {
 	graph *topology.Graph
+	// view is what graph was when it was set, since a reverse that is reset keeps its address and changes its memory.
+	view topology.Graph
 	// into holds, for each end, the graph whose destinations that end's nodes are. Plans keep these addresses,
 	// and so can follow the input from one graph to the next.
 	into [2]topology.Graph
@@ -28,12 +30,18 @@ type givenGraph struct {
 func (r *Runner) SetGraph(input int, g *topology.Graph) {
 	from := &r.given[input]
 	from.isSet = true
-	isSame := from.graph != nil && from.into[abi.Dst] == *g && from.version == g.Version()
+	isSame := from.graph != nil && from.view == *g && from.version == g.Version()
 	from.graph = g
 	if isSame {
 		return
 	}
-	from.into = [...]topology.Graph{abi.Src: *g.Reverse(), abi.Dst: *g}
+	from.view = *g
+	sorted := g
+	if g.IsCheapToSort() {
+		sorted = &from.twin
+		sorted.Refill(g.Count(abi.Src), g.Count(abi.Dst), g.Rows(abi.Src), g.Rows(abi.Dst), g.Bipartite())
+	}
+	from.into = [...]topology.Graph{abi.Src: *sorted.Reverse(), abi.Dst: *sorted}
 	from.version = g.Version()
 	from.generation = r.newGeneration()
 	from.isCopied = false

@@ -6,6 +6,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/index"
+	"github.com/edgewise/edgewise/internal/core/topology"
 )
 
 // given is what the runner knows of an input beyond its array.
@@ -14,6 +15,8 @@ type given struct {
 	// isSettled is true of a constant whose shape has passed its check, and has no open axis.
 	isSettled bool
 	givenGraph
+	// twin has the edges of a small graph, and sorts them in memory that lasts from one graph to the next.
+	twin topology.Graph
 	// A symbol has the length of this axis of this input.
 	input, axis int
 }

@@ -21,23 +21,22 @@ func FromEdges[I index.Int](form Form, src, dst []I) (*Graph, error) {
 	})
 	g := &both.graph
 	g.shared = &both.edges
-	// For a small graph, allocating takes longer than sorting. So the lists of a forward pass share one allocation.
-	const small = 1 << 12
-	if count := len(src); max(count, form.NumDst) <= small {
-		sources, destinations := g.end(abi.Src), g.end(abi.Dst)
-		memory := index.Make(6*count+form.NumDst+3, form.Wide)
-		memory = sources.nodes.room.Carve(memory, count)
-		memory = destinations.nodes.room.Carve(memory, count)
-		memory = g.shared.counting.room.Carve(memory, count+1)
-		memory = destinations.own.room.Carve(memory, count)
-		memory = destinations.other.room.Carve(memory, count)
-		memory = destinations.rooms[1].Carve(memory, count)
-		destinations.rooms[0].Carve(memory, form.NumDst+2)
-	}
+	memory := index.Make(2*len(src), form.Wide)
+	memory = g.end(abi.Src).nodes.room.Carve(memory, len(src))
+	g.end(abi.Dst).nodes.room.Carve(memory, len(src))
 	if err := copyEdges(g, form, src, dst); err != nil {
 		return nil, err
 	}
+	g.shared.isFresh = true
 	return g, nil
+}
+
+// IsCheapToSort reports whether g has come from [FromEdges], and is so small that whoever has memory in the cache
+// had better sort the edges there, in a twin, than have g allocate for that.
+func (g *Graph) IsCheapToSort() bool {
+	const small = 1 << 15
+	s := g.shared
+	return s.isFresh && s.schedule.Absent() && max(s.count, s.ends[0].count, s.ends[1].count) <= small
 }
 
 // Reset is [FromEdges] in the memory of g, which may be the zero Graph, and which nothing may be reading.
@@ -54,6 +53,7 @@ func Reset[I index.Int](g *Graph, form Form, src, dst []I) error {
 		return err
 	}
 	s := g.shared
+	s.isFresh = false
 	s.beforeSort = reserveAll
 	s.mostNodes = max(s.mostNodes, form.NumSrc, form.NumDst)
 	s.mostEdges = max(s.mostEdges, len(src))

@@ -22,6 +22,8 @@ type edges struct {
 	ends            [2]end
 	count           int
 	wide, bipartite bool
+	// isFresh is true of a result of FromEdges that has not been reset.
+	isFresh bool
 	// version counts the times that the graph was filled.
 	version uint64
 	// beforeSort is nil, or reserveAll for a graph that will be filled again.
