@@ -83,7 +83,7 @@ func (a *arena) server(ctx context.Context, p process) (*server, error) {
 	return s, err
 }
 
-// close ends the Python processes, which never give memory back.
+// close ends the servers.
 func (a *arena) close() (err error) {
 	for p, s := range a.servers {
 		err = errors.Join(err, s.stop())
@@ -187,7 +187,7 @@ func (a *arena) takeTurns(
 			note(name, seconds)
 		}
 		for _, p := range peers {
-			if round > 0 && p != dgl && result[p.name] > hopeless*result[result.fastestPeer()] {
+			if round > 0 && p.name != dgl.name && result[p.name] > hopeless*result[result.fastestPeer()] {
 				continue
 			}
 			turn := exchange.Request{Action: "time", Peer: p.name, Seconds: c.turnLength().Seconds(), Calls: c.calls}
@@ -201,13 +201,14 @@ func (a *arena) takeTurns(
 	return nil
 }
 
-// forget makes the peers drop their arrays, or else ends them.
-func (a *arena) forget(ends bool) error {
-	if ends {
-		return a.close()
+// forget makes the servers drop their arrays. They keep the memory for the next case, unless they must release it.
+func (a *arena) forget(releases bool) error {
+	action := "forget"
+	if releases {
+		action = "release"
 	}
 	for _, s := range a.servers {
-		if _, err := s.ask(exchange.Request{Action: "forget"}); err != nil {
+		if _, err := s.ask(exchange.Request{Action: action}); err != nil {
 			return err
 		}
 	}

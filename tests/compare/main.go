@@ -100,7 +100,7 @@ func parseFlags() (s settings, err error) {
 		g.cases = slices.DeleteFunc(slices.Clone(g.cases), unselected)
 		for i, c := range g.cases {
 			g.cases[i].script = g.script
-			g.cases[i].peers = slices.DeleteFunc(slices.Clone(c.peers), s.leavesOut)
+			g.cases[i].peers = s.peersOf(g, c)
 		}
 		if len(g.cases) > 0 && *widths == "" && slices.Contains(chosen, g.name) {
 			s.groups = append(s.groups, g)
@@ -120,7 +120,16 @@ func parseFlags() (s settings, err error) {
 	return s, err
 }
 
-func (s settings) leavesOut(p peer) bool { return s.without.MatchString(p.name) }
+// peersOf returns those of a case's peers that take part, with the processes that suit the group.
+func (s settings) peersOf(g group, c benchCase) (peers []peer) {
+	for _, p := range c.peers {
+		p.hasLargeArrays = g.script == exportedScript || g.script == messageScript
+		if !s.without.MatchString(p.name) {
+			peers = append(peers, p)
+		}
+	}
+	return peers
+}
 
 func groupNames() []string {
 	names := []string{kernelGroup}
@@ -167,13 +176,13 @@ func run(ctx context.Context, s settings) (err error) {
 		}
 		return a.close()
 	}
-	// A group's case that fails costs only its own row of the report.
+	// A group's case that fails costs only its own row of the report, and an interrupt only the rows still to come.
 	var failures []error
 	for _, g := range s.groups {
 		for _, c := range g.cases {
 			err := measure(c, g.name, c.weighsMemory)
 			if ctx.Err() != nil {
-				return ctx.Err()
+				return errors.Join(ctx.Err(), r.write())
 			}
 			if err != nil {
 				log.Print(err)

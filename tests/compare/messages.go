@@ -15,6 +15,8 @@ import (
 
 const messageWidth, relations = 64, 20
 
+const messageScript = "messages"
+
 // block is an array of random numbers, whose sizes lie within half of the scale from it.
 type block struct {
 	dims  []int
@@ -97,7 +99,7 @@ func drawBlock[T float32 | float64](b block, seed uint64) (*ndarray.Array, []T, 
 func messageGroup(pass abi.Pass, word string) group {
 	g := group{
 		name: "messages-" + word, title: "Custom messages on citation at width 64, " + word,
-		script: "messages", hasMean: true,
+		script: messageScript, hasMean: true,
 	}
 	for _, m := range customKernels {
 		prepare := func(_ context.Context, a *arena, c benchCase, folder string) (func() error, int, error) {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"github.com/edgewise/edgewise/internal/workload/exchange"
 )
@@ -67,6 +68,8 @@ type process struct {
 	isSerial bool
 	// isONNX keeps the spinning threads of ONNX Runtime and of PyTorch apart.
 	isONNX bool
+	// hasLargeArrays tunes the allocator for few large arrays, and not for many small objects.
+	hasLargeArrays bool
 }
 
 // requestServer runs our own side of the cases with requests.
@@ -91,9 +94,15 @@ func (a *arena) startServer(ctx context.Context, p process) (*server, error) {
 	if p.env == pyg.env {
 		cmd.Env = append(cmd.Env, a.inductorSettings()...)
 	}
+	var tunables []string
 	if a.hugePages {
-		cmd.Env = append(cmd.Env, "GLIBC_TUNABLES=glibc.malloc.hugetlb=1")
+		tunables = append(tunables, "glibc.malloc.hugetlb=1")
 	}
+	if p.hasLargeArrays {
+		// Cached slivers keep glibc from reusing an aligned block, and the heap then grows for many calls.
+		tunables = append(tunables, "glibc.malloc.tcache_count=0", "glibc.malloc.mxfast=0")
+	}
+	cmd.Env = append(cmd.Env, "GLIBC_TUNABLES="+strings.Join(tunables, ":"))
 	return start(cmd)
 }
 

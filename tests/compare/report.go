@@ -104,7 +104,7 @@ func (r *report) write() error {
 		text += fmt.Sprintf("\nOver %d cells: **%.2f× the fastest peer** and **%.1f× DGL**, as geometric means. The weakest cell is %.2f×.\n\n%s",
 			len(all), r.mean("", suite...), r.mean(dgl.name, suite...), slices.Min(all), r.table(suite))
 	}
-	if len(extras) > 0 {
+	if len(r.speedUps("", extras...)) > 0 {
 		text += "\nFurther cases, outside those means:\n\n" + r.table(extras)
 	}
 	for _, g := range r.groups {

@@ -1,11 +1,13 @@
 """Run and time the peers, answering one JSON request a line on standard input."""
 
+import ctypes
 import gc
 import json
 import sys
 import time
 from importlib import import_module, metadata
 
+import torch
 from problem import Call, Problem, Reply, Request
 
 
@@ -42,11 +44,20 @@ class Server:
                 return {"distance": self.problem.distance(call())}
             case "time":
                 return {"seconds": repeat(self.calls[request["peer"]], request.get("calls", 1), request["seconds"])}
-            case _:
-                self.problem, self.calls = None, {}
-                gc.collect()
-                gc.freeze()  # The next collection need not go over the modules again.
+            case action:
+                self.forget(releases=action == "release")
                 return {}
+
+    def forget(self, *, releases: bool) -> None:
+        """Drop a case's arrays and compiled functions, and perhaps give the free memory back to the system."""
+        self.problem = None
+        self.calls = {}
+        if releases and "torch._dynamo" in sys.modules:
+            torch.compiler.reset()
+        gc.collect()
+        gc.freeze()  # The next collection need not go over the modules again.
+        if releases and sys.platform == "linux":
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def main() -> None:
