@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/cpu/space"
 )
 
 // BF16Machine is a Machine for f32 that also multiplies bfloat16. Its instructions take subnormal numbers for zero.
@@ -16,7 +17,9 @@ type BF16Machine interface {
 }
 
 // emitBF16Product writes abi.ProductCode.MultiplyBF16. A pair has the size of an f32, so the loop is that of f32.
-func emitBF16Product(m BF16Machine) { newInnerLoop(m, dtype.F32, m.AddPairProducts, true).emit() }
+func emitBF16Product(m BF16Machine, parts space.Epilogue) {
+	newInnerLoop(m, dtype.F32, m.AddPairProducts, parts).emit()
+}
 
 // emitRounding writes abi.ProductCode.RoundToBF16:
 //

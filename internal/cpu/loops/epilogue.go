@@ -12,10 +12,10 @@ import (
 
 // Outside the loops along the depth, their registers find the rows of one operand at a time.
 const (
-	tilePicks   = aOffset
+	tilePicks    = aOffset
 	operandStart = panel
-	operandRow  = fourthPanel
-	tileRows    = panelStride
+	operandRow   = fourthPanel
+	tileRows     = panelStride
 	// tailColumn counts the columns of a partial panel that are done.
 	tailColumn = depthLeft
 )
@@ -115,20 +115,26 @@ func (e epilogue) label(name string) Label { return e.name + "_" + Label(name) }
 
 func (e epilogue) emit() {
 	add := func(sum Vector, at Address) { e.Apply(sum, Add, sum, e.read(at)) }
-	if e.hasEpilogue {
+	zero := e.spare[1]
+	if e.parts.Bias {
 		e.addBias()
 	}
 	e.withOperand("addend", unsafe.Offsetof(offsetsOf.Addend), add)
-	if e.hasEpilogue {
-		zero := e.spare[1]
+	if e.parts.ReLU || e.parts.LeakyReLU || e.parts.Gate {
 		e.Zero(zero)
+	}
+	if e.parts.ReLU || e.parts.LeakyReLU {
 		e.activate(zero)
+	}
+	if e.parts.Gate {
 		e.withOperand("gate", unsafe.Offsetof(offsetsOf.Gate), func(sum Vector, at Address) {
 			isOpen := e.spare[0]
 			e.Load(isOpen, at, e.float, e.lanes, nil)
 			e.Apply(isOpen, Exceeds, isOpen, zero)
 			e.Apply(sum, And, sum, isOpen)
 		})
+	}
+	if e.parts.Residual {
 		e.withOperand("residual", unsafe.Offsetof(offsetsOf.Residual), add)
 	}
 	e.withOperand("result", unsafe.Offsetof(offsetsOf.C), func(sum Vector, at Address) {
@@ -200,13 +206,21 @@ func (e epilogue) activate(zero Vector) {
 	sums := slices.Concat(e.sums...)
 	e.Comment("The activation.")
 	e.JumpIf(activation, Equal, Immediate(abi.NoActivation), done)
-	e.JumpIf(activation, Equal, Immediate(abi.LeakyReLU), leaky)
+	if e.parts.LeakyReLU {
+		e.JumpIf(activation, Equal, Immediate(abi.LeakyReLU), leaky)
+	}
 	for _, sum := range sums {
 		e.Extreme(sum, Max, sum, zero, 0, nil)
 	}
-	e.Jump(done)
+	if e.parts.LeakyReLU {
+		e.Jump(done)
+		e.Place(leaky)
+		e.scaleNegatives(sums, zero)
+	}
+	e.Place(done)
+}
 
-	e.Place(leaky)
+func (e epilogue) scaleNegatives(sums []Vector, zero Vector) {
 	isPositive, slope, scaled := e.spare[0], e.spare[2], e.spare[3]
 	e.Broadcast(slope, productArg(unsafe.Offsetof(offsetsOf.Slope)))
 	for _, sum := range sums {
@@ -214,5 +228,4 @@ func (e epilogue) activate(zero Vector) {
 		e.Apply(scaled, Mul, sum, slope)
 		e.Select(sum, isPositive, sum, scaled)
 	}
-	e.Place(done)
 }

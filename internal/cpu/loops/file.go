@@ -31,12 +31,12 @@ func Products(f File, p space.Products, sets []abi.ISA) ([]byte, error) {
 		for _, isa := range sets {
 			begin := func(symbol string) Machine { return f.Begin(symbol, "ProductArgs", t, isa) }
 			symbols := p.Symbols(t, isa)
-			emitProduct(begin(symbols.Multiply), t, p.Epilogues)
+			emitProduct(begin(symbols.Multiply), t, p.Epilogue)
 			if symbols.Transpose != "" && space.Transposer(isa) == isa {
 				emitTranspose(begin(symbols.Transpose), t)
 			}
 			if symbols.MultiplyBF16 != "" {
-				emitBF16Product(begin(symbols.MultiplyBF16).(BF16Machine))
+				emitBF16Product(begin(symbols.MultiplyBF16).(BF16Machine), p.Epilogue)
 				emitRounding(begin(symbols.RoundToBF16).(BF16Machine))
 			}
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/cpu/space"
 )
 
 // The registers of the inner loop. Two bases reach four panels with only one stride.
@@ -72,8 +73,7 @@ type innerLoop struct {
 	product
 	// multiplyAdd adds the products of a factor from A and a vector from B to a sum.
 	multiplyAdd func(sum, factor, column Vector)
-	// hasEpilogue is false for a loop that only stores its sums, or adds them to the Addend.
-	hasEpilogue bool
+	parts       space.Epilogue
 
 	// rowsLeft and columnsLeft include those of the present tile.
 	rowsLeft, columnsLeft Address
@@ -84,13 +84,13 @@ type innerLoop struct {
 }
 
 // emitProduct writes the inner loop. All machines add in the same order, and so give the same bits.
-func emitProduct(m Machine, t dtype.Type, hasEpilogue bool) {
+func emitProduct(m Machine, t dtype.Type, parts space.Epilogue) {
 	multiplyAdd := func(sum, factor, column Vector) { m.Apply(sum, AddScaled, factor, column) }
-	newInnerLoop(m, t, multiplyAdd, hasEpilogue).emit()
+	newInnerLoop(m, t, multiplyAdd, parts).emit()
 }
 
-func newInnerLoop(m Machine, t dtype.Type, multiplyAdd func(_, _, _ Vector), hasEpilogue bool) *innerLoop {
-	l := &innerLoop{product: newProduct(m, t), multiplyAdd: multiplyAdd, hasEpilogue: hasEpilogue}
+func newInnerLoop(m Machine, t dtype.Type, multiplyAdd func(_, _, _ Vector), parts space.Epilogue) *innerLoop {
+	l := &innerLoop{product: newProduct(m, t), multiplyAdd: multiplyAdd, parts: parts}
 	for _, local := range []*Address{
 		&l.rowsLeft, &l.columnsLeft, &l.pickOffset, &l.columnOffset, &l.firstPanel,
 		&l.lookaheadSteps[0], &l.lookaheadSteps[1],

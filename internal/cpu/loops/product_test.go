@@ -8,6 +8,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
+	"github.com/edgewise/edgewise/internal/cpu/space"
 )
 
 const panelWidth = abi.PanelBytes / wordBytes
@@ -77,7 +78,7 @@ func TestProductMultipliesAnyRowsAndColumns(t *testing.T) {
 	for _, target := range []target{{abi.AVX2, 14, 16}, {abi.AVX512, 14, 32}, {abi.NEON, 22, 30}} {
 		for columns := 1; columns <= 7*panelWidth; columns++ {
 			m := target.newMachine()
-			emitProduct(m, dtype.F64, true)
+			emitProduct(m, dtype.F64, []space.Epilogue{space.WholeEpilogue, {Bias: true, ReLU: true}}[columns%2])
 			m.checkProduct(t, 1+random.IntN(2*abi.ProductRows+1), 1+random.IntN(2*abi.ProductUnroll+1), columns)
 		}
 	}

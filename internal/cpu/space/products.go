@@ -13,13 +13,19 @@ var ProductTypes = []dtype.Type{dtype.F32, dtype.F64}
 
 // Products says which vector code of matrix products a package has.
 type Products struct {
-	Types []dtype.Type
-	// Without Epilogues, a product takes an addend, but no bias, activation, gate or residual.
-	Transposes, Epilogues, BF16 bool
+	Types            []dtype.Type
+	Transposes, BF16 bool
+	Epilogue
 }
 
+// Epilogue says which optional parts of abi.ProductArgs the inner loop heeds. It always heeds the addend.
+type Epilogue struct{ Bias, ReLU, LeakyReLU, Gate, Residual bool }
+
+// WholeEpilogue has every part.
+var WholeEpilogue = Epilogue{Bias: true, ReLU: true, LeakyReLU: true, Gate: true, Residual: true}
+
 // LibraryProducts has everything.
-var LibraryProducts = Products{Types: ProductTypes, Transposes: true, Epilogues: true, BF16: true}
+var LibraryProducts = Products{Types: ProductTypes, Transposes: true, BF16: true, Epilogue: WholeEpilogue}
 
 // provideFor adds what the stages of a program, and of its fallback, ask for.
 func (p *Products) provideFor(steps *flow.Program) {
@@ -30,7 +36,11 @@ func (p *Products) provideFor(steps *flow.Program) {
 		for _, stage := range step.Sweep.Stages {
 			form := stage.Product
 			p.BF16 = p.BF16 || form.BF16
-			p.Epilogues = p.Epilogues || form.Activation != abi.NoActivation || form.Bias+form.Gate+form.Residual > 0
+			p.Bias = p.Bias || form.Bias != 0
+			p.ReLU = p.ReLU || form.Activation == abi.ReLU
+			p.LeakyReLU = p.LeakyReLU || form.Activation == abi.LeakyReLU
+			p.Gate = p.Gate || form.Gate != 0
+			p.Residual = p.Residual || form.Residual != 0
 		}
 	}
 	if steps.Fallback != nil {

@@ -143,6 +143,7 @@ func (s *sweep) isAtHand(n *tensor.Node, at tensor.Index) bool {
 	case base.Op == tensor.OpTake:
 		return hasRowsOfBase(base.Args[0]) && staysInCache(base.Args[0].View.Base)
 	}
-	// A private map would otherwise become a part of its reader's formula.
-	return base.Op != tensor.OpMap || !s.isPrivate(base, at)
+	// The generator would make a private map a part of its reader's loop, where the library needs a stage either way.
+	_, isLibrary := s.target.(library)
+	return base.Op != tensor.OpMap || isLibrary || !s.isPrivate(base, at)
 }

@@ -66,6 +66,10 @@ func TestAProductTakesTheMapsAfterIt(t *testing.T) {
 			},
 			"t1 = matmul(e, v) + b; t6 = t1 + y[i1]; a9[i0] = sum of t6",
 		},
+		{ // A term that needs a stage anyway lets the product add the bias after it.
+			func(l *layer) *tensor.Node { return l.x.Minus(l.y).Plus(l.product).Plus(l.bias) },
+			"t2 = x - y; a7 = matmul(x, w) + b + t2",
+		},
 		{ // The library has one loop for a GELU.
 			func(l *layer) *tensor.Node {
 				return tensor.Map(expr.GELU(tensor.Arg(0)), l.product.Plus(l.bias)).Plus(l.y)
