@@ -74,6 +74,11 @@ func (m *product) provideMultipliers() {
 	for len(m.multipliers) < m.numWorkers {
 		m.multipliers = append(m.multipliers, new(matmul.Worker))
 	}
+	// A helper may miss the run that has the largest graph, and must not allocate in a later one.
+	keyedRows := min(m.keys.Len(), m.piece)
+	for i := 0; i < len(m.multipliers) && (keyedRows > 0 || m.matrices.BF16); i++ {
+		m.multipliers[i].Reserve(keyedRows)
+	}
 }
 
 // releaseOperands lets go of the caller's arrays.
@@ -85,7 +90,7 @@ func (m *product) releaseOperands() {
 
 // refitOperands reports false if the memory for packing a table has other rows than the table now has.
 func (m *product) refitOperands() bool {
-	m.provideMultipliers()
+	defer m.provideMultipliers()
 	for i := 1; i < len(m.given); i++ {
 		m.given[i].refitRows(m.pass)
 	}
