@@ -93,6 +93,7 @@ func TestAGeneratedModelStandsAlone(t *testing.T) {
 	expect.NoError(t, gen(line+" -check"))
 	for _, line := range []string{
 		"go vet ./...", "GOARCH=arm64 go vet ./...", "go vet -tags purego ./...", "go build -o user.exe .",
+		"GOOS=windows GOARCH=386 go vet ./ranker",
 	} {
 		command(t, line)
 	}

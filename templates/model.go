@@ -114,6 +114,18 @@ func (w modelWriter) programs() (forward, load, fallback *jen.File, err error) {
 	return forward, load, fallback, cmp.Or(run.unsupported, unguarded.unsupported)
 }
 
+// adviceOfHugePages returns the file in which a model's large arrays ask for huge pages, if the system has them.
+func adviceOfHugePages(isLinux bool) *jen.File {
+	f := newFile()
+	f.Func().Id("sweep_adviseHugePages").Params(jen.Id("pages").Index().Byte()).BlockFunc(func(g *jen.Group) {
+		if isLinux {
+			advice := jen.Qual("syscall", "Madvise").Call(jen.Id("pages"), jen.Qual("syscall", "MADV_HUGEPAGE"))
+			g.Id("_").Op("=").Add(advice).Comment("It is only advice.")
+		}
+	})
+	return f
+}
+
 const weightTable = "model_stateDict"
 
 // declareTables describes the arguments, the weights and the loops.

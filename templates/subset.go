@@ -39,6 +39,8 @@ func Subset(s *space.Subset, name string) (all []bundle.File, err error) {
 		err = errors.Join(err, failure)
 		add(bundle.File{Name: "edgewise_forward.go"}, forward)
 		add(bundle.File{Name: "edgewise_load.go"}, constants)
+		add(bundle.File{Name: "edgewise_memory_linux.go"}, adviceOfHugePages(true))
+		add(bundle.File{Name: "edgewise_memory_other.go", Constraint: "!linux"}, adviceOfHugePages(false))
 		if fallback != nil {
 			add(bundle.File{Name: "edgewise_fallback.go"}, fallback)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unsafe"
 )
 
 // last returns the value that GODEBUG gives last to any of the names.
@@ -28,8 +29,19 @@ func AllowsCPU(extensions ...string) bool {
 	return true
 }
 
-// AllowsHugePages reports whether the heap may lie in transparent huge pages.
-func AllowsHugePages() bool {
+// allowsHugePages reports whether the heap may lie in transparent huge pages.
+func allowsHugePages() bool {
 	value := last("disablethp")
 	return value == "" || value == "0"
+}
+
+// HugePages returns the part of an array's memory that should ask for huge pages, or nil.
+// They save TLB misses when rows are gathered from a large array.
+func HugePages(memory []byte) []byte {
+	const worthwhile = 4 << 20
+	if len(memory) < worthwhile || !allowsHugePages() {
+		return nil
+	}
+	toPage := int(-uintptr(unsafe.Pointer(&memory[0])) & uintptr(syscall.Getpagesize()-1))
+	return memory[toPage:]
 }

@@ -16,8 +16,10 @@ func TestSettings(t *testing.T) {
 		"notdisablethp=1,cpu.avx2vnni=off,": {true, true},
 	} {
 		t.Setenv("GODEBUG", setting)
-		if AllowsCPU("avx", "avx2", "fma") != want.avx2 || AllowsHugePages() != want.hugePages {
-			t.Errorf("%q allows AVX2 %v and huge pages %v, want %+v", setting, AllowsCPU("avx", "avx2", "fma"), AllowsHugePages(), want)
+		avx2 := AllowsCPU("avx", "avx2", "fma")
+		hugePages := HugePages(make([]byte, 4<<20)) != nil
+		if avx2 != want.avx2 || hugePages != want.hugePages {
+			t.Errorf("%q allows AVX2 %v and huge pages %v, want %+v", setting, avx2, hugePages, want)
 		}
 	}
 }

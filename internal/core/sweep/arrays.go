@@ -7,6 +7,7 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/flow"
+	"github.com/edgewise/edgewise/internal/core/godebug"
 	"github.com/edgewise/edgewise/internal/core/half"
 	"github.com/edgewise/edgewise/internal/core/index"
 )
@@ -57,12 +58,24 @@ func (s *slot) grow(bytes int, hasGrown bool) {
 	if hasGrown {
 		bytes += bytes / 4
 	}
-	s.memory = abi.Aligned(max(bytes, index.LeastRoom*sizeOf[int64]()))
+	s.memory = allocate(max(bytes, index.LeastRoom*sizeOf[int64]()))
 }
+
+// allocate returns zeros that start on a cache line.
+func allocate(bytes int) []byte {
+	memory := abi.Aligned(bytes)
+	if pages := godebug.HugePages(memory); pages != nil {
+		adviseHugePages(pages)
+	}
+	return memory
+}
+
+// adviseHugePages is replaced by the generator, since only Linux has the call.
+func adviseHugePages([]byte) {}
 
 // Allocate is Provide for a constant, which gets memory of its own.
 func Allocate[T Element](r Runner, array *[]T, shape ...int) {
-	*array = Elements[T](abi.Aligned(r.state().count(shape) * sizeOf[T]()))
+	*array = Elements[T](allocate(r.state().count(shape) * sizeOf[T]()))
 }
 
 // count returns the number of elements in a shape, or 0 if the run has failed.

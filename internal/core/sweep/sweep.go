@@ -158,7 +158,7 @@ func (s *Sweep) scratchBytes() int {
 // atLeast returns memory of at least so many bytes, whose contents do not matter.
 func atLeast(memory []byte, bytes int) []byte {
 	if len(memory) < bytes {
-		return abi.Aligned(max(bytes, len(memory)+len(memory)/2))
+		return allocate(max(bytes, len(memory)+len(memory)/2))
 	}
 	return memory
 }

@@ -38,6 +38,10 @@ func NewModelSubset(m *aten.Model, c Choices) (*Subset, error) {
 		c.Types = []dtype.Type{dtype.F32}
 	}
 	s := NewSubset(c)
+	// A model's products run at AVX-512's clock anyway, and the rows of a small graph wait for no memory.
+	s.has = func(b *Body, isa abi.ISA) bool {
+		return slices.Contains(c.ISAs, isa) && (isa != abi.AVX512 || b.allowsWidth())
+	}
 	s.Model = &Model{Model: m, Program: s.addProgram(compiled, "stage", false), BF16: c.BF16}
 	return s, nil
 }

@@ -69,13 +69,18 @@ func (b *Body) addUnit(isa abi.ISA) {
 
 func (b *Body) onlyMoves() bool { return b.Value.Op == expr.OpVar }
 
+// allowsWidth reports whether the body can have code for AVX-512.
+func (b *Body) allowsWidth() bool {
+	return b.Output.Access == abi.Sequential && (!b.flat || !b.Output.Uniform)
+}
+
 // gainsByWidth reports whether arithmetic bounds the body, so that AVX-512 makes it faster. The
 // others wait for memory, and only lose by the lower clock that some CPUs run AVX-512 at.
 func (b *Body) gainsByWidth() bool {
 	const heavy = 12
 	isShort := func(p abi.Port) bool { return p.Type.Size() == 2 }
 	switch {
-	case b.Output.Access != abi.Sequential || b.flat && b.Output.Uniform:
+	case !b.allowsWidth():
 		return false
 	case b.takesHeads, !b.has(expr.OpSum) && (isShort(b.Output) || slices.ContainsFunc(b.Inputs, isShort)):
 		return true

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/core/godebug"
 )
@@ -52,14 +51,8 @@ func mappedBytes(field int) int64 {
 	return pages * int64(os.Getpagesize())
 }
 
-var allowsHugePages = godebug.AllowsHugePages()
-
-// adviseHugePages saves TLB misses when rows are gathered from a large array.
 func adviseHugePages(b []byte) {
-	const worthwhile = 4 << 20
-	if len(b) < worthwhile || !allowsHugePages {
-		return
+	if pages := godebug.HugePages(b); pages != nil {
+		_ = syscall.Madvise(pages, syscall.MADV_HUGEPAGE) // It is only advice.
 	}
-	toPage := int(-uintptr(unsafe.Pointer(&b[0])) & uintptr(os.Getpagesize()-1))
-	_ = syscall.Madvise(b[toPage:], syscall.MADV_HUGEPAGE) // It is only advice.
 }

@@ -17,6 +17,9 @@ func (generator) loops() []Loop { return nil }
 
 func (generator) addStages(s *sweep, t *task, out place) {
 	out = s.vectorise(t, out)
+	if s.separateSeries(t, out) {
+		return
+	}
 	s.provideVector(t)
 	// A loop reads bfloat16 only in its first role.
 	for i, p := range t.operands {
