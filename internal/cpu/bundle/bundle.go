@@ -131,6 +131,9 @@ func (b *bundler) parseAll(folders string) (sources []*source, err error) {
 			return nil, err
 		}
 		s, err := parse(file, text)
+		if err == nil {
+			s, err = parse(file, s.withSingleConstants())
+		}
 		if err != nil {
 			return nil, err
 		}
