@@ -250,7 +250,14 @@ func (w *Worker) planLookaheads(p *Product, rows, done int) {
 		distance = args.Rows
 	}
 	args.Lookaheads[0] = lookahead(&args.A, m.Depth*args.AStep, distance, prefetches)
-	args.Lookaheads[1] = lookahead(&args.C, m.Columns*m.Type.Size(), abi.ProductRows, prefetches)
+	// The inner loop sees to the result itself. Of the other operands, a gate is the likeliest to come from memory.
+	second := &args.Addend
+	if args.Gate.Base != nil {
+		second = &args.Gate
+	} else if args.Residual.Base != nil {
+		second = &args.Residual
+	}
+	args.Lookaheads[1] = lookahead(second, m.Columns*m.Type.Size(), abi.ProductRows, prefetches)
 	for i, span := range p.Upcoming {
 		if span.Bytes > 0 && prefetches > 0 {
 			step := ceilDiv(span.Bytes, ceilDiv(rows, abi.ProductRows)*prefetches)
@@ -260,11 +267,11 @@ func (w *Worker) planLookaheads(p *Product, rows, done int) {
 	}
 }
 
-// lookahead goes through rows that follow each other, and stands still for any others.
+// lookahead goes through rows that follow each other, and stands still on a cached line for any others.
 // It starts so many rows ahead, and has so many prefetches for each tile.
 func lookahead(o *abi.ProductOperand, rowBytes, distance, prefetches int) abi.Lookahead {
 	if prefetches == 0 || o.Stride != rowBytes || o.Picks != &inOrder[0] {
-		return abi.Lookahead{Address: uintptr(o.Base)}
+		return abi.Lookahead{Address: uintptr(unsafe.Pointer(o))}
 	}
 	return abi.Lookahead{
 		Address: uintptr(o.Base) + uintptr(distance*rowBytes),

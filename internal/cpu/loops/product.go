@@ -205,6 +205,7 @@ func (g group) emit() {
 	g.Place(start)
 	g.Comment(fmt.Sprintf("Multiply by %d columns at a time.", g.panels*g.panelColumns()))
 	g.JumpIf(g.columnsLeft, LessOrEqual, Immediate((g.panels-1)*g.panelColumns()), done)
+	g.prefetchResults()
 	g.startSums()
 	g.addProducts()
 	g.finishSums()
@@ -214,6 +215,25 @@ func (g group) emit() {
 	g.changeLocal(g.columnOffset, Plus, Immediate(g.panels*abi.PanelBytes))
 	g.changeLocal(g.columnsLeft, Minus, Immediate(g.panels*g.panelColumns()))
 	g.Jump(start)
+	g.Place(done)
+}
+
+// prefetchResults fetches the tile's lines of C while the sums build up, if that takes long enough to pay.
+func (g group) prefetchResults() {
+	const leastDepth = 24
+	c := productOperand(unsafe.Offsetof(offsetsOf.C))
+	done := g.label("prefetched")
+	g.JumpIf(productArg(unsafe.Offsetof(offsetsOf.Depth)), Less, Immediate(leastDepth), done)
+	g.JumpIf(g.rowsLeft, Less, Immediate(abi.ProductRows), done)
+	g.startRows(c)
+	g.Move(operandStart, c.base)
+	g.Change(operandStart, Plus, g.columnOffset)
+	for i := range abi.ProductRows {
+		g.findRow(operandRow, c, i)
+		for j := range g.panels {
+			g.Prefetch(Address{Base: operandRow, Offset: (j+1)*abi.PanelBytes - 1}, 1)
+		}
+	}
 	g.Place(done)
 }
 

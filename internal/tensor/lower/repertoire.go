@@ -103,5 +103,7 @@ var repertoire = sync.OnceValue(func() (loops []Loop) {
 	// Gradients scale and mask whole rows by one number.
 	add(abi.NoFold, abi.Sequential,
 		expr.Add(expr.Mul(a, scalar(1)), c), expr.Select(expr.Equal(scalar(0), zero), zero, b))
+	// This is SiLU.
+	add(abi.NoFold, abi.Sequential, expr.Mul(a, expr.Sigmoid(a)))
 	return loops
 })
