@@ -5119,6 +5119,19 @@ func map_model110_ss_f32(args *abi.Args) {
 	}
 }
 
+// out[i] = a[i] * (select(a[i] < 0, exp(neg(abs(a[i]))), 1) / (exp(neg(abs(a[i]))) + 1)), for each edge.
+func map_model111_s_f32(args *abi.Args) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abi.Row[float32](out0, p, n)
+		a := abi.Row[float32](in0, p, n)
+		for i := range out {
+			t0 := abi.Exp(-abi.Abs(a[i]))
+			out[i] = a[i] * (abi.Select(a[i] < 0, t0, 1) / (t0 + 1))
+		}
+	}
+}
+
 const built_f32_int32 = true
 
 var (
@@ -5393,4 +5406,5 @@ var (
 	kernel_sum_model107_f32_int32                 = abi.Kernel{Symbol: "sum_model107_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.I32}, {Type: dtype.I32, Uniform: true}, {Type: dtype.F32}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model107_f32_int32, Vectors: &vectors_sum_model107_f32_int32}
 	kernel_sum_model108_gggs_f32_int32            = abi.Kernel{Symbol: "sum_model108_gggs_f32_int32", Fold: abi.FoldSum, Inputs: []abi.Port{{Type: dtype.F32}, {Type: dtype.F32}, {Type: dtype.F32, Uniform: true}, {Type: dtype.F32, Uniform: true, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: sum_model108_gggs_f32_int32, Vectors: &vectors_sum_model108_gggs_f32_int32}
 	kernel_map_model110_ss_f32                    = abi.Kernel{Symbol: "map_model110_ss_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Uniform: true, Access: abi.Sequential}, {Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model110_ss_f32, Vectors: &vectors_map_model110_ss_f32}
+	kernel_map_model111_s_f32                     = abi.Kernel{Symbol: "map_model111_s_f32", Fold: abi.NoFold, Inputs: []abi.Port{{Type: dtype.F32, Access: abi.Sequential}}, Output: abi.Port{Type: dtype.F32, Access: abi.Sequential}, Portable: map_model111_s_f32, Vectors: &vectors_map_model111_s_f32}
 )

@@ -279,4 +279,5 @@ var (
 	kernel_sum_model107_f64_int32                 abi.Kernel
 	kernel_sum_model108_gggs_f64_int32            abi.Kernel
 	kernel_map_model110_ss_f64                    abi.Kernel
+	kernel_map_model111_s_f64                     abi.Kernel
 )

@@ -65,8 +65,43 @@ found_rows:
 
 panels_1:
 	// Multiply by 16 columns at a time.
-	CMPQ   8(SP), $0x00
-	JLE    done_1
+	CMPQ       8(SP), $0x00
+	JLE        done_1
+	CMPQ       8(AX), $0x18
+	JLT        prefetched_1
+	CMPQ       (SP), $0x06
+	JLT        prefetched_1
+	MOVQ       (SP), SI
+	MOVQ       96(AX), CX
+	ADDQ       16(SP), CX
+	MOVQ       80(AX), DX
+	ADDQ       24(SP), DX
+	MOVQ       (CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       8(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       16(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       24(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       32(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       40(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+
+prefetched_1:
 	IMUL3Q $0x00000001, 208(AX), DI
 	MOVQ   DI, 40(SP)
 	IMUL3Q $0x00000001, 224(AX), DI
@@ -1240,8 +1275,61 @@ found_rows:
 
 panels_4:
 	// Multiply by 64 columns at a time.
-	CMPQ   8(SP), $0x30
-	JLE    done_4
+	CMPQ       8(SP), $0x30
+	JLE        done_4
+	CMPQ       8(AX), $0x18
+	JLT        prefetched_4
+	CMPQ       (SP), $0x06
+	JLT        prefetched_4
+	MOVQ       (SP), SI
+	MOVQ       96(AX), CX
+	ADDQ       16(SP), CX
+	MOVQ       80(AX), DX
+	ADDQ       24(SP), DX
+	MOVQ       (CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	MOVQ       8(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	MOVQ       16(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	MOVQ       24(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	MOVQ       32(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	MOVQ       40(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+
+prefetched_4:
 	IMUL3Q $0x00000004, 208(AX), DI
 	MOVQ   DI, 40(SP)
 	IMUL3Q $0x00000004, 224(AX), DI
@@ -2071,8 +2159,49 @@ whole_4_result_done:
 done_4:
 panels_2:
 	// Multiply by 32 columns at a time.
-	CMPQ   8(SP), $0x10
-	JLE    done_2
+	CMPQ       8(SP), $0x10
+	JLE        done_2
+	CMPQ       8(AX), $0x18
+	JLT        prefetched_2
+	CMPQ       (SP), $0x06
+	JLT        prefetched_2
+	MOVQ       (SP), SI
+	MOVQ       96(AX), CX
+	ADDQ       16(SP), CX
+	MOVQ       80(AX), DX
+	ADDQ       24(SP), DX
+	MOVQ       (CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	MOVQ       8(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	MOVQ       16(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	MOVQ       24(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	MOVQ       32(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	MOVQ       40(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+
+prefetched_2:
 	IMUL3Q $0x00000002, 208(AX), DI
 	MOVQ   DI, 40(SP)
 	IMUL3Q $0x00000002, 224(AX), DI
@@ -2613,8 +2742,43 @@ whole_2_result_done:
 done_2:
 panels_1:
 	// Multiply by 16 columns at a time.
-	CMPQ   8(SP), $0x00
-	JLE    done_1
+	CMPQ       8(SP), $0x00
+	JLE        done_1
+	CMPQ       8(AX), $0x18
+	JLT        prefetched_1
+	CMPQ       (SP), $0x06
+	JLT        prefetched_1
+	MOVQ       (SP), SI
+	MOVQ       96(AX), CX
+	ADDQ       16(SP), CX
+	MOVQ       80(AX), DX
+	ADDQ       24(SP), DX
+	MOVQ       (CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       8(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       16(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       24(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       32(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       40(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+
+prefetched_1:
 	IMUL3Q $0x00000001, 208(AX), DI
 	MOVQ   DI, 40(SP)
 	IMUL3Q $0x00000001, 224(AX), DI
@@ -3075,8 +3239,61 @@ found_rows:
 
 panels_4:
 	// Multiply by 64 columns at a time.
-	CMPQ   8(SP), $0x30
-	JLE    done_4
+	CMPQ       8(SP), $0x30
+	JLE        done_4
+	CMPQ       8(AX), $0x18
+	JLT        prefetched_4
+	CMPQ       (SP), $0x06
+	JLT        prefetched_4
+	MOVQ       (SP), SI
+	MOVQ       96(AX), CX
+	ADDQ       16(SP), CX
+	MOVQ       80(AX), DX
+	ADDQ       24(SP), DX
+	MOVQ       (CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	MOVQ       8(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	MOVQ       16(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	MOVQ       24(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	MOVQ       32(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	MOVQ       40(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+
+prefetched_4:
 	IMUL3Q $0x00000004, 208(AX), DI
 	MOVQ   DI, 40(SP)
 	IMUL3Q $0x00000004, 224(AX), DI
@@ -3906,8 +4123,49 @@ whole_4_result_done:
 done_4:
 panels_2:
 	// Multiply by 32 columns at a time.
-	CMPQ   8(SP), $0x10
-	JLE    done_2
+	CMPQ       8(SP), $0x10
+	JLE        done_2
+	CMPQ       8(AX), $0x18
+	JLT        prefetched_2
+	CMPQ       (SP), $0x06
+	JLT        prefetched_2
+	MOVQ       (SP), SI
+	MOVQ       96(AX), CX
+	ADDQ       16(SP), CX
+	MOVQ       80(AX), DX
+	ADDQ       24(SP), DX
+	MOVQ       (CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	MOVQ       8(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	MOVQ       16(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	MOVQ       24(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	MOVQ       32(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	MOVQ       40(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+
+prefetched_2:
 	IMUL3Q $0x00000002, 208(AX), DI
 	MOVQ   DI, 40(SP)
 	IMUL3Q $0x00000002, 224(AX), DI
@@ -4448,8 +4706,43 @@ whole_2_result_done:
 done_2:
 panels_1:
 	// Multiply by 16 columns at a time.
-	CMPQ   8(SP), $0x00
-	JLE    done_1
+	CMPQ       8(SP), $0x00
+	JLE        done_1
+	CMPQ       8(AX), $0x18
+	JLT        prefetched_1
+	CMPQ       (SP), $0x06
+	JLT        prefetched_1
+	MOVQ       (SP), SI
+	MOVQ       96(AX), CX
+	ADDQ       16(SP), CX
+	MOVQ       80(AX), DX
+	ADDQ       24(SP), DX
+	MOVQ       (CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       8(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       16(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       24(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       32(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       40(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+
+prefetched_1:
 	IMUL3Q $0x00000001, 208(AX), DI
 	MOVQ   DI, 40(SP)
 	IMUL3Q $0x00000001, 224(AX), DI
@@ -4952,8 +5245,43 @@ found_rows:
 
 panels_1:
 	// Multiply by 8 columns at a time.
-	CMPQ   8(SP), $0x00
-	JLE    done_1
+	CMPQ       8(SP), $0x00
+	JLE        done_1
+	CMPQ       8(AX), $0x18
+	JLT        prefetched_1
+	CMPQ       (SP), $0x06
+	JLT        prefetched_1
+	MOVQ       (SP), SI
+	MOVQ       96(AX), CX
+	ADDQ       16(SP), CX
+	MOVQ       80(AX), DX
+	ADDQ       24(SP), DX
+	MOVQ       (CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       8(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       16(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       24(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       32(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       40(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+
+prefetched_1:
 	IMUL3Q $0x00000001, 208(AX), DI
 	MOVQ   DI, 40(SP)
 	IMUL3Q $0x00000001, 224(AX), DI
@@ -6111,8 +6439,61 @@ found_rows:
 
 panels_4:
 	// Multiply by 32 columns at a time.
-	CMPQ   8(SP), $0x18
-	JLE    done_4
+	CMPQ       8(SP), $0x18
+	JLE        done_4
+	CMPQ       8(AX), $0x18
+	JLT        prefetched_4
+	CMPQ       (SP), $0x06
+	JLT        prefetched_4
+	MOVQ       (SP), SI
+	MOVQ       96(AX), CX
+	ADDQ       16(SP), CX
+	MOVQ       80(AX), DX
+	ADDQ       24(SP), DX
+	MOVQ       (CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	MOVQ       8(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	MOVQ       16(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	MOVQ       24(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	MOVQ       32(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+	MOVQ       40(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	PREFETCHT0 191(BX)
+	PREFETCHT0 255(BX)
+
+prefetched_4:
 	IMUL3Q $0x00000004, 208(AX), DI
 	MOVQ   DI, 40(SP)
 	IMUL3Q $0x00000004, 224(AX), DI
@@ -6942,8 +7323,49 @@ whole_4_result_done:
 done_4:
 panels_2:
 	// Multiply by 16 columns at a time.
-	CMPQ   8(SP), $0x08
-	JLE    done_2
+	CMPQ       8(SP), $0x08
+	JLE        done_2
+	CMPQ       8(AX), $0x18
+	JLT        prefetched_2
+	CMPQ       (SP), $0x06
+	JLT        prefetched_2
+	MOVQ       (SP), SI
+	MOVQ       96(AX), CX
+	ADDQ       16(SP), CX
+	MOVQ       80(AX), DX
+	ADDQ       24(SP), DX
+	MOVQ       (CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	MOVQ       8(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	MOVQ       16(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	MOVQ       24(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	MOVQ       32(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+	MOVQ       40(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	PREFETCHT0 127(BX)
+
+prefetched_2:
 	IMUL3Q $0x00000002, 208(AX), DI
 	MOVQ   DI, 40(SP)
 	IMUL3Q $0x00000002, 224(AX), DI
@@ -7484,8 +7906,43 @@ whole_2_result_done:
 done_2:
 panels_1:
 	// Multiply by 8 columns at a time.
-	CMPQ   8(SP), $0x00
-	JLE    done_1
+	CMPQ       8(SP), $0x00
+	JLE        done_1
+	CMPQ       8(AX), $0x18
+	JLT        prefetched_1
+	CMPQ       (SP), $0x06
+	JLT        prefetched_1
+	MOVQ       (SP), SI
+	MOVQ       96(AX), CX
+	ADDQ       16(SP), CX
+	MOVQ       80(AX), DX
+	ADDQ       24(SP), DX
+	MOVQ       (CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       8(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       16(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       24(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       32(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+	MOVQ       40(CX), BX
+	IMULQ      88(AX), BX
+	ADDQ       DX, BX
+	PREFETCHT0 63(BX)
+
+prefetched_1:
 	IMUL3Q $0x00000001, 208(AX), DI
 	MOVQ   DI, 40(SP)
 	IMUL3Q $0x00000001, 224(AX), DI

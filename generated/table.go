@@ -1504,6 +1504,9 @@ var Loops = [][]abi.Variant{
 	{
 		{Family: &family_map_model110_ss, Roles: []abi.Role{"in0", "in1"}},
 	},
+	{
+		{Family: &family_map_model111_s, Roles: []abi.Role{"in0"}},
+	},
 }
 
 var slots = []uint16{
@@ -2227,4 +2230,5 @@ var (
 	family_sum_model107                      = abi.Family{dtype.F32: {&kernel_sum_model107_f32_int32, nil}, dtype.F64: {&kernel_sum_model107_f64_int32, nil}}
 	family_sum_model108_gggs                 = abi.Family{dtype.F32: {&kernel_sum_model108_gggs_f32_int32, nil}, dtype.F64: {&kernel_sum_model108_gggs_f64_int32, nil}}
 	family_map_model110_ss                   = abi.Family{dtype.F32: {&kernel_map_model110_ss_f32, nil}, dtype.F64: {&kernel_map_model110_ss_f64, nil}}
+	family_map_model111_s                    = abi.Family{dtype.F32: {&kernel_map_model111_s_f32, nil}, dtype.F64: {&kernel_map_model111_s_f64, nil}}
 )

@@ -2002,6 +2002,10 @@ func sum_model108_gggs_f32_int32_avx512(args *abi.Args)
 func sum_model108_gggs_f64_int32_avx2(args *abi.Args)
 func map_model110_ss_f32_avx2(args *abi.Args)
 func map_model110_ss_f64_avx2(args *abi.Args)
+func map_model111_s_f32_avx2(args *abi.Args)
+func map_model111_s_f32_avx512(args *abi.Args)
+func map_model111_s_f64_avx2(args *abi.Args)
+func map_model111_s_f64_avx512(args *abi.Args)
 
 var (
 	vectors_sum_copy_lhs_vv_f32_int32               = []abi.Vector{{ISA: abi.AVX2, Call: sum_copy_lhs_vv_f32_int32_avx2, Tiles: tiles_0}}
@@ -3778,6 +3782,8 @@ var (
 	vectors_sum_model108_gggs_f64_int32             = []abi.Vector{{ISA: abi.AVX2, Call: sum_model108_gggs_f64_int32_avx2, Ignores: abi.Bypass, Tiles: tiles_18}}
 	vectors_map_model110_ss_f32                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model110_ss_f32_avx2, Tiles: tiles_16}}
 	vectors_map_model110_ss_f64                     = []abi.Vector{{ISA: abi.AVX2, Call: map_model110_ss_f64_avx2, Tiles: tiles_18}}
+	vectors_map_model111_s_f32                      = []abi.Vector{{ISA: abi.AVX2, Call: map_model111_s_f32_avx2, Tiles: tiles_44}, {ISA: abi.AVX512, Call: map_model111_s_f32_avx512, Tiles: tiles_45}}
+	vectors_map_model111_s_f64                      = []abi.Vector{{ISA: abi.AVX2, Call: map_model111_s_f64_avx2, Tiles: tiles_46}, {ISA: abi.AVX512, Call: map_model111_s_f64_avx512, Tiles: tiles_47}}
 )
 
 var tiles_0 = []abi.Tile{

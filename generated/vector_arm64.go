@@ -685,6 +685,8 @@ func sum_model107_f32_int32_neon(args *abi.Args)
 func sum_model108_gggs_f32_int32_neon(args *abi.Args)
 func map_model110_ss_f32_neon(args *abi.Args)
 func map_model110_ss_f64_neon(args *abi.Args)
+func map_model111_s_f32_neon(args *abi.Args)
+func map_model111_s_f64_neon(args *abi.Args)
 
 var (
 	vectors_sum_copy_lhs_vv_f32_int32                                                                                                               = []abi.Vector{{ISA: abi.NEON, Call: sum_copy_lhs_vv_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_0}}
@@ -1346,6 +1348,8 @@ var (
 	vectors_sum_model108_gggs_f32_int32                                                                                                             = []abi.Vector{{ISA: abi.NEON, Call: sum_model108_gggs_f32_int32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_29}}
 	vectors_map_model110_ss_f32                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model110_ss_f32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_6}}
 	vectors_map_model110_ss_f64                                                                                                                     = []abi.Vector{{ISA: abi.NEON, Call: map_model110_ss_f64_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_24}}
+	vectors_map_model111_s_f32                                                                                                                      = []abi.Vector{{ISA: abi.NEON, Call: map_model111_s_f32_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_27}}
+	vectors_map_model111_s_f64                                                                                                                      = []abi.Vector{{ISA: abi.NEON, Call: map_model111_s_f64_neon, Ignores: abi.Bypass | abi.PrefetchFar, Tiles: tiles_28}}
 	vectors_argmax_copy_lhs_vv_f32_int64, vectors_argmax_copy_lhs_vv_f64_int32, vectors_argmax_copy_lhs_vv_f64_int64                                []abi.Vector
 	vectors_argmax_copy_lhs_vv_f16_int32, vectors_argmax_copy_lhs_vv_f16_int64, vectors_argmax_copy_lhs_vv_bf16_int32                               []abi.Vector
 	vectors_argmax_copy_lhs_vv_bf16_int64, vectors_argmin_copy_lhs_vv_f32_int64, vectors_argmin_copy_lhs_vv_f64_int32                               []abi.Vector

@@ -609,5 +609,5 @@ var (
 	vectors_map_model105_f32_int32, vectors_map_model105_f64_int32, vectors_sum_model106_f32_int32                                                   []abi.Vector
 	vectors_sum_model106_f64_int32, vectors_sum_model107_f32_int32, vectors_sum_model107_f64_int32                                                   []abi.Vector
 	vectors_sum_model108_gggs_f32_int32, vectors_sum_model108_gggs_f64_int32, vectors_map_model110_ss_f32                                            []abi.Vector
-	vectors_map_model110_ss_f64                                                                                                                      []abi.Vector
+	vectors_map_model110_ss_f64, vectors_map_model111_s_f32, vectors_map_model111_s_f64                                                              []abi.Vector
 )
