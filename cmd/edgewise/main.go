@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strings"
 
@@ -22,6 +23,7 @@ func main() {
 	atomicfile.ExitOnSignal("edgewise")
 	// The collector would otherwise let garbage grow past a container's limit.
 	debug.SetMemoryLimit(memory.Budget() / 10 * 9)
+	delayFirstCollection()
 	if err := runCommand(context.Background(), rootCommand()); err != nil {
 		fmt.Fprintln(os.Stderr, "edgewise:", reason(err))
 		if errors.Is(err, train.ErrStopped) {
@@ -29,6 +31,18 @@ func main() {
 		}
 		os.Exit(1)
 	}
+}
+
+// delayFirstCollection lets the heap reach 32 MB before the first collection, unless the user has set GOGC.
+// Compiling a model would otherwise set off several collections, which take a fifth of a short command's time.
+func delayFirstCollection() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	const percent = 800 // The first collection comes at this percentage of 4 MB.
+	usual := debug.SetGCPercent(percent)
+	unreachable := new([64]byte)
+	runtime.AddCleanup(unreachable, func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
 func runCommand(ctx context.Context, root *cobra.Command) (err error) {
