@@ -41,11 +41,13 @@ func (w modelWriter) declareArguments(f *jen.File) {
 			dims := slices.Clone(in.Dims)
 			for axis, length := range dims {
 				if length < 0 {
-					dims[axis] = ^slices.IndexFunc(w.symbols(), func(n *tensor.Node) bool { return n.Position == ^length })
+					isSymbol := func(n *tensor.Node) bool { return n.Position == ^length }
+					dims[axis] = ^slices.IndexFunc(w.symbols(), isSymbol)
 				}
 			}
-			described := fields{field("Name", jen.Lit(in.Name)), field("Type", typeName(in.Type))}
-			g.Id(w.argumentName(p)).Op("=").Add(fromFlow("Input")).Values(described.with(dims != nil, "Dims", ints(dims))...)
+			described := fields{field("Name", jen.Lit(in.Name)), field("Type", typeName(in.Type))}.
+				with(dims != nil, "Dims", ints(dims))
+			g.Id(w.argumentName(p)).Op("=").Add(fromFlow("Input")).Values(described...)
 		}
 	})
 	f.Const().DefsFunc(func(g *jen.Group) {

@@ -79,7 +79,13 @@ func (w *runWriter) callSweep(g *jen.Group, function string, home *jen.Statement
 	enter(g, s.step.Where)
 	w.whenChanged(g, s.statements...)
 	w.provide(g, s.step.Out...)
-	g.Add(fromSweep(function)).Call(jen.Id("r"), home, over, body)
+	// The two sweeps of a layer share a method.
+	name := "rows"
+	if s.by != nil {
+		name = "groups"
+	}
+	g.Id(name).Op(":=").Add(over)
+	g.Add(fromSweep(function)).Call(jen.Id("r"), home, jen.Id(name), body)
 }
 
 func (s *sweepWriter) over() *jen.Statement {

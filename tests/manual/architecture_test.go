@@ -82,10 +82,11 @@ func checkExcerpt(t *testing.T, listing, path string) {
 	}
 }
 
-func TestArchitectureShowsTheLoop(t *testing.T) {
+func TestArchitectureShowsTheSweepAndItsLoop(t *testing.T) {
 	folder := filepath.Join(t.TempDir(), "layer")
 	run(t, checkout, nil, "go", "run", "./gen", "-o", folder, "-isa", "avx2", expect.Must(filepath.Abs(layer)))
 	page := readPage("architecture.md")
-	checkExcerpt(t, blocks(page, "go")[0], filepath.Join(folder, "edgewise_portable.go"))
+	checkExcerpt(t, blocks(page, "go")[0], filepath.Join(folder, "edgewise_forward.go"))
+	checkExcerpt(t, blocks(page, "go")[1], filepath.Join(folder, "edgewise_portable.go"))
 	checkExcerpt(t, blocks(page, "asm")[0], filepath.Join(folder, "edgewise_vector_amd64.s"))
 }

@@ -65,7 +65,8 @@ func ReplaceWeights(all []Weight, elements [][]byte, data []byte) error {
 	}
 	if faults != nil {
 		const mostListed = 12
-		return fmt.Errorf("the weights do not fit the model:\n%w", errors.Join(faults[:min(len(faults), mostListed)]...))
+		listed := errors.Join(faults[:min(len(faults), mostListed)]...)
+		return fmt.Errorf("the weights do not fit the model:\n%w", listed)
 	}
 	return nil
 }

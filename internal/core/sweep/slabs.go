@@ -14,7 +14,7 @@ import (
 // by side, so that they do fit, and goes over the edges once for each such slab. The bits are those of the whole fold.
 type slabs struct {
 	sweep *Sweep
-	// whole, out and in are the arguments of the fold. The source is the input with wide rows, and any other is a weight.
+	// whole, out and in are the fold's arguments. The source is the input with wide rows, and any other is a weight.
 	whole  *Stage
 	out    Rows
 	in     []Rows

@@ -200,7 +200,8 @@ func (r *run) forward(ctx context.Context, q *request, threads int) error {
 	})
 	r.layer.Run(width)
 
-	sweep.Run(r, &r.last, sweep.Over{Rows: q.nodes, Touches: width, Totals: width, Values: 1}, func(r *run, t *sweep.Task) {
+	nodes := sweep.Over{Rows: q.nodes, Touches: width, Totals: width, Values: 1}
+	sweep.Run(r, &r.last, nodes, func(r *run, t *sweep.Task) {
 		t.Total(&r.addUp, width, sweep.Shared(t, r.total), sweep.Own(t, r.out, width))
 	})
 	return r.End()

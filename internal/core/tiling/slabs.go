@@ -5,7 +5,8 @@ import (
 	"github.com/edgewise/edgewise/internal/core/index"
 )
 
-// BurstBytes is how much of each row is packed at once, and so the widest slab. Memory is slow at moving shorter pieces.
+// BurstBytes is how much of each row is packed at once, and so the widest slab.
+// Memory is slow at moving shorter pieces.
 const BurstBytes = 256
 
 // SlabBytes returns the width of the slabs in which a fold should gather an array's rows, or 0 if slabs would not pay.
