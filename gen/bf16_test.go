@@ -58,5 +58,8 @@ func writeWideModel(t *testing.T, path, test string) {
 		"graph.out":           expect.Must(expect.Must(m.WithBF16()).Run(t.Context(), client.Build(request)...)),
 	}, nil))
 	loading := strings.NewReplacer("PACKAGE", "wide", "New()", `Load("weights.safetensors")`)
-	write(t, "wide", map[string]string{"records_test.go": loading.Replace(test), "pytorch.safetensors": record.String()})
+	write(t, "wide", map[string]string{
+		"records_test.go":     loading.Replace(test),
+		"pytorch.safetensors": record.String(),
+	})
 }

@@ -49,7 +49,9 @@ func (n *Node) Matrices() *Node {
 
 // InBF16 returns the same product, for which a target may round both factors to bfloat16.
 func (n *Node) InBF16() *Node {
-	return n.add(Node{Op: OpProduct, Types: n.Types, Dims: n.Dims, Args: n.Args, Transposed: n.Transposed, IsBF16: true})
+	product := Node{Op: OpProduct, Types: n.Types, Dims: n.Dims, Args: n.Args, Transposed: n.Transposed}
+	product.IsBF16 = true
+	return n.add(product)
 }
 
 // PackedMatrices returns a product's matrices as package matmul lays them out. Only lowering makes such a node.

@@ -136,7 +136,8 @@ func (m *product) multiply(w *worker, t *sched.Task) {
 
 // rowsOf returns a task's rows of one of the stage's inputs. The number 0 stands for an absent operand.
 func (m *product) rowsOf(number int, w *worker, t *sched.Task) matmul.Rows {
-	switch in := &m.given[number]; {
+	in := &m.given[number]
+	switch {
 	case number == 0:
 		return matmul.Rows{}
 	case in.rows.Absent():

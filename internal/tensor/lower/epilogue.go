@@ -75,12 +75,12 @@ func (s *sweep) asProduct(n *tensor.Node, at tensor.Index) *fusedProduct {
 	return s.asEpilogue(n.View.Base, at)
 }
 
-func (s *sweep) fuseActivation(n *tensor.Node, activation abi.Activation, slope float64, at tensor.Index) *fusedProduct {
+func (s *sweep) fuseActivation(n *tensor.Node, kind abi.Activation, slope float64, at tensor.Index) *fusedProduct {
 	f := s.asProduct(n, at)
 	if f == nil || !f.isStillSum() {
 		return nil
 	}
-	f.activation = activation
+	f.activation = kind
 	f.slope = slope
 	return f
 }

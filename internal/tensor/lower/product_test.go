@@ -1,6 +1,8 @@
 package lower_test
 
 import (
+	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -108,6 +110,45 @@ func TestTheLibraryPacksOnlyTheUsedRowsOfALargeTable(t *testing.T) {
 		compiled := expect.Must(lower.Compile(g.Builder, nodes{out}, lower.Options{}))
 		if got := len(packingSteps(compiled)); got != wantSteps {
 			t.Errorf("%d steps pack a table of %d keys, want %d", got, keys, wantSteps)
+		}
+	}
+}
+
+// randomEpilogues applies random maps to products. It also lists each node on the way.
+func randomEpilogues(rng *rand.Rand) (g *irtest.Graph, all nodes) {
+	g = irtest.NewGraph()
+	x := g.Floats("x", g.Nodes, width)
+	w := g.Floats("w", tensor.Fixed(width), width)
+	bias := w.Slice(0, tensor.One, tensor.One)
+	rows := x
+	onEdges := rng.IntN(2) == 0
+	if onEdges {
+		rows = x.Take(g.Src)
+	}
+	h := rows.MatMul(w)
+	for range 8 {
+		all = append(all, h)
+		h = []*tensor.Node{
+			h.Plus(bias), rows.Plus(h), h.Plus(rows.MatMul(w.Move(0, 1))), h.MatMul(w),
+			irtest.ReLU(h), leaky(h, h, 0.25), leaky(rows, h, 0),
+		}[rng.IntN(7)]
+	}
+	if onEdges {
+		h = g.Sum(h)
+	}
+	return g, append(nodes{h}, all...)
+}
+
+func TestEpiloguesChangeOnlyTheRounding(t *testing.T) {
+	for seed := range uint64(60) {
+		g, all := randomEpilogues(rand.New(rand.NewPCG(seed, 2)))
+		fused := run(t, expect.Must(lower.Compile(g.Builder, all[:1], lower.Options{})), seed)
+		// A node that is an output has a second reader, and so is no part of an epilogue.
+		separate := run(t, expect.Must(lower.Compile(g.Builder, all, lower.Options{})), seed)
+		for i, got := range fused {
+			if want := separate[i]; !(math.Abs(float64(got-want)) <= 1e-4*max(1, math.Abs(float64(want)))) {
+				t.Fatalf("seed %d: element %d is %v, want %v", seed, i, got, want)
+			}
 		}
 	}
 }

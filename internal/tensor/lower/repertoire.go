@@ -61,7 +61,7 @@ var repertoire = sync.OnceValue(func() (loops []Loop) {
 	for _, fold := range []abi.Fold{abi.FoldMax, abi.FoldMin, abi.FoldProd} {
 		add(fold, abi.Gathered, a)
 	}
-	// A message that ends with a product has its bias still to add.
+	// A message may end with a bias that no product could take.
 	addLoop(abi.FoldMax, expr.Add(a, b), abi.Gathered, abi.Sequential)
 
 	// A gate and GATv2's score are long, so they can do arithmetic while the next rows are on their way.

@@ -1,6 +1,8 @@
 package passes
 
 import (
+	"slices"
+
 	"github.com/edgewise/edgewise/internal/core/expr"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/tensor"
@@ -11,16 +13,37 @@ import (
 //	(x @ w + b - mean) * scale + shift    becomes    x @ (w * scale) + ((b - mean) * scale + shift)
 //	(x @ v + b + y @ w) * scale           becomes    x @ (v * scale) + b * scale + y @ (w * scale)
 //
-// A product has rounding errors of its own size, which the scale multiplies either way. So the pass needs no guard.
+// Scaled weights round each term. That would cost digits where the weights as written cancel large inputs exactly,
+// as 1 and -1 do with two times of day. So only shifts move into a product of the model's inputs.
 func foldScales(p *program) {
 	forms := map[*node]*affine{}
+	carriesInput := map[*node]bool{}
 	p.rewrite(func(r *rewriter, n *node) *node {
+		carriesInput[n] = keepsDigitsOfInput(n, carriesInput)
 		form := r.affineForm(n, forms)
+		if form != nil && n.Op == tensor.OpProduct {
+			form.multipliesInput = carriesInput[n.Args[0]] || r.isPinned[n.Args[0]]
+		}
 		forms[n] = form
 		if form == nil || !form.isScaled && form.shifts < 2 {
 			return nil
 		}
 		return form.build().Reshape(n.Dims...)
+	})
+}
+
+// keepsDigitsOfInput reports whether any numbers of an argument reach a node without a product on their way.
+// It takes the answers for the node's operands, and suspects any operand that has none.
+func keepsDigitsOfInput(n *node, known map[*node]bool) bool {
+	switch {
+	case n.IsInteger() || n.DependsOn == flow.Once || n.Op == tensor.OpProduct:
+		return false
+	case n.Op == tensor.OpInput || n.Op == tensor.OpConvert || n.Op == tensor.OpCall:
+		return true
+	}
+	return slices.ContainsFunc(n.ValueArgs(), func(operand *node) bool {
+		carries, isKnown := known[operand]
+		return carries || !isKnown && !operand.IsInteger()
 	})
 }
 
@@ -32,6 +55,8 @@ type affine struct {
 	// isScaled and shifts say what the program as written does to the products.
 	isScaled bool
 	shifts   int
+	// multipliesInput forbids a scale.
+	multipliesInput bool
 }
 
 // scaledProduct has a scale of the shape [1, width], or nil.
@@ -73,7 +98,8 @@ func (r *rewriter) affineForm(n *node, forms map[*node]*affine) *affine {
 // hasConstantColumns reports whether each column of a product has a constant column of a matrix to itself.
 func hasConstantColumns(n *node) bool {
 	matrices := n.Args[1]
-	return n.Index().Entries == nil && matrices.DependsOn == flow.Once && matrices.Dims[headAxis].Equal(n.Dims[headAxis])
+	hasMatrixForEachHead := matrices.Dims[headAxis].Equal(n.Dims[headAxis])
+	return n.Index().Entries == nil && matrices.DependsOn == flow.Once && hasMatrixForEachHead
 }
 
 // operandOf returns the operand of a map that a part of its formula stands for, or nil.
@@ -102,6 +128,7 @@ func (r *rewriter) constantRow(n *node, part *expr.Expr) *node {
 
 func (a *affine) plus(b *affine) *affine {
 	sum := &affine{shift: a.shift, isScaled: a.isScaled || b.isScaled, shifts: a.shifts + b.shifts}
+	sum.multipliesInput = a.multipliesInput || b.multipliesInput
 	sum.products = append(append(sum.products, a.products...), b.products...)
 	if b.shift != nil {
 		sum.shift = add(a.shift, b.shift)
@@ -131,6 +158,9 @@ func (a *affine) with(op expr.Op, row *node) *affine {
 		return &next
 	}
 
+	if a.multipliesInput {
+		return nil
+	}
 	next.isScaled = true
 	next.products = nil
 	for _, term := range a.products {
