@@ -115,11 +115,15 @@ func resetAtRandom(g *graph.Graph, random *rand.Rand, edges int) error {
 }
 
 func TestRepeatedCallsOnSmallGraphsGiveAPlansBits(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 27))
+	random := rand.New(rand.NewPCG(1, 1))
+	graphs := 30
+	if testing.Short() {
+		graphs = 5
+	}
 	for kind := range kindsOfRepeatedCall {
 		for _, c := range []repeatedCall{{kind, ndarray.F32, 16}, {kind, ndarray.BF16, 5}, {kind, ndarray.F64, 1}} {
 			g := new(graph.Graph)
-			for range 30 {
+			for range graphs {
 				switch random.IntN(4) {
 				case 0:
 					g = new(graph.Graph)
@@ -137,9 +141,12 @@ func TestRepeatedCallsOnSmallGraphsGiveAPlansBits(t *testing.T) {
 
 func TestRepeatedCallsOnALargeGraphGiveAPlansBits(t *testing.T) {
 	const edges, callers, calls = 20_000, 3, 12
-	random := rand.New(rand.NewPCG(2, 27))
+	random := rand.New(rand.NewPCG(2, 2))
 	var g graph.Graph
 	for kind := range kindsOfRepeatedCall {
+		if testing.Short() && kind%6 != 0 {
+			continue
+		}
 		c := repeatedCall{kind, ndarray.F32, 8}
 		expect.NoError(t, resetAtRandom(&g, random, edges))
 		var all sync.WaitGroup
