@@ -41,6 +41,7 @@ func (m *machine) instructions() map[loops.VectorOp]instruction {
 		loops.AddScaled:  pick(x.VFMADD231PS, x.VFMADD231PD),
 		loops.SubProduct: pick(x.VFNMADD231PS, x.VFNMADD231PD),
 		loops.Horner:     pick(x.VFMADD213PS, x.VFMADD213PD),
+		loops.Ldexp:      pick(x.VSCALEFPS, x.VSCALEFPD),
 
 		loops.IsEqual: compare(ifEqual),
 		loops.IsLess:  compare(ifLess),

@@ -3,6 +3,7 @@ package loops
 import (
 	"math"
 
+	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/dtype"
 )
 
@@ -34,10 +35,17 @@ func (f expFormat) rounder() float64 { return math.Ldexp(1.5, int(f.mantissaBits
 // reduceExponent splits x into n*ln2 + r. It returns r, and a number whose low
 // bits hold n plus the given offset. It clamps x first, where a limit is finite.
 func (k *kernel) reduceExponent(x Vector, lowest, highest, offset float64) (r, shifted Vector) {
+	r, shifted, n := k.splitExponent(x, lowest, highest, offset)
+	k.Give(n)
+	return r, shifted
+}
+
+// splitExponent is reduceExponent for a caller that also needs n itself.
+func (k *kernel) splitExponent(x Vector, lowest, highest, offset float64) (r, shifted, n Vector) {
 	f := expFormats[k.body.Wide()]
 	r = k.Take()
 	shifted = k.Take()
-	n := k.Take()
+	n = k.Take()
 
 	// With x as the second source, a NaN survives the clamp.
 	k.MoveVector(r, k.number(lowest))
@@ -53,8 +61,7 @@ func (k *kernel) reduceExponent(x Vector, lowest, highest, offset float64) (r, s
 	k.Apply(n, Sub, shifted, k.number(rounder))
 	k.Apply(r, SubProduct, n, k.number(f.ln2High))
 	k.Apply(r, SubProduct, n, k.number(f.ln2Low))
-	k.Give(n)
-	return r, shifted
+	return r, shifted, n
 }
 
 // polynomial emits the sum of coefficient(i) * x^(i-first), for i from first to last.
@@ -72,11 +79,27 @@ func (k *kernel) polynomial(x, sum Vector, first, last int, coefficient func(int
 //	return taylor(r) * 2^n
 func (k *kernel) exp(x Vector, destination func() Vector) Vector {
 	f := expFormats[k.body.Wide()]
+	if k.body.ISA == abi.AVX512 {
+		return k.expByLdexp(x, f.highest, 2*f.exponentBias, destination)
+	}
 	r, shifted := k.reduceExponent(x, f.lowest, f.highest, 2*f.exponentBias)
 	series := destination()
 	k.polynomial(r, series, 0, f.degree, inverseFactorial)
 	k.scaleInHalves(series, series, shifted, r)
 	k.Give(r, shifted)
+	return series
+}
+
+// expByLdexp scales with one instruction, which unlike a product takes no longer if the result underflows.
+// With the offset of the other machines' code, it rounds n as they do, and so gives the same bits.
+func (k *kernel) expByLdexp(x Vector, highest, offset float64, destination func() Vector) Vector {
+	f := expFormats[k.body.Wide()]
+	r, shifted, n := k.splitExponent(x, f.lowest, highest, offset)
+	k.Give(shifted)
+	series := destination()
+	k.polynomial(r, series, 0, f.degree, inverseFactorial)
+	k.Apply(series, Ldexp, series, n)
+	k.Give(r, n)
 	return series
 }
 
@@ -108,6 +131,9 @@ func (k *kernel) scaleInHalves(to, x, shifted, half Vector) {
 func (k *kernel) expOfNegative(x Vector, destination func() Vector) Vector {
 	const firstStep = 64
 	f := expFormats[k.body.Wide()]
+	if k.body.ISA == abi.AVX512 {
+		return k.expByLdexp(x, math.Inf(1), f.exponentBias+firstStep, destination)
+	}
 	r, power := k.reduceExponent(x, f.lowest, math.Inf(1), f.exponentBias+firstStep)
 	series := destination()
 	k.polynomial(r, series, 0, f.degree, func(i int) float64 { return math.Ldexp(inverseFactorial(i), -firstStep) })

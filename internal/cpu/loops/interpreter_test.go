@@ -363,6 +363,7 @@ func applyToLane(op VectorOp, to, a, b uint64) uint64 {
 		AddScaled:  bits(math.FMA(x, y, old)),
 		SubProduct: bits(math.FMA(-x, y, old)),
 		Horner:     bits(math.FMA(old, x, y)),
+		Ldexp:      bits(math.Ldexp(x, int(y))),
 		IsEqual:    mask(x == y),
 		IsLess:     mask(x < y),
 		Exceeds:    ^mask(x <= y),

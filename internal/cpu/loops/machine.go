@@ -187,6 +187,8 @@ const (
 	Horner
 	// AddScaled is AddProduct for an a from LoadFactor.
 	AddScaled
+	// Ldexp is a * 2^b for a whole number b. Only AVX-512 has it.
+	Ldexp
 
 	IsEqual
 	IsLess

@@ -87,7 +87,7 @@ func (f *Function) Operands() (names []string) {
 // NewSubset starts a package without functions.
 func NewSubset(c Choices) *Subset {
 	has := func(b *Body, isa abi.ISA) bool {
-		return slices.Contains(c.ISAs, isa) && (isa != abi.AVX512 || b.gainsByWidth())
+		return slices.Contains(c.ISAs, isa) && (isa != abi.AVX512 || b.gainsByWidth() || b.choosesOften())
 	}
 	s := &Subset{Choices: c, Kernels: newKernels(c.Types, c.Indices, has), uses: map[*Body]use{}}
 	s.isBrief = true
@@ -140,6 +140,7 @@ func (s *Subset) Finish() error {
 		}
 	}
 	firstRare := len(s.Bodies)
+	scattersRows := slices.ContainsFunc(s.programs(), (*Program).scattersRows)
 	for _, f := range s.Functions {
 		if f.Marked != nil && s.Autodiff && !s.ForwardOnly {
 			tangent, failure := s.compileMarked(f.Name, f.Marked.Source, true)
@@ -152,6 +153,8 @@ func (s *Subset) Finish() error {
 			switch h, isHelper := helpers[b]; {
 			case i >= firstRare:
 				u.Tiles = nil
+			case isHelper && b.Output.Access != abi.Sequential && scattersRows && u.ISA != abi.AVX512:
+				u.trimScatter(s.Widths)
 			case isHelper && !b.IsHot && !b.Output.Uniform:
 				u.trimHelper(h, s.HasComposite())
 			default:

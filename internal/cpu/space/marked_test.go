@@ -76,12 +76,36 @@ func TestGradientsTakeTheirShortcuts(t *testing.T) {
 			t.Errorf("the gradient of %s has the ops %v, want %v among them", name, ops, want)
 		}
 	}
-	for name, want := range map[string]bool{"GINE": true, "TransE": true, "GatedGCN": false, "Weighted": false} {
+	for name, want := range map[string]bool{"GINE": true, "TransE": true, "GatedGCN": true, "Transformer": false} {
 		if got := examples()[name].Marked.Overwriting[dtype.F32] != nil; got != want {
 			t.Errorf("that %s reads a gradient back is %v, want %v", name, got, want)
 		}
 	}
 }
+
+func TestGradientsSkipSweepsAndSums(t *testing.T) {
+	if p := examples()["RGCN"].Marked.Gradient[dtype.F32]; sweepsOverEdges(p) != 1 {
+		t.Errorf("the gradient of RGCN's matrices has a sweep of its own:\n%v", p.Schedule)
+	}
+	// The destinations' gradient is the negative of what the winners get.
+	if p := examples()["EdgeConv"].Marked.Gradient[dtype.F32]; strings.Count(p.Describe(), "sum of") != 2 {
+		t.Errorf("want two sums in\n%s", p.Describe())
+	}
+}
+
+func TestRowsOfEdgesAreScatteredByVectors(t *testing.T) {
+	s := newTestSubset(dtype.F32)
+	for _, k := range expect.Must(gosource.Load(filepath.Join("..", "..", "..", "examples", "messages"))) {
+		expect.NoError(t, s.AddMarked(k.Name, k.Function, k.Message))
+	}
+	expect.NoError(t, s.Finish())
+	scatter := s.Helpers[abi.Store][1].Of.Bodies[dtype.F32][0]
+	if tiles := scatter.Units[0].Tiles; scatter.Output.Access == abi.Sequential || !slices.ContainsFunc(tiles, isWide) {
+		t.Errorf("%s has the tiles %v", scatter.Symbol, tiles)
+	}
+}
+
+func isWide(tile abi.Tile) bool { return tile.Vectors*tile.Lanes >= 64 }
 
 func TestWorkOnOneRowLeavesTheEdges(t *testing.T) {
 	for name, hoisted := range map[string]string{"RotatE": "sin(", "Poincare": "sum(u * u)"} {

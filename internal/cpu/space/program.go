@@ -7,7 +7,9 @@ import (
 	"github.com/edgewise/edgewise/internal/core/abi"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/program"
+	"github.com/edgewise/edgewise/internal/tensor"
 	"github.com/edgewise/edgewise/internal/tensor/lower"
+	"github.com/edgewise/edgewise/internal/tensor/schedule"
 )
 
 // Program is a compiled model or marked function, with the variants of each of its loops.
@@ -49,6 +51,16 @@ func (s *Subset) noteUse(f *Family, how use) {
 			s.uses[b] = all
 		}
 	}
+}
+
+// scattersRows reports whether a sweep that sorts its edges stores a vector for each of them.
+func (p *Program) scattersRows() bool {
+	isStoredBySorted := func(n *tensor.Node) bool {
+		return slices.ContainsFunc(p.Schedule.Steps, func(step *schedule.Step) bool {
+			return step.Group != nil && slices.Contains(step.Stored, n)
+		})
+	}
+	return slices.ContainsFunc(p.Schedule.StoredMessages(), isStoredBySorted)
 }
 
 // StageOps lists the ops of the stages of some programs, in ascending order.

@@ -112,6 +112,17 @@ func (u *Unit) trimHelper(h abi.Helper, hasHeads bool) {
 	}
 }
 
+// trimScatter sets the tiles of a helper that puts whole rows of edges in their places.
+func (u *Unit) trimScatter(widths []int) {
+	all := u.Tiles
+	u.Tiles = nil
+	u.Ignores |= abi.PrefetchFar
+	for _, width := range widths {
+		u.addWidth(all, width)
+	}
+	u.keepSizes(all, 256, 64)
+}
+
 // movesRows reports whether a helper only copies, rounds or adds results. Every package has those helpers.
 func movesRows(h abi.Helper) bool { return slices.Contains(rowMovers, h) }
 

@@ -89,6 +89,12 @@ func (b *Body) gainsByWidth() bool {
 		len(expr.Nodes(b.Value)) > heavy
 }
 
+// choosesOften reports whether the body has several selects, as the gradient of a branch does.
+// A select takes so many instructions that arithmetic then bounds the loop.
+func (b *Body) choosesOften() bool {
+	return b.Output.Access == abi.Sequential && len(b.Value.Find(expr.OpSelect)) > 1
+}
+
 // HasChains reports whether a column takes many instructions that wait for each other.
 func (b *Body) HasChains() bool { return b.hasSeries() || b.has(expr.OpSqrt) && !b.flat }
 

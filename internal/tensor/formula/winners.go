@@ -20,7 +20,8 @@ func HasWinners(outputs []*tensor.Node) bool {
 //	                                where      t = fold(select(won, f, 0), dst)
 func SumWinners(outputs []*tensor.Node) []*tensor.Node {
 	in := newInliner()
-	return rewrite(outputs, func(n *tensor.Node) *tensor.Node {
+	var allSums []*tensor.Node
+	outputs = rewrite(outputs, func(n *tensor.Node) *tensor.Node {
 		if n.Op != tensor.OpFold || n.Function != flow.Add {
 			return n
 		}
@@ -30,10 +31,25 @@ func SumWinners(outputs []*tensor.Node) []*tensor.Node {
 		if winners == nil || winners.Index() == n.Index() || in.isRowOf(masked.Args[1], winners.Index()) {
 			return n
 		}
-		sums := terms.Fold(flow.Add, winners.Index(), winners.Rows(), 0).Take(winners.Index())
-		chosen := in.node(expr.Select(masked.Args[0], in.variable(sums), zero), terms)
+		sums := terms.Fold(flow.Add, winners.Index(), winners.Rows(), 0)
+		allSums = append(allSums, sums)
+		chosen := in.node(expr.Select(masked.Args[0], in.variable(sums.Take(winners.Index())), zero), terms)
 		return chosen.Fold(flow.Add, n.Index(), n.Rows(), n.Fill)
 	})
+	return tensor.Each(outputs, func(n *tensor.Node) *tensor.Node { return in.fromOpposite(n, allSums) })
+}
+
+// fromOpposite returns a sum as the negative of one of some others, if their terms differ only in the sign.
+// The gradients of a difference's ends are such sums. It returns any other node as it is.
+func (in inliner) fromOpposite(n *tensor.Node, sums []*tensor.Node) *tensor.Node {
+	isSum := func(n *tensor.Node) bool { return n.Op == tensor.OpFold && n.Function == flow.Add && n.Fill == 0 }
+	for _, sum := range sums {
+		isAlike := isSum(n) && isSum(sum) && n.Index() == sum.Index() && tensor.SameShape(n.Dims, sum.Dims)
+		if isAlike && relativeSign(in.formula(n.Args[0]), in.formula(sum.Args[0])) < 0 {
+			return tensor.Map(expr.Sub(zero, tensor.Arg(0)), sum) // Unlike a negation, this leaves no -0.
+		}
+	}
+	return n
 }
 
 // winnersOf returns the fold whose winners alone get a formula's value, element by element, or else nil.

@@ -25,7 +25,11 @@ type kernel struct {
 func newKernel(g formula.Graph, outputs []*tensor.Node, readsOutputs bool) *kernel {
 	k := &kernel{Kernel: &schedule.Kernel{Graph: g}}
 	if readsOutputs {
-		k.ReadBack = k.worthReadingBack(outputs)
+		k.ReadBack = k.worthReadingBack(outputs, k.Src)
+	}
+	if readsOutputs && k.ReadBack == nil && k.needsNoDestinations(outputs) {
+		k.ReadBack = k.worthReadingBack(outputs, k.Dst)
+		k.WritesBySource = k.ReadBack != nil
 	}
 	isRead := map[*tensor.Node]bool{}
 	for _, n := range tensor.Needed(outputs, (*tensor.Node).ValueArgs) {
@@ -43,11 +47,21 @@ func newKernel(g formula.Graph, outputs []*tensor.Node, readsOutputs bool) *kern
 	return k
 }
 
-// worthReadingBack returns the outputs that the sources' gradients add up. Reading those back touches less memory
-// than computing the terms again, but pays only if it spares the sweep by source all of its work.
-func (k *kernel) worthReadingBack(outputs []*tensor.Node) (terms []*tensor.Node) {
+// needsNoDestinations reports whether a sweep by source can do all but the sums that the destinations get as outputs.
+func (k *kernel) needsNoDestinations(outputs []*tensor.Node) bool {
+	needsDestinations := func(n *tensor.Node) bool {
+		isFold := n.Op == tensor.OpFold && n.Index() == k.Dst && n.DependsOn.IsEachRun()
+		return isFold && !slices.Contains(outputs, n) || n.Op == tensor.OpRank
+	}
+	return slices.ContainsFunc(outputs, k.IsFoldBySource) &&
+		!slices.ContainsFunc(tensor.Needed(outputs, (*tensor.Node).ValueArgs), needsDestinations)
+}
+
+// worthReadingBack returns the outputs that the gradients of one end add up. Reading those back touches less memory
+// than computing the terms again, but pays only if it spares that end's sweep all of its work.
+func (k *kernel) worthReadingBack(outputs []*tensor.Node, end tensor.Index) (terms []*tensor.Node) {
 	for _, n := range outputs {
-		if !k.IsFoldBySource(n) {
+		if n.Op != tensor.OpFold || n.Index() != end {
 			continue
 		}
 		term := n.Args[0]

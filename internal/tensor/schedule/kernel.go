@@ -14,12 +14,16 @@ import (
 //     It adds the gradients of tables to copies of them, as it does those of shared operands.
 //  2. A sweep by source folds the sources' gradients, and computes any vectors again.
 //     If that would gather too much, the first sweep sends the terms to the sources instead.
+//
+// If the destinations get nothing, or only sums of outputs on the edges, the sweep by source does the other work too.
 
 // Kernel describes such a program.
 type Kernel struct {
 	formula.Graph
 	// ReadBack lists outputs on the edges that later sweeps load, where they would otherwise compute them again.
 	ReadBack []*tensor.Node
+	// WritesBySource has the sweep by source write those outputs, for a sweep by destination to read back.
+	WritesBySource bool
 }
 
 func (k *Kernel) isOnEdges(n *tensor.Node) bool { return n.Rank() > 0 && n.Rows().Equal(k.Edges()) }
@@ -52,7 +56,7 @@ func (j joiner) joinKernel(nodes []*tensor.Node) {
 	for _, n := range nodes {
 		switch step := j.stepOf[n]; {
 		case !step.IsSweep() || !step.Rows().Equal(k.Edges()):
-		case k.IsFoldBySource(n):
+		case k.IsFoldBySource(n), k.WritesBySource && IsRowwise(n):
 			bySrc = j.joinAny(bySrc, n)
 		default:
 			byDst = j.joinAny(byDst, n)
@@ -62,6 +66,10 @@ func (j joiner) joinKernel(nodes []*tensor.Node) {
 		step := j.stepOf[first]
 		for _, second := range bySrc {
 			j.send(step, j.stepOf[second])
+		}
+		if step.Group == nil && len(bySrc) > 0 && !slices.ContainsFunc(step.Stored, IsRowwise) {
+			j.join(j.stepOf[bySrc[0]], step) // Totals can go in any order, and so need no gathers of their own.
+			step = j.stepOf[first]
 		}
 		if step.Group == nil && j.gainsByOrder(step) {
 			step.Group = j.takeByDst(step)
