@@ -18,18 +18,12 @@ func declareMarked(f *jen.File, name string, m *space.Marked, function *jen.Stat
 	description := fields{field("Function", function), field("Axes", axes(m))}.
 		with(m.Tables != nil, "Tables", listOf(fromABI("Target"), each(m.Tables, target))).
 		with(true, "Reducers", listOf(fromABI("Reducer"), each(m.Source.Reducers, reducer)))
-	addPrograms := func(name string, programs space.Programs) {
-		addresses := each(programs[:], func(p *space.Program) *jen.Statement {
-			if p == nil {
-				return jen.Nil()
-			}
-			return jen.Op("&").Id(nameOf(p))
-		})
-		description = description.with(programs != space.Programs{}, name, fromKit("Programs").Values(addresses...))
+	addProgram := func(name string, p *space.Program) {
+		description = description.with(p != nil, name, jen.Op("&").Id(nameOf(p)))
 	}
-	addPrograms("Forward", m.Forward)
-	addPrograms("Gradient", m.Gradient)
-	addPrograms("Overwriting", m.Overwriting)
+	addProgram("Forward", m.Forward)
+	addProgram("Gradient", m.Gradient)
+	addProgram("Overwriting", m.Overwriting)
 
 	f.Line().Var().Id(name).Op("=").Add(fromKit("Marked")).Custom(onePerLine, description...)
 	for _, p := range all {

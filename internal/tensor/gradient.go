@@ -166,9 +166,6 @@ func (n *Node) mapAdjoint(operand int, g *Node) *Node {
 func (n *Node) productAdjoint(operand int, g *Node) *Node {
 	x, y := n.Args[0], n.Args[1]
 	keys := n.Index().Entries
-	if n.Op == OpOuter {
-		g = g.Slice(2, nil, x.Dims[2]).Slice(3, nil, y.Dims[2])
-	}
 	switch {
 	case n.Op == OpOuter && operand == 0:
 		return y.Product(g.Move(2, 3), keys)

@@ -5,7 +5,6 @@ import (
 
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/matmul"
-	"github.com/edgewise/edgewise/internal/core/program"
 )
 
 // mostHeads bounds the small matrices that one row goes through.
@@ -69,17 +68,12 @@ func (n *Node) PackedMatrices() *Node {
 // Outer adds up the outer products of two nodes' vectors, into matrices like those of a product with the same keys.
 func (n *Node) Outer(other, keys *Node, count, heads Size) *Node {
 	n, other = floatPair(n, other)
-	tile := program.OuterTile(n.Storage)
-	padded := func(length Size, axis int) Size {
-		step := Fixed(tile[axis])
-		return n.Combine(flow.Quotient, length.Plus(step).Minus(One), step).Times(step)
-	}
 	outer := Node{Op: OpOuter, Types: n.wide(), Args: []*Node{n, other}}
-	outer.Dims = []Size{count, heads, padded(n.Dims[2], 0), padded(other.Dims[2], 1)}
+	outer.Dims = []Size{count, heads, n.Dims[2], other.Dims[2]}
 	if keys != nil {
 		outer.Args = append(outer.Args, keys)
 	}
-	return n.add(outer).Slice(2, nil, n.Dims[2]).Slice(3, nil, other.Dims[2])
+	return n.add(outer)
 }
 
 // MatMul multiplies the last two axes of two nodes, and broadcasts the others.

@@ -58,7 +58,7 @@ func (b *Builder) Rebuild(n *Node, args []*Node, resize func(Size) Size) *Node {
 		}
 		return args[0].Product(matrices, keys)
 	case OpOuter:
-		return args[0].Outer(args[1], keys, resize(n.Dims[0]), resize(n.Dims[1])).View.Base
+		return args[0].Outer(args[1], keys, resize(n.Dims[0]), resize(n.Dims[1]))
 	case OpNonzero:
 		return args[0].Nonzero()
 	case OpSort:

@@ -38,7 +38,7 @@ func planOuter(p *pass, left, right *Buffer) error {
 	m := &outer{batches: newBatches(p, p.stage.Out), left: left, right: right, result: &sums.current}
 	m.depth = left.width / m.heads
 	m.columns = right.width / m.heads
-	m.a = m.scratch(m.wide, roundUp(m.depth, abi.ProductRows), true)
+	m.a = m.scratch(m.wide, m.depth, true)
 	m.b = m.scratch(m.wide, roundUp(m.columns, matmul.PanelColumns(m.wide)), true)
 	m.provideMultipliers()
 	p.refits = append(p.refits, m.provideMultipliers)
@@ -106,9 +106,9 @@ func (m *outer) addOuter(w *worker, t *sched.Task, b batch) {
 	}
 	m.placeRights(w, m.pick(m.right, w, t, b, m.columns))
 
+	sums := matmul.Rows{Stride: m.columns * size}
 	// The stride from head to head is 0 for a result that the heads share.
-	headStride := m.a.width * m.b.stride % m.result.rowBytes()
-	sums := matmul.Rows{Stride: m.b.stride}
+	headStride := m.depth * sums.Stride % m.result.rowBytes()
 	sums.Base = unsafe.Add(m.result.copies[w.number], b.key*m.result.stride+b.head*headStride)
 	product := matmul.Product{
 		Rows: m.depth, Left: matmul.Rows{Base: a.Base, Stride: size}, LeftStep: a.RowStride,

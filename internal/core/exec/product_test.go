@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
-	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/program"
 	"github.com/edgewise/edgewise/internal/testutil/expect"
 )
@@ -69,8 +68,7 @@ func TestProductsMatchPlainLoops(t *testing.T) {
 func TestOuterProductsMatchPlainLoops(t *testing.T) {
 	for _, c := range productCases {
 		f := newFixture(8)
-		size := program.OuterWidth(c.depth, c.columns, dtype.F32)
-		stride := roundUp(c.columns, program.OuterTile(dtype.F32)[1])
+		size := c.depth * c.columns
 		out, keys := c.newMatrices(f, c.matrices*size)
 		left, right := f.argument(abi.Src, c.heads*c.depth), f.argument(abi.Dst, c.heads*c.columns)
 		lefts, rights := scratch(left.Width), scratch(right.Width)
@@ -84,16 +82,10 @@ func TestOuterProductsMatchPlainLoops(t *testing.T) {
 		for e, key := range keys {
 			for i := range left.Width {
 				head := i / c.depth
-				row := want[key*out.Width+head%c.matrices*size+i%c.depth*stride:]
+				row := want[key*out.Width+head%c.matrices*size+i%c.depth*c.columns:]
 				for j := range c.columns {
 					row[j] += f.at(left, f.src[e], i) * f.at(right, f.dst[e], head*c.columns+j)
 				}
-			}
-		}
-		// The padding holds rubbish.
-		for i := range want {
-			if i%size/stride >= c.depth || i%stride >= c.columns {
-				f.data[out][i] = 0
 			}
 		}
 		f.check(t, fmt.Sprint(c), out, want)

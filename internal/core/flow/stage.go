@@ -75,7 +75,7 @@ func (r *Runner) product(b *boundSweep, s *Stage, stage *program.Stage) *program
 	first := stage.In[0].Value.Width
 	second := stage.In[1].Value.Width / heads
 	if s.Op == program.Outer {
-		r.demand(stage.Out.Width == matrices*program.OuterWidth(first/heads, second, b.floats))
+		r.demand(stage.Out.Width == matrices*r.times(first/heads, second))
 		return stage
 	}
 

@@ -23,13 +23,11 @@ type Marked struct {
 	Tables   []abi.Target
 	Reducers []abi.Reducer
 
-	Forward, Gradient Programs
+	// The programs serve every type of float. Gradient is nil for a function without one.
+	Forward, Gradient *flow.Program
 	// Overwriting, if set, is a faster Gradient that reads some gradients back. All must be wanted, and none rounded.
-	Overwriting Programs
+	Overwriting *flow.Program
 }
-
-// Programs holds a program for arithmetic in f32, and one for f64.
-type Programs [2]*flow.Program
 
 // Axis says which lengths an axis may have. The axes whose widths a call gives come first.
 type Axis struct {
@@ -86,9 +84,8 @@ func RunMarked[T Element](
 
 // chooseProgram also notes in the key what the choice depends on.
 func (c *call) chooseProgram(m *Marked) *flow.Program {
-	data := c.key.layout.Type
 	if c.gradients == 0 {
-		return m.Forward[data.Wide()]
+		return m.Forward
 	}
 	c.key.isGradient = true
 	c.key.adds = c.adds
@@ -96,21 +93,14 @@ func (c *call) chooseProgram(m *Marked) *flow.Program {
 		c.key.skipped[i] = s.length < 0
 	}
 	wantsAll := !slices.Contains(c.key.skipped[:m.differentiated()], true)
-	if p := m.Overwriting[data.Wide()]; p != nil && wantsAll && !c.adds && data == data.Wide() {
-		return p
+	if data := c.key.layout.Type; m.Overwriting != nil && wantsAll && !c.adds && data == data.Wide() {
+		return m.Overwriting
 	}
-	return m.Gradient[data.Wide()]
+	return m.Gradient
 }
 
 // differentiated counts the operands that have a gradient. The changes that a tangent takes have none.
-func (m *Marked) differentiated() int {
-	for _, p := range m.Gradient {
-		if p != nil {
-			return len(p.Outputs)
-		}
-	}
-	return 0
-}
+func (m *Marked) differentiated() int { return len(m.Gradient.Outputs) }
 
 func (c *call) newMarkedPlan(program *flow.Program, widths []int, settings int, lookups []index.List) *markedPlan {
 	layout := &c.key.layout

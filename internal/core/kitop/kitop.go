@@ -32,7 +32,7 @@ func (o op) on(g *kit.Graph) autodiff.Op {
 	}
 	bound.Backward = o.pass(o.kernel, g)
 	bound.Tangent = o.pass(o.tangent, g)
-	if o.tangent.Gradient != (kit.Programs{}) {
+	if o.tangent.Gradient != nil {
 		bound.BackwardTangent = o.pass(o.tangent, g)
 	}
 	return bound

@@ -199,7 +199,7 @@ func checkProduct(s *Stage) string {
 	oneMatrix := second.Width / heads * columns
 	if s.Op == Outer {
 		matrices = s.Out
-		oneMatrix = OuterWidth(first.Width/heads, second.Width/heads, s.Out.Type)
+		oneMatrix = first.Width / heads * (second.Width / heads)
 	}
 	if matrices.Width != oneMatrix && matrices.Width != heads*oneMatrix {
 		return "the matrix does not fit the vectors"

@@ -39,7 +39,7 @@ func model() *Program {
 		folding:     {Op: Fold, Variants: copying, In: read(products), Out: unnamed(Argument, abi.Dst, 3)},
 		sending:     {Op: Send, Variants: adding, In: read(products), Out: unnamed(Argument, abi.Src, 3)},
 		totalling:   {Op: Total, Variants: adding, In: read(products), Out: unnamed(Argument, abi.Shared, 3)},
-		outer:       {Op: Outer, In: append(read(rows), read(products)...), Out: unnamed(Argument, abi.Shared, 96)},
+		outer:       {Op: Outer, In: append(read(rows), read(products)...), Out: unnamed(Argument, abi.Shared, 12)},
 	}
 	for _, s := range sweep {
 		s.By = abi.Dst
@@ -55,7 +55,7 @@ func TestAProgramWithProductsPrintsItself(t *testing.T) {
 	%4[v, 3] = fold(%3)
 	%5[u, 3] = send(%3)
 	%6[all, 3] = total(%3)
-	%7[all, 96] = outer(%1, %3)`)
+	%7[all, 12] = outer(%1, %3)`)
 }
 
 func TestTheCheckerFindsEachBreach(t *testing.T) {
@@ -85,7 +85,7 @@ func TestTheCheckerFindsEachBreach(t *testing.T) {
 		"beyond the output's row":  func(_ *Program, s Sweep) { s[gathering].Runs.Length++ },
 		"beyond the row of the":    func(_ *Program, s Sweep) { s[folding].In[0].Offsets = []int{1} },
 		"does not divide":          func(_ *Program, s Sweep) { s[multiplying].Runs.Offsets = make([]int, 3) },
-		"matrix does not fit":      func(_ *Program, s Sweep) { s[outer].Out.Width = 12 },
+		"matrix does not fit":      func(_ *Program, s Sweep) { s[outer].Out.Width = 96 },
 		"sort the edges alike":     func(_ *Program, s Sweep) { s[totalling].By = abi.Edge },
 		"until the sweep ends":     func(_ *Program, s Sweep) { s[totalling].In[0].Value = s[sending].Out },
 		"a sweep of its own":       func(_ *Program, s Sweep) { s[folding].Op = Scatter },

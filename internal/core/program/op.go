@@ -31,7 +31,7 @@ const (
 	Product
 	// BackProduct multiplies the transpose of a matrix by a vector.
 	BackProduct
-	// Outer is the Total of two vectors' outer product. The result's matrices are padded to whole tiles.
+	// Outer is the Total of two vectors' outer product.
 	Outer
 
 	// NumOps is the length of a table with an entry for each op.

@@ -61,14 +61,3 @@ func (v Value) Like(name string, kind Kind) *Value {
 func NewParameter(name string, data dtype.Type) *Value {
 	return &Value{Name: name, Kind: Parameter, Type: data.Wide(), Width: 1}
 }
-
-// OuterTile returns the rows and the columns to whose multiples the result of Outer is padded.
-func OuterTile(t dtype.Type) [2]int {
-	return [...]int{abi.ProductRows, abi.PanelBytes / t.Wide().Size()}
-}
-
-// OuterWidth returns the number of elements in one padded matrix of the result of Outer.
-func OuterWidth(rows, columns int, t dtype.Type) int {
-	tile := OuterTile(t)
-	return (rows + tile[0] - 1) / tile[0] * tile[0] * ((columns + tile[1] - 1) / tile[1] * tile[1])
-}

@@ -96,8 +96,8 @@ func (t *Task) ownRows(r *Rows) matmul.Rows {
 	return matmul.Rows{Base: r.row(0), Stride: r.Stride, Picks: t.picks(r)}
 }
 
-// Outer adds the outer products of each position's two vectors to a total of the given width. The total's matrices
-// are padded to whole panels. It takes scratch for the second vectors, with a padded row for each position.
+// Outer adds the outer products of each position's two vectors to a total of the given width. It takes scratch for
+// the second vectors, with a row of whole panels for each position.
 func (t *Task) Outer(width int, out, first, second, packed Rows, p *Product) {
 	sums, partial := t.beginTotal(width, &out)
 	if sums == nil {
@@ -106,11 +106,11 @@ func (t *Task) Outer(width int, out, first, second, packed Rows, p *Product) {
 	t.matrices = t.state.matrices(t.sweep.Type, &Product{Depth: 1, Columns: p.Columns})
 	right := &t.matrices
 	size := t.sweep.Type.Size()
-	rowBytes := right.Bytes()
+	rowBytes := p.Columns * size
 	heads := max(p.Heads, 1)
 	matrixBytes := width * size / max(p.Matrices, 1)
 	isInOrder := first.access == abi.Sequential && second.access == abi.Sequential
-	holds := first.holds(heads*p.Depth) && second.holds(heads*p.Columns) && packed.holds(rowBytes/size)
+	holds := first.holds(heads*p.Depth) && second.holds(heads*p.Columns) && packed.holds(right.Bytes()/size)
 	if !t.demand(isInOrder && holds && p.Depth*rowBytes <= matrixBytes) {
 		return
 	}

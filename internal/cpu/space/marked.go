@@ -21,14 +21,11 @@ type Marked struct {
 	Axes   []kit.Axis
 	Tables []abi.Target
 
-	Forward, Gradient, Overwriting Programs
+	Forward, Gradient, Overwriting *Program
 
 	// widths has the width of each axis.
 	widths []*einsum.Width
 }
-
-// Programs has a program for arithmetic in f32, and one for f64. Both types may have the same program.
-type Programs [2]*Program
 
 // AddMarked adds a user's message. source is the name of the function that it came from.
 func (s *Subset) AddMarked(name, source string, m *einsum.Function) error {
@@ -67,45 +64,21 @@ func (s *Subset) compileMarked(name string, source *einsum.Function, isTangent b
 	}
 	hasGradient := !s.ForwardOnly && (!isTangent || !slices.Contains(source.Reducers, abi.Prod))
 
-	for _, floats := range s.compiledTypes(source) {
-		l := source.Lower(floats)
-		if isTangent {
-			l.Tangent(hasGradient)
-		}
-		m.Forward[floats] = s.compileKernel(source, l, l.Results, symbol+"_out", false)
-		if !hasGradient {
-			continue
-		}
-		gradients := l.Gradient(len(source.Operands))
-		m.Gradient[floats] = s.compileKernel(source, l, gradients, symbol+"_grad", false)
-		if !isTangent {
-			m.Overwriting[floats] = s.compileKernel(source, l, gradients, symbol+"_grad", true)
-		}
+	// A program in f64 serves every type.
+	l := source.Lower(dtype.F64)
+	if isTangent {
+		l.Tangent(hasGradient)
 	}
-	if !hasProduct(source) {
-		for _, programs := range []*Programs{&m.Forward, &m.Gradient, &m.Overwriting} {
-			programs[dtype.F32] = programs[dtype.F64]
-		}
+	m.Forward = s.compileKernel(source, l, l.Results, symbol+"_out", false)
+	if !hasGradient {
+		return f, nil
+	}
+	gradients := l.Gradient(len(source.Operands))
+	m.Gradient = s.compileKernel(source, l, gradients, symbol+"_grad", false)
+	if !isTangent {
+		m.Overwriting = s.compileKernel(source, l, gradients, symbol+"_grad", true)
 	}
 	return f, nil
-}
-
-func hasProduct(source *einsum.Function) bool {
-	return slices.ContainsFunc(source.Arrays(), func(a *einsum.Array) bool { return a.Op == einsum.Product })
-}
-
-// compiledTypes lists the types of arithmetic that get programs of their own. A program in f64 serves for f32 too,
-// unless it has matrices: their gradients are padded to tiles that depend on the type.
-func (s *Subset) compiledTypes(source *einsum.Function) (types []dtype.Type) {
-	if !hasProduct(source) {
-		return []dtype.Type{dtype.F64}
-	}
-	for _, t := range s.Types {
-		if !slices.Contains(types, t.Wide()) {
-			types = append(types, t.Wide())
-		}
-	}
-	return types
 }
 
 // compileKernel returns nil if the program may read its outputs back, and gains nothing by that.
@@ -178,13 +151,13 @@ func (m *Marked) array(a *einsum.Array) kit.Array {
 	return described
 }
 
-// Programs lists the distinct programs of a function, which need not be a marked one.
+// Programs lists the programs of a function, which need not be a marked one.
 func (m *Marked) Programs() (all []*Program) {
 	if m == nil {
 		return nil
 	}
-	for _, p := range slices.Concat(m.Forward[:], m.Gradient[:], m.Overwriting[:]) {
-		if p != nil && !slices.Contains(all, p) {
+	for _, p := range []*Program{m.Forward, m.Gradient, m.Overwriting} {
+		if p != nil {
 			all = append(all, p)
 		}
 	}

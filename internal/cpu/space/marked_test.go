@@ -48,8 +48,8 @@ func sweepsOverEdges(p *Program) (count int) {
 
 func TestAResultTakesOneSweepAndItsGradientsTwo(t *testing.T) {
 	for name, f := range examples() {
-		forward := f.Marked.Forward[dtype.F32]
-		gradient := f.Marked.Gradient[dtype.F32]
+		forward := f.Marked.Forward
+		gradient := f.Marked.Gradient
 		if sweepsOverEdges(forward) != 1 || sweepsOverEdges(gradient) > 2 {
 			t.Errorf("%s has the schedules\n%v\n%v", name, forward.Schedule, gradient.Schedule)
 		}
@@ -72,23 +72,23 @@ func TestGradientsTakeTheirShortcuts(t *testing.T) {
 	for name, want := range map[string]program.Op{
 		"EdgeConv": program.Scatter, "PNA": program.Send, "DistMult": program.Total, "RGCN": program.Outer,
 	} {
-		if ops := StageOps(examples()[name].Marked.Gradient[dtype.F32]); !slices.Contains(ops, want) {
+		if ops := StageOps(examples()[name].Marked.Gradient); !slices.Contains(ops, want) {
 			t.Errorf("the gradient of %s has the ops %v, want %v among them", name, ops, want)
 		}
 	}
 	for name, want := range map[string]bool{"GINE": true, "TransE": true, "GatedGCN": true, "Transformer": false} {
-		if got := examples()[name].Marked.Overwriting[dtype.F32] != nil; got != want {
+		if got := examples()[name].Marked.Overwriting != nil; got != want {
 			t.Errorf("that %s reads a gradient back is %v, want %v", name, got, want)
 		}
 	}
 }
 
 func TestGradientsSkipSweepsAndSums(t *testing.T) {
-	if p := examples()["RGCN"].Marked.Gradient[dtype.F32]; sweepsOverEdges(p) != 1 {
+	if p := examples()["RGCN"].Marked.Gradient; sweepsOverEdges(p) != 1 {
 		t.Errorf("the gradient of RGCN's matrices has a sweep of its own:\n%v", p.Schedule)
 	}
 	// The destinations' gradient is the negative of what the winners get.
-	if p := examples()["EdgeConv"].Marked.Gradient[dtype.F32]; strings.Count(p.Describe(), "sum of") != 2 {
+	if p := examples()["EdgeConv"].Marked.Gradient; strings.Count(p.Describe(), "sum of") != 2 {
 		t.Errorf("want two sums in\n%s", p.Describe())
 	}
 }
@@ -109,7 +109,7 @@ func isWide(tile abi.Tile) bool { return tile.Vectors*tile.Lanes >= 64 }
 
 func TestWorkOnOneRowLeavesTheEdges(t *testing.T) {
 	for name, hoisted := range map[string]string{"RotatE": "sin(", "Poincare": "sum(u * u)"} {
-		p := examples()[name].Marked.Forward[dtype.F32]
+		p := examples()[name].Marked.Forward
 		isHoisted := func(note string) bool { return strings.Contains(note, hoisted) }
 		last := len(p.Notes) - 1
 		if !slices.ContainsFunc(slices.Concat(p.Notes[:last]...), isHoisted) {
@@ -127,7 +127,7 @@ func TestOnlyOnePlainFoldTakesTheShortWay(t *testing.T) {
 }
 
 func TestOnlyTheCallersArraysHave16Bits(t *testing.T) {
-	p := examples()["Force2Vec"].Marked.Forward[dtype.F32]
+	p := examples()["Force2Vec"].Marked.Forward
 	weightedSum := p.Variants[len(p.Variants)-1][0].Of.Bodies[dtype.BF16][0]
 	for _, port := range weightedSum.Inputs {
 		if isWeight := port.Uniform; (port.Type == dtype.F32) != isWeight {

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
-	"github.com/edgewise/edgewise/internal/core/dtype"
 	"github.com/edgewise/edgewise/internal/core/flow"
 	"github.com/edgewise/edgewise/internal/core/kit"
 	"github.com/edgewise/edgewise/internal/core/program"
@@ -14,7 +13,7 @@ import (
 // must be one plain fold of vectors. A binary that calls only such functions does without package flow.
 func shortWay(f *Function) *Function {
 	source := f.Marked.Source
-	p := f.Marked.Forward[dtype.F64]
+	p := f.Marked.Forward
 	if !source.IsPlain || len(source.Message.Widths) != 1 || len(p.Steps) != 1 || p.Steps[0].Sweep == nil {
 		return nil
 	}

@@ -48,8 +48,7 @@ func expandProduct(r *rewriter, n *node) *node {
 	if n.Dims[headAxis].IsOne() {
 		terms = terms.Sum(headAxis)
 	}
-	sums := terms.Fold(flow.Add, r.indexOf(n), n.Rows(), 0)
-	return sums.Pad(columnAxis, nil, n.Dims[columnAxis]).Pad(depthAxis, nil, n.Dims[depthAxis])
+	return terms.Fold(flow.Add, r.indexOf(n), n.Rows(), 0)
 }
 
 // unrolled returns a shallow product as one formula, or nil for any other.
