@@ -67,7 +67,8 @@ func (r *rewriter) leakyScore(n *node) *node {
 	return nil
 }
 
-// scaleBeforeTake returns a proxy for a take times a vector. A row that is not taken stays out of the vector's gradient.
+// scaleBeforeTake returns a proxy for a take times a vector. A row that no edge takes
+// stays out of the vector's gradient.
 func scaleBeforeTake(take, vector *node) *node {
 	rows := take.Args[0]
 	readers := operation.WithRank(countReaders(rows, take.Index()), rows.Rank())
