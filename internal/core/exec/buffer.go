@@ -26,6 +26,7 @@ type Buffer struct {
 	stride int
 	// strided is set, in place of base, for an array whose rows are not contiguous.
 	strided Strided
+	copier  copier
 
 	// copies holds each worker's base, for scratch, and capacity counts the rows of each copy.
 	copies   []unsafe.Pointer
@@ -38,6 +39,14 @@ type Buffer struct {
 type Strided interface {
 	ReadRow(row int, to unsafe.Pointer)
 	WriteRow(row int, from unsafe.Pointer)
+}
+
+// copier has the code for a strided buffer, and hides it from the programs that have none.
+type copier interface {
+	provideInput(*pass, *input)
+	readTask(*abi.Operand, *pass, *input, *worker, *sched.Task)
+	provideOutput(*pass, *Buffer)
+	writeTask(p *pass, w *worker, t *sched.Task, first, end int)
 }
 
 func allocate(bytes int) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(abi.Aligned(bytes))) }
@@ -58,9 +67,6 @@ func (b *Buffer) Bind(base unsafe.Pointer, stride int) {
 		b.strided = nil
 	}
 }
-
-// BindStrided makes the buffer an array whose rows are not contiguous.
-func (b *Buffer) BindStrided(rows Strided) { b.base, b.strided = nil, rows }
 
 func (b *Buffer) rowBytes() int { return b.width * b.dtype.Size() }
 

@@ -69,13 +69,13 @@ func (j *hubJoin) RunTask(_, task int) {
 func (j *hubStore) RunTask(worker, task int) {
 	p := (*pass)(j)
 	w, hub := p.workers[worker], p.split.Hubs[task]
-	t := sched.Task{Row: hub.Row, Rows: 1, Piece: sched.Whole}
+	w.task = sched.Task{Row: hub.Row, Rows: 1, Piece: sched.Whole}
 	for i, home := range [...]*Buffer{p.staging, p.saved[1]} {
 		if home != nil {
-			copy(elements[byte](home, w, &t, hub.Row), elements[byte](p.partials[i], w, &t, hub.FirstPiece))
+			copy(elements[byte](home, w, &w.task, hub.Row), elements[byte](p.partials[i], w, &w.task, hub.FirstPiece))
 		}
 	}
-	p.flush(w, &t)
+	p.flush(w, &w.task)
 }
 
 // partial returns one task's columns of a state of a hub's piece.

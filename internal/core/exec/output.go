@@ -95,10 +95,7 @@ func (p *pass) prepareSink() error {
 func (p *pass) chooseStore(out *Buffer) {
 	p.target = *out
 	if out.strided != nil {
-		if p.contiguous == nil {
-			p.contiguous = p.scratch(out.dtype, p.width, p.resultsPerEdge())
-		}
-		p.target = *p.contiguous
+		out.copier.provideOutput(p, out)
 	}
 	helper := abi.Store
 	if p.adds {
@@ -145,13 +142,7 @@ func (p *pass) flush(w *worker, t *sched.Task) {
 	case p.out.strided == nil:
 		p.store.run(w, t, t, &p.target, nil, t.Row, p.bypass)
 	default:
-		for row := first; row < end && p.adds; row++ {
-			p.out.strided.ReadRow(p.scatter.Map(row), p.contiguous.row(w, t, row))
-		}
-		p.store.into(w, t, &p.target)
-		for row := first; row < end; row++ {
-			p.out.strided.WriteRow(p.scatter.Map(row), p.contiguous.row(w, t, row))
-		}
+		p.out.copier.writeTask(p, w, t, first, end)
 	}
 }
 

@@ -180,7 +180,7 @@ func (p *pass) runAs(ctx context.Context, job sched.Job, out *Buffer, adds bool)
 	if err := p.begin(ctx, out, adds); err != nil {
 		return err
 	}
-	if err := p.runTasks(ctx, job, len(p.split.Tasks)); err != nil || p.partials[0] == nil {
+	if err := p.host.Team.Run(ctx, job, len(p.split.Tasks), p.numWorkers); err != nil || p.partials[0] == nil {
 		return err
 	}
 	return p.joinHubs(ctx)
@@ -188,9 +188,7 @@ func (p *pass) runAs(ctx context.Context, job sched.Job, out *Buffer, adds bool)
 
 // begin readies the pass for the arrays that are now bound.
 func (p *pass) begin(ctx context.Context, out *Buffer, adds bool) error {
-	if p.out != out || p.adds != adds {
-		p.out, p.adds = out, adds
-	}
+	p.out, p.adds = out, adds
 	if p.main != nil {
 		if err := p.prepareSink(); err != nil {
 			return err

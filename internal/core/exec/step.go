@@ -101,9 +101,8 @@ func (s *step) setStream(in *input, port abi.Port) {
 // provide allocates what the buffers now bound need. Workers never allocate.
 func (s *step) provide() {
 	for i := range s.inputs {
-		if in := &s.inputs[i]; in.strided != nil && in.packed == nil {
-			in.packed = s.pass.scratch(in.dtype, in.width, true)
-			s.pass.graph.Counting()
+		if in := &s.inputs[i]; in.strided != nil {
+			in.copier.provideInput(s.pass, in)
 		}
 	}
 }
@@ -116,7 +115,12 @@ func (s *step) run(w *worker, t, part *sched.Task, out, aux *Buffer, row int, mo
 		return
 	}
 	for i := range s.inputs {
-		s.inputs[i].locateFor(&args.In[i], s.pass, w, t)
+		in, o := &s.inputs[i], &args.In[i]
+		in.locate(o, w, t)
+		o.Stream = in.stream
+		if in.strided != nil {
+			in.copier.readTask(o, s.pass, in, w, t)
+		}
 	}
 	out.locate(&args.Out[0], w, t)
 	args.Out[0].Stream = s.scatter
@@ -159,19 +163,4 @@ func (s *step) setRange(w *worker, t *sched.Task) bool {
 		args.Ends = p.rows.Offsets.Pointer(t.Row + 1)
 	}
 	return args.Rows > 0
-}
-
-// locateFor points o at the input. It copies a strided input's rows for this task
-// alone, since a copy of all its rows could be as large as edges x width.
-func (in *input) locateFor(o *abi.Operand, p *pass, w *worker, t *sched.Task) {
-	if in.strided == nil {
-		in.locate(o, w, t)
-		o.Stream = in.stream
-		return
-	}
-	for position := t.Begin; position < t.End; position++ {
-		in.strided.ReadRow(in.rows.Map(position), in.packed.row(w, t, position))
-	}
-	in.packed.locate(o, w, t)
-	o.Stream = p.graph.Counting().Pointer(0)
 }

@@ -118,11 +118,9 @@ func (s *sweep) countRounds() {
 		for _, earlier := range s.passes[:i] {
 			from := earlier.stage
 			isRead := p.stage.Reads(from.Out) || p.stage.Reads(from.States[0]) || p.stage.Reads(from.States[1])
-			switch {
-			case !isRead:
-			case from.Op.WritesNodes():
+			if isRead && from.Op.WritesNodes() {
 				p.round = max(p.round, earlier.round+1)
-			default:
+			} else if isRead {
 				p.round = max(p.round, earlier.round)
 			}
 		}
@@ -177,7 +175,7 @@ func (s *sweep) runRound() (err error) {
 	if s.ordered != nil {
 		err = s.ordered.runRound()
 	} else {
-		err = s.runTasks(s.ctx, s, s.groups)
+		err = s.host.Team.Run(s.ctx, s, s.groups, s.numWorkers)
 	}
 	err = cmp.Or(err, s.ctx.Err())
 	for _, p := range s.passes {

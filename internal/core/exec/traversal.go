@@ -1,7 +1,6 @@
 package exec
 
 import (
-	"context"
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/core/abi"
@@ -33,7 +32,6 @@ type traversal struct {
 // adoption hides a [Workspace] from the programs that have none.
 type adoption interface {
 	divideRows() (workers int)
-	workersNow() int
 	placeScratch(*Buffer)
 }
 
@@ -69,15 +67,6 @@ func (t *traversal) divide() {
 	for len(t.workers) < t.numWorkers {
 		t.workers = append(t.workers, &worker{number: len(t.workers)})
 	}
-}
-
-// runTasks runs a job that has so many tasks.
-func (t *traversal) runTasks(ctx context.Context, job sched.Job, tasks int) error {
-	workers := t.numWorkers
-	if workers > 1 && t.adopted != nil {
-		workers = t.adopted.workersNow()
-	}
-	return t.host.Team.Run(ctx, job, tasks, workers)
 }
 
 // ResultGroups returns the edges of each row of the result.

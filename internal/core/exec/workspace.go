@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"context"
 	"slices"
 	"unsafe"
 
@@ -24,7 +25,7 @@ func (w *Workspace) Adopt(s *sweep) {
 	if slices.ContainsFunc(s.stages, holdsOnToGraph) {
 		return
 	}
-	a := &adopted{Workspace: w, traversal: s.traversal, rowStep: 1}
+	a := &adopted{Workspace: w, traversal: s.traversal, team: s.host.Team, rowStep: 1}
 	a.load = sched.Load{Bytes: s.edgeBytes, Piece: s.piece}
 	for _, stage := range s.stages {
 		a.followsTasks = a.followsTasks || stage.Op.IsTotal()
@@ -36,6 +37,7 @@ func (w *Workspace) Adopt(s *sweep) {
 		}
 	}
 	s.adopted = a
+	s.host.Team = a
 	s.takesAnyOrder = s.by != abi.Edge
 	s.divide()
 }
@@ -53,6 +55,7 @@ func multiplyAdds(s *program.Stage) int {
 type adopted struct {
 	*Workspace
 	traversal *traversal
+	team      Team
 	load      sched.Load
 	rowStep   int
 	// followsTasks is true if the order of a sum follows the tasks, which therefore cannot be fitted to the workers.
@@ -101,11 +104,23 @@ func (a *adopted) divideRows() (workers int) {
 	return workers
 }
 
-func (a *adopted) workersNow() int {
-	if a.followsTasks {
-		return a.traversal.numWorkers
+// Run implements [Team] for the sweep's plan. It wakes no helper for a job that is too short to repay that.
+func (a *adopted) Run(ctx context.Context, job sched.Job, tasks, workers int) error {
+	if a.isOwn(job) && workers > 1 && !a.followsTasks {
+		workers = a.balanced.Workers()
 	}
-	return a.balanced.Workers()
+	return a.team.Run(ctx, job, tasks, workers)
+}
+
+// isOwn reports whether a job has the sweep's tasks, and not those of packing or joining.
+func (a *adopted) isOwn(job sched.Job) bool {
+	switch job := job.(type) {
+	case *sweep:
+		return job.traversal == a.traversal
+	case *pass:
+		return job.traversal == a.traversal
+	}
+	return false
 }
 
 // placeScratch leaves the buffers that it has placed before in their memory, even if the workspace gets a larger one.

@@ -14,28 +14,22 @@ func Checked[I Int](name string, values []I, lowest, limit int, wide bool) (List
 
 // CopyChecked is Checked into a list of the same length.
 func CopyChecked[I Int](to List, name string, values []I, lowest, limit int) error {
-	var bad int
 	if to.wide {
-		bad = copyChecked(Entries[int64](to), values, lowest, limit)
-	} else {
-		bad = copyChecked(to.words, values, lowest, limit)
+		return copyChecked(Entries[int64](to), name, values, lowest, limit)
 	}
-	if bad >= 0 {
-		return outOfRange(name, bad, int64(values[bad]), lowest, limit)
-	}
-	return nil
+	return copyChecked(to.words, name, values, lowest, limit)
 }
 
-func copyChecked[T stored, I Int](to []T, from []I, lowest, limit int) (bad int) {
+func copyChecked[T stored, I Int](to []T, name string, from []I, lowest, limit int) error {
 	to = to[:len(from)]
 	span := uint64(max(int64(limit)-int64(lowest), 0))
 	for i, v := range from {
 		if uint64(int64(v)-int64(lowest)) >= span {
-			return i
+			return outOfRange(name, i, int64(v), lowest, limit)
 		}
 		to[i] = T(v)
 	}
-	return -1
+	return nil
 }
 
 // Copy returns the values as a wide list, to be checked when their limit is known.

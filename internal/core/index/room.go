@@ -9,11 +9,8 @@ type Room struct{ last List }
 
 // Make returns a list of n zeros, in the place of the one before.
 func (r *Room) Make(n int, wide bool) List {
-	old := r.last.Pointer(0)
 	list := r.Reserve(n, wide)
-	if r.last.Pointer(0) == old {
-		clear(list.words)
-	}
+	clear(list.words)
 	return list
 }
 

@@ -1,6 +1,7 @@
 package kit
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"unsafe"
@@ -28,11 +29,12 @@ func NewBipartite[I ~int | ~int32 | ~int64](numSrc, numDst int, src, dst []I) (*
 	if err != nil {
 		return nil, err
 	}
-	edges, err := topology.FromEdges(form, src, dst)
-	if err != nil {
+	sources, srcErr := index.Checked("src", src, 0, numSrc, form.Wide)
+	destinations, dstErr := index.Checked("dst", dst, 0, numDst, form.Wide)
+	if err := cmp.Or(srcErr, dstErr); err != nil {
 		return nil, err
 	}
-	return &Graph{edges, new(plans)}, nil
+	return &Graph{topology.New(numSrc, numDst, sources, destinations, form.Bipartite), new(plans)}, nil
 }
 
 // formOf checks the counts of the nodes, and the lengths of the two lists.

@@ -31,7 +31,7 @@ type Stage struct {
 	Product    ProductForm
 }
 
-// ProductForm says how a product's matrices come, and what happens to its sums before they are stored:
+// ProductForm says how a product's matrices come, and what happens to its sums. This is what is stored:
 //
 //	gate(activation(sums + bias + addend)) + residual
 type ProductForm struct {
@@ -44,7 +44,9 @@ type ProductForm struct {
 }
 
 // operands counts the inputs of the epilogue.
-func (f *ProductForm) operands() int { return min(f.Bias, 1) + min(f.Addend, 1) + min(f.Gate, 1) + min(f.Residual, 1) }
+func (f *ProductForm) operands() int {
+	return min(f.Bias, 1) + min(f.Addend, 1) + min(f.Gate, 1) + min(f.Residual, 1)
+}
 
 // Runs cuts a row into stretches over which each input is contiguous or constant.
 type Runs struct {

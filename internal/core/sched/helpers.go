@@ -13,7 +13,7 @@ const (
 	// spinTime is how long an idle helper polls before it sleeps. Waking a thread
 	// takes about as long as a small kernel, and kernels come in quick succession.
 	spinTime      = 100 * time.Microsecond
-	spinsPerYield = 1 << 12
+	spinsPerYield = 1 << 14
 )
 
 var (
@@ -42,30 +42,17 @@ func requestHelpers(t *Team, n int) {
 func serve() {
 	for team := range requests {
 		awake.Add(1)
-		for ; team != nil; team = poll() {
-			team.help()
+		team.help()
+		for idle := time.Now(); len(requests) == 0 && time.Since(idle) < spinTime; {
+			for spins := 0; spins < spinsPerYield && len(requests) == 0; spins++ {
+				continue
+			}
+			if len(requests) == 0 {
+				runtime.Gosched()
+			}
 		}
 		awake.Add(-1)
 	}
-}
-
-// poll returns the next request, or nil if none comes within spinTime.
-func poll() *Team {
-	var idle time.Time
-	for idle.IsZero() || time.Since(idle) < spinTime {
-		for range spinsPerYield {
-			select {
-			case team := <-requests:
-				return team
-			default:
-			}
-		}
-		if idle.IsZero() {
-			idle = time.Now()
-		}
-		runtime.Gosched()
-	}
-	return nil
 }
 
 // inBubble reports whether the caller runs under testing/synctest, whose clock has no monotonic reading.

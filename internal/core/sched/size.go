@@ -13,6 +13,9 @@ const (
 	// MultiplyAddsPerElement is about what a product does in the time that another stage takes for one element.
 	MultiplyAddsPerElement = 8
 
+	// leastEdgeBytes is a cache line.
+	leastEdgeBytes = 64
+
 	shortestPiece, longestPiece = 32, 4096
 )
 
@@ -41,10 +44,7 @@ func (s *Split) Divide(rows int, offset func(row int) int, load Load, threads in
 // budget returns the most edges and rows that a task has together.
 func (l *Load) budget() int { return min(max(TaskBytes/l.edgeBytes(), 1), l.Piece) }
 
-func (l *Load) edgeBytes() int {
-	const line = 64
-	return max(l.Bytes, line)
-}
+func (l *Load) edgeBytes() int { return max(l.Bytes, leastEdgeBytes) }
 
 // workers returns how many workers get at least a share of the work each.
 func (l *Load) workers(rows, edges, share, most int) int {

@@ -46,9 +46,7 @@ func Reset[I index.Int](g *Graph, form Form, src, dst []I) error {
 		// A reverse gets memory of its own, so that the graph that it came from stays as it is.
 		*g = Graph{shared: &edges{version: g.shared.version}}
 	}
-	if g.shared == nil {
-		g.shared = new(edges)
-	}
+	g.forget()
 	if err := copyEdges(g, form, src, dst); err != nil {
 		return err
 	}

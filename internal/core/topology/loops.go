@@ -66,8 +66,8 @@ func (l *lazyGraph) addLoops(g *Graph) {
 	}
 	most := g.Count(abi.Edge) + loops
 	wide := g.Wide() || index.NeedsWide(most)
-	src, dst := l.rooms[0].Make(most, wide), l.rooms[1].Make(most, wide)
-	from := l.rooms[2].Make(most, wide)
+	src, dst := l.rooms[0].Reserve(most, wide), l.rooms[1].Reserve(most, wide)
+	from := l.rooms[2].Reserve(most, wide)
 	n := 0
 	add := func(u, v, edge int) {
 		src.Set(n, u)

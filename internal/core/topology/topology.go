@@ -75,7 +75,7 @@ func (l *lazyList) set(list index.List) { l.once.Do(func() { l.list = list }) }
 
 // New takes ownership of two checked lists of the same length and width.
 func New(numSrc, numDst int, src, dst index.List, bipartite bool) *Graph {
-	g := new(Graph)
+	g := &Graph{shared: new(edges)}
 	g.fill(numSrc, numDst, src, dst, bipartite)
 	return g
 }
@@ -93,6 +93,7 @@ func (g *Graph) SetRows(n int) {
 func (g *Graph) Refill(numSrc, numDst int, src, dst index.List, bipartite bool) {
 	// Beyond so many edges, memory that may never be used costs more than an allocation.
 	const mostReserved = 1 << 20
+	g.forget()
 	g.fill(numSrc, numDst, src, dst, bipartite)
 	g.shared.beforeSort = nil
 	if src.Len() <= mostReserved {
@@ -101,15 +102,15 @@ func (g *Graph) Refill(numSrc, numDst int, src, dst index.List, bipartite bool) 
 }
 
 func (g *Graph) fill(numSrc, numDst int, src, dst index.List, bipartite bool) {
-	g.reset(numSrc, numDst, src, bipartite)
+	g.start(numSrc, numDst, src, bipartite)
 	g.end(abi.Src).nodes.set(src)
 	g.end(abi.Dst).nodes.set(dst)
 }
 
 // Compressed is New for checked lists that are already grouped by one end. It keeps them, and copies nothing.
 func Compressed(numSrc, numDst int, by abi.Target, offsets, others index.List) *Graph {
-	g := new(Graph)
-	g.reset(numSrc, numDst, others, numSrc != numDst)
+	g := &Graph{shared: new(edges)}
+	g.start(numSrc, numDst, others, numSrc != numDst)
 	g.end(by.OtherEnd()).nodes.set(others)
 	grouped := g.end(by)
 	grouped.grouped.Do(func() { grouped.offsets = offsets })
@@ -121,21 +122,28 @@ func (g *Graph) Lend(lender func(by abi.Target) (offsets, others, order index.Li
 	g.shared.lender = lender
 }
 
-func (g *Graph) reset(numSrc, numDst int, like index.List, bipartite bool) {
+// start gives a graph its sizes. The graph must be new, or have forgotten its edges.
+func (g *Graph) start(numSrc, numDst int, like index.List, bipartite bool) {
+	s := g.shared
+	s.count, s.wide = like.Len(), like.Wide()
+	s.ends[abi.Src].count, s.ends[abi.Dst].count = numSrc, numDst
+	s.bipartite = bipartite
+	s.version++
+}
+
+// forget drops all that has been derived from the edges, and keeps its memory.
+func (g *Graph) forget() {
 	if g.shared == nil {
 		g.shared = new(edges)
 	}
 	s := g.shared
-	s.count, s.wide = like.Len(), like.Wide()
-	s.bipartite = bipartite
 	s.origin = nil
 	s.schedule = index.List{}
-	s.version++
 	s.counting.once = sync.Once{}
-	for t, count := range [...]int{abi.Src: numSrc, abi.Dst: numDst} {
+	for t := range s.ends {
 		e := &s.ends[t]
-		e.count = count
-		e.grouped, s.looped[t].once = sync.Once{}, sync.Once{}
+		e.grouped = sync.Once{}
+		s.looped[t].once = sync.Once{}
 		for _, list := range [...]*lazyList{&e.nodes, &e.own, &e.other, &e.loops, &e.crossing} {
 			list.once = sync.Once{}
 		}

@@ -5,7 +5,8 @@
 // what the generated files reach is kept. An embedded field follows its type, and
 // so do all fields and methods of that name, as only types could tell them apart.
 //
-// A copied declaration that users cannot call keeps only the first sentence of its comments.
+// A copied declaration that users cannot call keeps only the first sentence of its comments. If it is a long struct,
+// it keeps only the fields that are named somewhere.
 package bundle
 
 import (
@@ -196,9 +197,12 @@ func (b *bundler) reach(own []*declaration) []*declaration {
 				keep(d)
 			}
 		}
-		for before := -1; before < len(kept); {
-			before = len(kept)
+		for before := -1; before < len(kept)+len(mentioned); {
+			before = len(kept) + len(mentioned)
 			for _, d := range b.copied {
+				if kept[d] {
+					d.mentionFields(mentioned)
+				}
 				if !kept[d] && d.isNeeded(mentioned, public) {
 					keep(d)
 					if forTests {
@@ -207,6 +211,9 @@ func (b *bundler) reach(own []*declaration) []*declaration {
 				}
 			}
 		}
+	}
+	for d := range kept {
+		d.dropFields(mentioned)
 	}
 	return append(own, slices.DeleteFunc(b.copied, func(d *declaration) bool { return !kept[d] })...)
 }

@@ -65,7 +65,10 @@ type declaration struct {
 	// A method has these in place of names.
 	receiver, method string
 	// mentions holds the identifiers that it uses, and after a dot the fields and methods.
+	// A key of a literal has a colon after it.
 	mentions, imports map[string]bool
+	// fields holds the lines of a struct that may be left out.
+	fields []field
 }
 
 func (d *declaration) isNeeded(mentioned map[string]bool, public []string) bool {
@@ -142,6 +145,10 @@ func (b *bundler) declarations(s *source, own map[string]string, home string) (a
 				r.dropped = s.commentLinesIn(decl)
 			}
 			r.rewrite(decl)
+			// Assembly counts on the layout of package abi's structs.
+			if r.isBrief && s.file.Name.Name != "abi" {
+				d.splitFields()
+			}
 			all = append(all, d)
 		}
 	}
@@ -258,6 +265,7 @@ func (r *renamer) walk(root ast.Node) {
 				if pair, is := element.(*ast.KeyValueExpr); is && !isArray && !isMap {
 					if key, is := pair.Key.(*ast.Ident); is {
 						members[key] = true
+						r.mentions[r.newMember(key.Name)+":"] = true
 					}
 				}
 			}
