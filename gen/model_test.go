@@ -23,7 +23,7 @@ func sampledModels() (paths []string) {
 	if pattern := os.Getenv("EDGEWISE_EXPORTED"); pattern != "" {
 		return expect.Must(filepath.Glob(filepath.Join(pattern, "*.pt2")))
 	}
-	const names = "gat_edges edge_conv molecule rgcn gcn_weighted sage_layer_norm shop " +
+	const names = "gat_edges edge_conv molecule rgcn gcn_weighted sage_layer_norm shop links " +
 		"reductions functions matrices map_coordinates timestamps"
 	for name := range strings.FieldsSeq(names) {
 		paths = append(paths, expect.Must(filepath.Abs("../model/testdata/torch2.8/"+name+".pt2")))
@@ -32,7 +32,7 @@ func sampledModels() (paths []string) {
 }
 
 // servedModels lists the models that also get graphs of many sizes and forms.
-var servedModels = strings.Fields("gat_edges edge_conv molecule rgcn gcn_weighted sage_layer_norm shop")
+var servedModels = strings.Fields("gat_edges edge_conv molecule rgcn gcn_weighted sage_layer_norm shop links")
 
 // libraryRecords returns such requests with the library's results, as safetensors. The first request is the largest.
 // Its rows outgrow a second-level cache of 2 MiB, and the third has a hub.

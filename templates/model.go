@@ -85,7 +85,7 @@ func newModelWriter(m *space.Model) modelWriter {
 	w := modelWriter{Model: m, inputs: modelPorts(m.Arguments), outputs: modelPorts(m.Results)}
 	w.changes = map[int]string{}
 	names := namespace{}
-	for _, input := range m.Builder.Inputs {
+	for _, input := range m.Inputs {
 		isArgument := func(p modelPort) bool { return p.Node == input }
 		if input.IsSymbol() || input.IsInteger() && slices.ContainsFunc(w.inputs, isArgument) {
 			w.varying = append(w.varying, input)

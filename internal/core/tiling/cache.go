@@ -72,7 +72,13 @@ type Share int
 
 // An array within SlabShare stays there beside the indices and the output, and an array beyond SpillShare does not.
 // An array beyond SmallShare pushes others out.
-const ScalarShare, SmallShare, SlabShare, SpillShare, WholeCache Share = 1, 2, 6, 7, 16
+const (
+	ScalarShare Share = 1
+	SmallShare  Share = 2
+	SlabShare   Share = 6
+	SpillShare  Share = 7
+	WholeCache  Share = 16
+)
 
 // Holds reports whether some rows fit the share.
 func (s Share) Holds(caches *abi.Caches, rows, rowBytes int) bool {
