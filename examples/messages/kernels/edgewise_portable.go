@@ -427,6 +427,21 @@ func sum_gatedgcn_grad5_gggos_f32_int32(args *abiArgs) {
 	}
 }
 
+// out[i] = a[i] * b[i] * (c[i] / ((c[i] + 1) * (c[i] + 1))), for each edge.
+func map_gatedgcn_grad1_gos_f32_int32(args *abiArgs) {
+	n, out0, in0, in1, in2 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
+		b := abiRow[float32](in1, abiLookup[int32](in1, p), n)
+		c := abiRow[float32](in2, p, n)
+		for i := range out {
+			t0 := c[i] + 1
+			out[i] = a[i] * b[i] * (c[i] / (t0 * t0))
+		}
+	}
+}
+
 // out[i] = max of max(a[i] - b[i], 0), over each row's edges.
 func max_edgeconv_out0_go_f32_int32(args *abiArgs) {
 	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
@@ -490,25 +505,15 @@ func sum_edgeconv_grad1_osgoo_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = sum of select(a[i] == b, select(exceeds(c[i] - d[i], 0), neg(e[i]), 0), 0), over each row's edges.
-func sum_edgeconv_grad2_osgoo_f32_int32(args *abiArgs) {
-	n, out0, in0, in1, in2, in3, in4 := args.Length, args.Out[0], args.In[0], args.In[1], args.In[2], args.In[3], args.In[4]
-	begin := args.Begin
-	for row, end := range abiEnds[int32](args) {
-		out := abiRow[float32](out0, row, n)
-		abiStartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abiRow[int32](in0, abiLookup[int32](in0, p), n)
-			b := abiAt[int32](in1, p)
-			c := abiRow[float32](in2, abiLookup[int32](in2, p), n)
-			d := abiRow[float32](in3, abiLookup[int32](in3, p), n)
-			e := abiRow[float32](in4, abiLookup[int32](in4, p), n)
-			for i := range out {
-				out[i] += abiSelect(a[i] == b, abiSelect(!(c[i]-d[i] <= 0), -e[i], 0), 0)
-			}
+// out[i] = 0 - a[i], for each edge.
+func map_edgeconv_grad3_s_f32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float32](out0, p, n)
+		a := abiRow[float32](in0, p, n)
+		for i := range out {
+			out[i] = 0 - a[i]
 		}
-		abiFinishSum(args, out, int(end)-begin)
-		begin = int(end)
 	}
 }
 

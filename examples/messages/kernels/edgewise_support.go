@@ -23,29 +23,23 @@ import (
 
 type dtypeType uint8
 
-// The float types come first, so that they can index the kernel table.
-const (
-	dtypeF32 dtypeType = iota
-	dtypeF64
-	dtypeF16
-	dtypeBF16
-	dtypeI32
-	dtypeI64
-	dtypeI8
-	dtypeI16
-	dtypeU8
-	dtypeU16
-	dtypeU32
-	dtypeU64
-	dtypeBool
-	dtypeC64
-	dtypeC128
-)
-
-const (
-	dtypeNumFloats  = 4
-	dtypeNumIndices = 2
-)
+const dtypeF32 dtypeType = 0
+const dtypeF64 dtypeType = 1
+const dtypeF16 dtypeType = 2
+const dtypeBF16 dtypeType = 3
+const dtypeI32 dtypeType = 4
+const dtypeI64 dtypeType = 5
+const dtypeI8 dtypeType = 6
+const dtypeI16 dtypeType = 7
+const dtypeU8 dtypeType = 8
+const dtypeU16 dtypeType = 9
+const dtypeU32 dtypeType = 10
+const dtypeU64 dtypeType = 11
+const dtypeBool dtypeType = 12
+const dtypeC64 dtypeType = 13
+const dtypeC128 dtypeType = 14
+const dtypeNumFloats = 4
+const dtypeNumIndices = 2
 
 var dtype_properties = [...]struct {
 	name string
@@ -57,6 +51,7 @@ var dtype_properties = [...]struct {
 	dtypeBool: {"bool", 1}, dtypeC64: {"complex64", 8}, dtypeC128: {"complex128", 16},
 }
 
+func (t dtypeType) Valid() bool      { return int(t) < len(dtype_properties) }
 func (t dtypeType) IsFloat() bool    { return t < dtypeNumFloats }
 func (t dtypeType) IsUnsigned() bool { return t >= dtypeU8 && t <= dtypeBool }
 func (t dtypeType) Size() int        { return dtype_properties[t].size }
@@ -77,18 +72,21 @@ func (t dtypeType) Rank() dtypeType {
 	return dtypeI32
 }
 
+func (t dtypeType) String() string {
+	if !t.Valid() {
+		return "dtype(" + strconv.Itoa(int(t)) + ")"
+	}
+	return dtype_properties[t].name
+}
+
 type halfF16 uint16
 type halfBF16 uint16
 
-const (
-	half_signBit  = 1 << 31
-	half_infinity = 0xff << 23
-
-	half_smallestNormal = (127 - 14) << 23
-	half_overflow       = (127 + 16) << 23
-
-	half_rebias = (127 - 15) << 23
-)
+const half_signBit = 1 << 31
+const half_infinity = 0xff << 23
+const half_smallestNormal = (127 - 14) << 23
+const half_overflow = (127 + 16) << 23
+const half_rebias = (127 - 15) << 23
 
 // Float32 returns h exactly.
 func (h halfF16) Float32() float32 {
@@ -168,28 +166,23 @@ type abiOperand struct {
 
 type abiMode int
 
-// The modes are bits.
-const (
-	abiResume abiMode = 1 << iota
-	abiAverage
-	abiBypass
-	abiPrefetchFar
-)
-
+const abiResume abiMode = 1 << 0
+const abiAverage abiMode = 1 << 1
+const abiBypass abiMode = 1 << 2
+const abiPrefetchFar abiMode = 1 << 3
 const abiFarLead = 40
 
 type abiISA uint8
 
-// abiGeneric stands for the portable Go code.
-const (
-	abiGeneric abiISA = iota
-	abiAVX2
-	abiAVX512
-	abiNEON
-	abiNumISAs
-)
+const abiGeneric abiISA = 0
+const abiAVX2 abiISA = 1
+const abiAVX512 abiISA = 2
+const abiNEON abiISA = 3
+const abiNumISAs abiISA = 4
 
 var abiISANames = [abiNumISAs]string{"generic", "avx2", "avx512", "neon"}
+
+func (i abiISA) String() string { return abiISANames[i] }
 
 func (i abiISA) Runs(other abiISA) bool {
 	return other == i || other == abiGeneric || i == abiAVX512 && other == abiAVX2
@@ -334,11 +327,9 @@ func (p abiPort) GathersRows() bool { return p.Access == abiGathered && !p.Unifo
 
 type abiAccess uint8
 
-const (
-	abiGathered abiAccess = iota
-	abiOrdered
-	abiSequential
-)
+const abiGathered abiAccess = 0
+const abiOrdered abiAccess = 1
+const abiSequential abiAccess = 2
 
 func (a abiAccess) Satisfies(port abiAccess) bool {
 	return port == abiGathered || a == port || a == abiSequential
@@ -346,17 +337,13 @@ func (a abiAccess) Satisfies(port abiAccess) bool {
 
 type abiFold uint8
 
-// FoldArgMax, FoldArgMin and FoldProdOthers keep a second state, which gradients need.
-const (
-	abiNoFold abiFold = iota
-	abiFoldSum
-	abiFoldMax
-	abiFoldMin
-	abiFoldProd
-	abiFoldArgMax
-	abiFoldArgMin
-	abiFoldProdOthers
-)
+const abiNoFold abiFold = 0
+const abiFoldSum abiFold = 1
+const abiFoldMax abiFold = 2
+const abiFoldMin abiFold = 3
+const abiFoldArgMax abiFold = 5
+const abiFoldArgMin abiFold = 6
+const abiFoldProdOthers abiFold = 7
 
 func (f abiFold) Resumes() bool { return f == abiFoldSum || f == abiFoldMax || f == abiFoldMin }
 
@@ -474,104 +461,128 @@ func abiFinishSum[T abiWide](args *abiArgs, sum []T, edges int) {
 	}
 }
 
-const (
-	abiProductRows = 6
-	abiPanelBytes  = 64
-)
+const abiProductRows = 6
+const abiPanelBytes = 64
+const abiProductUnroll = 4
 
-// abiProductArgs is the argument of MatMul's inner loop, which multiplies
-// ProductRows rows of A by some panels of B.
+type abiActivation int
+
+const abiNoActivation abiActivation = 0
+const abiReLU abiActivation = 1
+
+type abiProductOperand struct {
+	Base   unsafe.Pointer
+	Stride int
+	Picks  *int64
+}
+
+type abiLookahead struct {
+	Address uintptr
+	Step    int
+}
+
+// abiProductArgs is the argument of the inner loop, which computes
+//
+//	C = gate(activation(A·B + Bias + Addend)) + Residual
+//
+// for at least one row and one column.
 type abiProductArgs struct {
-	A             unsafe.Pointer
-	ARow, AStep   int
-	B             unsafe.Pointer
-	Depth, Panels int
-	C             unsafe.Pointer
-	CRow          int
-	Add           int
+	Rows, Depth, Columns int
+	A                    abiProductOperand
+	AStep                int
+	B                    unsafe.Pointer
+	BStep, BPanel        int
+	C                    abiProductOperand
+
+	Bias       unsafe.Pointer
+	Addend     abiProductOperand
+	Activation abiActivation
+	Slope      uint64
+	Gate       abiProductOperand
+	Residual   abiProductOperand
+
+	Lookaheads [2]abiLookahead
+}
+
+// abiProductCode is the vector code of matrix products, for one type and instruction set.
+type abiProductCode struct {
+	Multiply                  func(*abiProductArgs)
+	Transpose                 func(*abiProductArgs)
+	TransposedBytes           int
+	MultiplyBF16, RoundToBF16 func(*abiProductArgs)
+}
+
+const abiTransposedDepth = 4
+
+// abiMultipliesBF16 reports whether a CPU that has AVX-512 also has its extension for bfloat16.
+func abiMultipliesBF16(cpuid func(leaf, subleaf uint32) (eax, ebx, ecx uint32)) bool {
+	const avx512BF16 = 1 << 5
+	lastSubleaf, _, _ := cpuid(7, 0)
+	features, _, _ := cpuid(7, 1)
+	return lastSubleaf >= 1 && features&avx512BF16 != 0
 }
 
 type abiRole string
 
-// The roles in binary reduce and its gradients.
-const (
-	abiLHS     abiRole = "lhs"
-	abiRHS     abiRole = "rhs"
-	abiGrad    abiRole = "grad"
-	abiScale   abiRole = "scale"
-	abiRank    abiRole = "rank"
-	abiWinner  abiRole = "winner"
-	abiProduct abiRole = "product"
-	abiOthers  abiRole = "others"
-)
-
-// The further roles in helpers.
-const (
-	abiValue  abiRole = "value"
-	abiOld    abiRole = "old"
-	abiBias   abiRole = "bias"
-	abiWeight abiRole = "weight"
-	abiPerRow abiRole = "perRow"
-)
+const abiLHS abiRole = "lhs"
+const abiGrad abiRole = "grad"
+const abiScale abiRole = "scale"
+const abiRank abiRole = "rank"
+const abiWinner abiRole = "winner"
+const abiProduct abiRole = "product"
+const abiOthers abiRole = "others"
+const abiValue abiRole = "value"
+const abiOld abiRole = "old"
 
 type abiHelper uint8
 
-// The executor itself needs those up to Divide.
-const (
-	abiNoHelper abiHelper = iota
-	abiCopy
-	abiStore
-	abiStoreAdd
-	abiWiden
-	abiDivide
-
-	abiAdditiveScore
-	abiAdditiveScoreBiased
-	abiAdditiveScoreGrad
-	abiAdditiveScoreBiasedGrad
-	abiDotScore
-	abiDotScoreBiased
-	abiRescale
-	abiRowMax
-	abiRowSum
-	abiExpShifted
-	abiNormalize
-	abiRowDot
-	abiSoftmaxGrad
-	abiWeightedSum
-	abiEdgeDot
-
-	abiNumHelpers
-)
+const abiNoHelper abiHelper = 0
+const abiCopy abiHelper = 1
+const abiStore abiHelper = 2
+const abiStoreAdd abiHelper = 3
+const abiWiden abiHelper = 4
+const abiDivide abiHelper = 5
+const abiNumHelpers abiHelper = 21
 
 type abiHelpers [abiNumHelpers][]abiVariant
+
+func (h abiHelper) String() string {
+	return [abiNumHelpers]string{
+		"NoHelper", "Copy", "Store", "StoreAdd", "Widen", "Divide",
+		"AdditiveScore", "AdditiveScoreBiased", "AdditiveScoreGrad", "AdditiveScoreBiasedGrad",
+		"DotScore", "DotScoreBiased", "Rescale",
+		"RowMax", "RowSum", "ExpShifted", "Normalize", "RowDot", "SoftmaxGrad", "WeightedSum", "EdgeDot",
+	}[h]
+}
+
 type abiReducer uint8
 
-// abiNone keeps one result for each edge.
-const (
-	abiSum abiReducer = iota
-	abiMean
-	abiMax
-	abiMin
-	abiProd
-	abiNone
-	abiNumReducers
-)
+const abiSum abiReducer = 0
+const abiMean abiReducer = 1
+const abiMax abiReducer = 2
+const abiMin abiReducer = 3
+const abiProd abiReducer = 4
+const abiNone abiReducer = 5
+
+func (r abiReducer) String() string {
+	return [...]string{"sum", "mean", "max", "min", "prod", "none"}[r]
+}
 
 type abiTarget uint8
 
-// The targets, which DGL calls u, v and e.
-const (
-	abiSrc abiTarget = iota
-	abiDst
-	abiEdge
-	abiNumTargets
-	abiShared = abiNumTargets
-)
+const abiSrc abiTarget = 0
+const abiDst abiTarget = 1
+const abiEdge abiTarget = 2
+const abiNumTargets abiTarget = 3
+const abiShared = abiNumTargets
 
+func (t abiTarget) String() string      { return [...]string{"u", "v", "e", "all"}[t] }
 func (t abiTarget) OtherEnd() abiTarget { return abiSrc + abiDst - t }
 
 type abiForm uint8
+
+func (f abiForm) String() string { return [...]string{"vv", "vs", "sv"}[f] }
+
 type abiStage uint8
 
 type abiTile struct {
@@ -582,11 +593,9 @@ type abiTile struct {
 
 type abiFetch uint8
 
-const (
-	abiFetchAll abiFetch = iota
-	abiFetchLines
-	abiFetchEnds
-)
+const abiFetchAll abiFetch = 0
+const abiFetchLines abiFetch = 1
+const abiFetchEnds abiFetch = 2
 
 // Covers reports whether a tile within one run can be width columns wide.
 func (t abiTile) Covers(width int) bool {
@@ -629,6 +638,269 @@ func (v *abiVector) NextTile(remaining int) (tile, width int) {
 		width = remaining - t.Lanes
 	}
 	return best, width
+}
+
+// Check returns the first breach of the rules that the executor relies on, followed by the printed program.
+func (p *programProgram) Check() error {
+	c := program_checker{holder: map[*programValue]*programValue{}, writtenIn: map[*programValue]int{}}
+	for i, sweep := range p.Sweeps {
+		where := "sweep " + strconv.Itoa(i)
+		if len(sweep) == 0 {
+			return errors.New(where + " has no stage\n" + p.String())
+		}
+		for j, s := range sweep {
+			if problem := c.checkStage(i, sweep[:j], s); problem != "" {
+				return errors.New(where + ", stage " + strconv.Itoa(j) + ": " + problem + "\n" + p.String())
+			}
+			c.holder[s.Written().Memory()] = s.Written()
+			c.writtenIn[s.Written()] = i
+		}
+	}
+	return nil
+}
+
+type program_checker struct {
+	holder    map[*programValue]*programValue
+	writtenIn map[*programValue]int
+}
+
+// checkStage takes the number of the stage's sweep, and the stages before it in that sweep.
+func (c *program_checker) checkStage(sweep int, before programSweep, s *programStage) string {
+	if problem := program_checkParts(s); problem != "" {
+		return problem
+	}
+	return cmp.Or(
+		program_checkOutput(s), program_checkRows(s), program_checkRuns(s), program_checkProduct(s),
+		program_checkOrder(before, s), c.checkReads(sweep, s), c.checkWrites(sweep, before, s),
+	)
+}
+
+func program_checkParts(s *programStage) string {
+	hasHelper := s.Helper != abiNoHelper
+	hasVariants := len(s.Variants) > 0
+	switch {
+	case s.Op >= programNumOps:
+		return "the op is unknown"
+	case s.Written() == nil:
+		return "the stage writes nothing"
+	case slices.ContainsFunc(s.In, func(use programUse) bool { return use.Value == nil }):
+		return "an input is nil"
+	case program_ops[s.Op].inputs != 0 && len(s.In) != program_ops[s.Op].inputs+s.Product.operands():
+		return "the op takes " + strconv.Itoa(program_ops[s.Op].inputs) + " inputs"
+	case s.Op.HasKernel() && hasHelper == hasVariants:
+		return "the op needs either a helper or variants"
+	case !s.Op.HasKernel() && (hasHelper || hasVariants):
+		return "the op takes no kernel"
+	}
+	for _, v := range s.Variants {
+		for _, role := range v.Roles {
+			isOutput := role == abiOld && s.Op.ReadsOutput()
+			if !isOutput && s.use(role) == nil {
+				return "the kernel reads " + string(role) + ", which is no input"
+			}
+		}
+	}
+	return ""
+}
+
+// use returns the input with the given role, or nil.
+func (s *programStage) use(role abiRole) *programUse {
+	for i := range s.In {
+		if s.In[i].Role == role {
+			return &s.In[i]
+		}
+	}
+	return nil
+}
+
+func program_checkOutput(s *programStage) string {
+	out := s.Written()
+	switch {
+	case !slices.Contains([]programKind{programArgument, programTemporary, programScratch, programState}, out.Kind):
+		return "the output is of a kind that no stage may write"
+	case out.Home != nil && (out.Home.Kind != out.Kind || out.Home.Width != out.Width || out.Home.Home != nil):
+		return "the output does not fit its home"
+	case out.Kind == programScratch && !s.IsLocal():
+		return "only a stage that computes a row for each edge may write scratch"
+	case s.States[1] != nil && s.Op != programFold:
+		return "only a fold has states"
+	}
+	return ""
+}
+
+// program_checkRows makes sure that no two tasks write the same row, unless the op is made for that.
+func program_checkRows(s *programStage) string {
+	out := s.Written()
+	isMapped := !out.Mapping.Absent()
+	switch {
+	case s.By == abiShared:
+		return "edges are sorted by source, by destination or by their numbers"
+	case out.Axis == abiShared && out.Kind != programArgument:
+		return "a shared output must be an argument"
+	case s.Op.IsTotal():
+		if out.Axis != abiShared && !isMapped {
+			return "a total needs a shared value or a table"
+		}
+	case s.Op == programSend:
+		if out.Axis != abiSrc || s.By == abiSrc || s.In[0].Value.Kind != programScratch {
+			return "a send goes from scratch to the sources, in a sweep that is not by source"
+		}
+	case s.Op == programSoftmax && s.By != abiDst:
+		return "a softmax needs a sweep by destination"
+	case s.Op.WritesNodes():
+		if out.Axis != s.By {
+			return "the output's rows are not what the edges are sorted by"
+		}
+	case out.Axis != abiEdge:
+		return "the output needs a row for each edge"
+	case out.Kind == programTemporary && s.By != abiDst:
+		return "a temporary of edges must be in the order of the destinations"
+	}
+	return ""
+}
+
+// program_checkRuns makes sure that all arrays have the same runs, and that those lie within the rows of the plan's own memory.
+func program_checkRuns(s *programStage) string {
+	for _, use := range s.In {
+		if use.Offsets != nil && s.Runs.Offsets != nil && len(use.Offsets) != len(s.Runs.Offsets) {
+			return "the input " + string(use.Role) + " has other runs than the output"
+		}
+	}
+	kernel := program_anyKernel(s)
+	if kernel == nil || s.Op == programFlat {
+		return ""
+	}
+	if program_overruns(s.Written(), s.Runs.Offsets, s.runLength(kernel.Output)) {
+		return "a run ends beyond the output's row"
+	}
+	for i, role := range s.Variants[0].Roles {
+		use := s.use(role)
+		if use != nil && program_overruns(use.Value, use.Offsets, s.runLength(kernel.Inputs[i])) {
+			return "a run ends beyond the row of the input " + string(role)
+		}
+	}
+	return ""
+}
+
+// program_anyKernel returns the stage's first variant for any types, which all have the same ports, or else nil.
+func program_anyKernel(s *programStage) *abiKernel {
+	if len(s.Variants) == 0 || s.Variants[0].Family == nil {
+		return nil
+	}
+	for _, kernels := range s.Variants[0].Family {
+		if kernel := cmp.Or(kernels[:]...); kernel != nil {
+			return kernel
+		}
+	}
+	return nil
+}
+
+// runLength returns how many elements of a row the port touches in one run.
+func (s *programStage) runLength(port abiPort) int {
+	if port.Uniform {
+		return min(s.Runs.Length, 1)
+	}
+	return s.Runs.Length
+}
+
+func program_overruns(v *programValue, offsets []int, length int) bool {
+	isOutside := func(offset int) bool { return offset < 0 || offset+length > v.Width }
+	return v.Kind != programArgument && length > 0 && slices.ContainsFunc(offsets, isOutside)
+}
+
+func program_checkProduct(s *programStage) string {
+	if !s.Op.IsProduct() {
+		return ""
+	}
+	heads := len(s.Runs.Offsets)
+	first, second := s.In[0].Value, s.In[1].Value
+	if heads == 0 || second.Width%heads != 0 {
+		return "the vector does not divide into the product's heads"
+	}
+	matrices := first
+	columns := s.Out.Width / heads
+	if panel := abiPanelBytes / s.Out.Type.Size(); s.Product.IsPacked {
+		columns = (columns + panel - 1) / panel * panel
+	}
+	oneMatrix := second.Width / heads * columns
+	if s.Op == programOuter {
+		matrices = s.Out
+		oneMatrix = first.Width / heads * (second.Width / heads)
+	}
+	if matrices.Width != oneMatrix && matrices.Width != heads*oneMatrix {
+		return "the matrix does not fit the vectors"
+	}
+	if slices.ContainsFunc(s.In[2:], func(use programUse) bool { return use.Value.Width != s.Out.Width }) {
+		return "an operand of the epilogue does not fit the result"
+	}
+	return ""
+}
+
+// program_checkOrder tests the stage against those before it in its sweep.
+func program_checkOrder(before programSweep, s *programStage) string {
+	for _, earlier := range before {
+		isCompleteAtEnd := earlier.Op.IsTotal() || earlier.Op == programSend
+		switch {
+		case earlier.By != s.By:
+			return "the stages of a sweep must sort the edges alike"
+		case isCompleteAtEnd && s.Reads(earlier.Written()):
+			return "an input is not complete until the sweep ends"
+		case s.Op == programSoftmax && (!earlier.IsLocal() || earlier.Op == programSoftmax):
+			return "only local stages, and no other softmax, may come before a softmax"
+		case s.Op == programScatter || earlier.Op == programScatter:
+			return "a scatter needs a sweep of its own"
+		}
+	}
+	return ""
+}
+
+func (c *program_checker) checkReads(sweep int, s *programStage) string {
+	for _, use := range s.In {
+		v := use.Value
+		switch {
+		case v.Kind != programTemporary && v.Kind != programScratch || v.Width == 0:
+		case c.holder[v.Memory()] != v:
+			return "the input " + string(use.Role) + " is not written yet, or overwritten"
+		case v.Kind == programScratch && c.writtenIn[v] != sweep:
+			return "the input " + string(use.Role) + " is scratch of another sweep"
+		}
+	}
+	return ""
+}
+
+// checkWrites lets several stages of one sweep write a value, if each has columns of its own.
+func (c *program_checker) checkWrites(sweep int, before programSweep, s *programStage) string {
+	out := s.Written()
+	if first, isWritten := c.writtenIn[out]; isWritten && first != sweep {
+		return "the output is written twice"
+	}
+	for _, earlier := range before {
+		if earlier.Written() == out && program_overlap(earlier, s) {
+			return "columns of the output are written twice"
+		}
+	}
+	return ""
+}
+
+func program_overlap(a, b *programStage) bool {
+	written := map[int]bool{}
+	for _, column := range a.writtenColumns() {
+		written[column] = true
+	}
+	return slices.ContainsFunc(b.writtenColumns(), func(column int) bool { return written[column] })
+}
+
+func (s *programStage) writtenColumns() (columns []int) {
+	kernel := program_anyKernel(s)
+	if kernel == nil {
+		return programMultiples(s.Written().Width, 1)
+	}
+	for _, offset := range s.Runs.Offsets {
+		for i := range s.runLength(kernel.Output) {
+			columns = append(columns, offset+i)
+		}
+	}
+	return columns
 }
 
 // programMessage computes a formula on each edge and reduces it: one of DGL's kernels.
@@ -728,24 +1000,20 @@ func (m *programMessage) Gradient(p *programProgram, r programRequest) {
 
 type programOp uint8
 
-// The ops.
-const (
-	programMap programOp = iota
-	programFold
-	programScatter
-	programSoftmax
-	programDropout
-	programWinners
-	programFlat
-	programAccumulate
-	programSend
-	programTotal
-	programProduct
-	programBackProduct
-	programOuter
-
-	programNumOps
-)
+const programMap programOp = 0
+const programFold programOp = 1
+const programScatter programOp = 2
+const programSoftmax programOp = 3
+const programDropout programOp = 4
+const programWinners programOp = 5
+const programFlat programOp = 6
+const programAccumulate programOp = 7
+const programSend programOp = 8
+const programTotal programOp = 9
+const programProduct programOp = 10
+const programBackProduct programOp = 11
+const programOuter programOp = 12
+const programNumOps programOp = 13
 
 // program_opRow holds the properties of an op.
 type program_opRow struct {
@@ -771,6 +1039,16 @@ var program_ops = [programNumOps]program_opRow{
 	programOuter:       {name: "outer", inputs: 2, isProduct: true, isTotal: true},
 }
 
+// String returns the op's constant with a small first letter.
+func (o programOp) String() string {
+	if o >= programNumOps {
+		return "unknown"
+	}
+	return program_ops[o].name
+}
+
+func (o programOp) HasKernel() bool   { return program_ops[o].hasKernel }
+func (o programOp) ReadsOutput() bool { return program_ops[o].readsOutput }
 func (o programOp) WritesNodes() bool { return program_ops[o].writesNodes }
 func (o programOp) IsTotal() bool     { return program_ops[o].isTotal }
 func (o programOp) IsProduct() bool   { return program_ops[o].isProduct }
@@ -812,6 +1090,68 @@ func programNewSignature(result *programValue, operands ...*programValue) progra
 
 func (s *programSignature) Arrays() *programSignature { return s }
 
+// String has a line for each sweep, and under it one for each stage:
+//
+//	by v
+//		weights[e, 8] = softmax(scores), scratch, in scores
+//
+// Values without a name are numbered as they appear.
+func (p *programProgram) String() string {
+	var out program_printer
+	var lines []string
+	for _, sweep := range p.Sweeps {
+		if len(sweep) == 0 {
+			lines = append(lines, "empty")
+			continue
+		}
+		lines = append(lines, "by "+sweep.By().String())
+		for _, s := range sweep {
+			lines = append(lines, "\t"+out.stage(s))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+type program_printer struct{ unnamed []*programValue }
+
+func (p *program_printer) name(v *programValue) string {
+	switch {
+	case v == nil:
+		return "nil"
+	case v.Name != "":
+		return v.Name
+	case !slices.Contains(p.unnamed, v):
+		p.unnamed = append(p.unnamed, v)
+	}
+	return "%" + strconv.Itoa(slices.Index(p.unnamed, v))
+}
+
+func (p *program_printer) stage(s *programStage) string {
+	var inputs, written []string
+	for _, use := range s.In {
+		inputs = append(inputs, p.name(use.Value))
+	}
+	for _, v := range []*programValue{s.Out, s.States[0], s.States[1]} {
+		if v != nil {
+			written = append(written, p.name(v)+"["+v.Axis.String()+", "+strconv.Itoa(v.Width)+"]")
+		}
+	}
+	line := strings.Join(written, ", ") + " = " + s.Op.String()
+	if s.Helper != abiNoHelper {
+		line += " " + s.Helper.String()
+	}
+	line += "(" + strings.Join(inputs, ", ") + ")"
+
+	out := s.Written()
+	if out != nil && out.Kind == programScratch {
+		line += ", scratch"
+	}
+	if out != nil && out.Home != nil {
+		line += ", in " + p.name(out.Home)
+	}
+	return line
+}
+
 type programProgram struct{ Sweeps []programSweep }
 
 func (p *programProgram) Add(sweep programSweep) { p.Sweeps = append(p.Sweeps, sweep) }
@@ -843,6 +1183,19 @@ type programStage struct {
 	Mode       abiMode
 	IsPlain    bool
 	Fill, Rate float64
+	Product    programProductForm
+}
+
+// programProductForm says how a product's matrices come, and what happens to its sums.
+type programProductForm struct {
+	IsPacked, BF16               bool
+	Bias, Addend, Gate, Residual int
+	Activation                   abiActivation
+	Slope                        float64
+}
+
+func (f *programProductForm) operands() int {
+	return min(f.Bias, 1) + min(f.Addend, 1) + min(f.Gate, 1) + min(f.Residual, 1)
 }
 
 type programRuns struct {
@@ -903,26 +1256,30 @@ const indexSkip = -1
 // indexChecked copies values that must lie in [lowest, limit).
 func indexChecked[I indexInt](name string, values []I, lowest, limit int, wide bool) (indexList, error) {
 	l := indexMake(len(values), wide)
-	var bad int
-	if wide {
-		bad = index_copyChecked(indexEntries[int64](l), values, lowest, limit)
-	} else {
-		bad = index_copyChecked(l.words, values, lowest, limit)
-	}
-	if bad >= 0 {
-		return indexList{}, index_outOfRange(name, bad, int64(values[bad]), lowest, limit)
+	if err := indexCopyChecked(l, name, values, lowest, limit); err != nil {
+		return indexList{}, err
 	}
 	return l, nil
 }
 
-func index_copyChecked[T index_stored, I indexInt](to []T, from []I, lowest, limit int) (bad int) {
+// indexCopyChecked is Checked into a list of the same length.
+func indexCopyChecked[I indexInt](to indexList, name string, values []I, lowest, limit int) error {
+	if to.wide {
+		return index_copyChecked(indexEntries[int64](to), name, values, lowest, limit)
+	}
+	return index_copyChecked(to.words, name, values, lowest, limit)
+}
+
+func index_copyChecked[T index_stored, I indexInt](to []T, name string, from []I, lowest, limit int) error {
+	to = to[:len(from)]
+	span := uint64(max(int64(limit)-int64(lowest), 0))
 	for i, v := range from {
-		if int64(v) < int64(lowest) || int64(v) >= int64(limit) {
-			return i
+		if uint64(int64(v)-int64(lowest)) >= span {
+			return index_outOfRange(name, i, int64(v), lowest, limit)
 		}
 		to[i] = T(v)
 	}
-	return -1
+	return nil
 }
 
 func index_outOfRange(name string, position int, value int64, lowest, limit int) error {
@@ -1001,7 +1358,7 @@ func index_group[T index_stored](keys, slots []T, room *indexRoom) (offsets, ord
 	if sorted {
 		return indexWrap(slots[1:]), indexList{}
 	}
-	order = room.Make(int(slots[len(slots)-1]), indexWrap(keys).wide)
+	order = room.Reserve(int(slots[len(slots)-1]), indexWrap(keys).wide)
 	items := indexEntries[T](order)
 	for item, key := range keys {
 		if key != indexSkip {
@@ -1127,7 +1484,7 @@ func (l indexList) TakeInto(room *indexRoom, at indexList) indexList {
 	case l.Absent():
 		return at
 	}
-	taken := room.Make(at.Len(), l.Wide())
+	taken := room.Reserve(at.Len(), l.Wide())
 	if l.wide {
 		index_take(indexEntries[int64](taken), indexEntries[int64](l), indexEntries[int64](at))
 	} else {
@@ -1150,14 +1507,20 @@ func indexErrorf[I indexInt](format string, numbers ...I) error {
 	return errors.New(format)
 }
 
+const indexLeastRoom = 64
+
 type indexRoom struct{ last indexList }
 
-// Make returns a list of n zeros, in the place of the one before.
 func (r *indexRoom) Make(n int, wide bool) indexList {
+	list := r.Reserve(n, wide)
+	clear(list.words)
+	return list
+}
+
+// Reserve is Make for a caller that sets every entry.
+func (r *indexRoom) Reserve(n int, wide bool) indexList {
 	if r.last.Absent() || r.last.wide != wide || r.last.Len() < n {
-		r.last = indexMake(max(n, 2*r.last.Len()), wide)
-	} else {
-		clear(r.last.Prefix(n).words)
+		r.last = indexMake(max(n, 2*r.last.Len(), indexLeastRoom), wide)
 	}
 	return r.last.Prefix(n)
 }
@@ -1177,16 +1540,13 @@ type programValue struct {
 
 type programKind uint8
 
-// Edges come in the caller's order in an argument, and in the order of their destinations in a temporary.
-const (
-	programArgument programKind = iota
-	programTemporary
-	programScratch
-	programState
-	programParameter
-	programInverseDegree
-	programRank
-)
+const programArgument programKind = 0
+const programTemporary programKind = 1
+const programScratch programKind = 2
+const programState programKind = 3
+const programParameter programKind = 4
+const programInverseDegree programKind = 5
+const programRank programKind = 6
 
 // Memory returns the value that owns the memory in which v lies.
 func (v *programValue) Memory() *programValue {
@@ -1203,15 +1563,6 @@ func (v programValue) Like(name string, kind programKind) *programValue {
 
 func programNewParameter(name string, data dtypeType) *programValue {
 	return &programValue{Name: name, Kind: programParameter, Type: data.Wide(), Width: 1}
-}
-
-func programOuterTile(t dtypeType) [2]int {
-	return [...]int{abiProductRows, abiPanelBytes / t.Wide().Size()}
-}
-
-func programOuterWidth(rows, columns int, t dtypeType) int {
-	tile := programOuterTile(t)
-	return (rows + tile[0] - 1) / tile[0] * tile[0] * ((columns + tile[1] - 1) / tile[1] * tile[1])
 }
 
 // godebug_last returns the value that GODEBUG gives last to any of the names.
@@ -1235,16 +1586,13 @@ func godebugAllowsCPU(extensions ...string) bool {
 	return true
 }
 
-const (
-	schedMaxWorkers = 256
-
-	sched_spinTime      = 100 * time.Microsecond
-	sched_spinsPerYield = 1 << 14
-)
+const schedMaxWorkers = 256
+const sched_spinTime = 100 * time.Microsecond
+const sched_spinsPerYield = 1 << 14
 
 var (
-	sched_requests = make(chan *schedTeam, schedMaxWorkers)
-	sched_helpers  atomic.Int64
+	sched_requests             = make(chan *schedTeam, schedMaxWorkers)
+	sched_helpers, sched_awake atomic.Int64
 )
 
 // sched_requestHelpers asks for n helpers, and starts any that do not exist yet.
@@ -1265,6 +1613,7 @@ func sched_requestHelpers(t *schedTeam, n int) {
 
 func sched_serve() {
 	for team := range sched_requests {
+		sched_awake.Add(1)
 		team.help()
 		for idle := time.Now(); len(sched_requests) == 0 && time.Since(idle) < sched_spinTime; {
 			for spins := 0; spins < sched_spinsPerYield && len(sched_requests) == 0; spins++ {
@@ -1274,6 +1623,7 @@ func sched_serve() {
 				runtime.Gosched()
 			}
 		}
+		sched_awake.Add(-1)
 	}
 }
 
@@ -1282,26 +1632,33 @@ func sched_inBubble() bool {
 	return now == now.Round(0) //nolint:staticcheck // Equal would ignore the reading.
 }
 
-// The sizes of work, in bytes touched.
-const (
-	schedTaskBytes   = 256 << 10
-	schedPieceBytes  = 2 << 20
-	schedWorkerBytes = 512 << 10
-
-	sched_shortestPiece, sched_longestPiece = 32, 4096
-)
+const schedTaskBytes = 256 << 10
+const schedPieceBytes = 2 << 20
+const schedWorkerBytes = 512 << 10
+const sched_multiplyAddsPerByte = 2
+const sched_leastEdgeBytes = 64
+const sched_shortestPiece, sched_longestPiece = 32, 4096
 
 func schedPieceFor(edgeBytes int) int {
 	return min(max(schedPieceBytes/max(edgeBytes, 1), sched_shortestPiece), sched_longestPiece)
 }
 
-// Divide sizes tasks for the bytes that each edge touches, and says how many of the threads they can keep busy.
-func (s *schedSplit) Divide(rows int, offset func(row int) int, edgeBytes, piece, threads int) (workers int) {
-	const line = 64
-	edgeBytes = max(edgeBytes, line)
-	s.fill(rows, offset, min(max(schedTaskBytes/edgeBytes, 1), piece), piece)
-	work := float64(offset(rows)+rows) * float64(edgeBytes)
-	return max(int(min(work/schedWorkerBytes, float64(min(threads, len(s.Tasks))))), 1)
+type schedLoad struct {
+	Bytes, MultiplyAdds int
+	Piece               int
+}
+
+func (s *schedSplit) Divide(rows int, offset func(row int) int, load schedLoad, threads int) (workers int) {
+	s.fill(rows, offset, load.budget(), load.Piece)
+	return load.workers(rows, offset(rows), schedWorkerBytes, min(threads, len(s.Tasks)))
+}
+
+func (l *schedLoad) budget() int    { return min(max(schedTaskBytes/l.edgeBytes(), 1), l.Piece) }
+func (l *schedLoad) edgeBytes() int { return max(l.Bytes, sched_leastEdgeBytes) }
+
+func (l *schedLoad) workers(rows, edges, sched_share, most int) int {
+	work := float64(edges+rows)*float64(l.edgeBytes()) + float64(edges)*float64(l.MultiplyAdds)/sched_multiplyAddsPerByte
+	return max(int(min(work/float64(sched_share), float64(most))), 1)
 }
 
 type schedTask struct {
@@ -1325,9 +1682,11 @@ func (s *schedSplit) fill(rows int, offset func(row int) int, budget, piece int)
 	*s = schedSplit{Tasks: s.Tasks[:0], Hubs: s.Hubs[:0]}
 	for row := 0; row < rows; {
 		begin := offset(row)
-		n := max(1, sort.Search(min(budget, rows-row), func(i int) bool {
-			return offset(row+i+1)-begin+i+1 > budget
-		}))
+		exceeds := func(last int) bool { return offset(row+last+1)-begin+last+1 > budget }
+		n := min(budget, rows-row)
+		if exceeds(n - 1) {
+			n = max(1, sort.Search(n, exceeds))
+		}
 		end := offset(row + n)
 		if end-begin <= piece {
 			s.add(schedTask{Row: row, Rows: n, Begin: begin, End: end, Piece: schedWhole})
@@ -1360,13 +1719,19 @@ type schedJob interface {
 // schedTeam runs one job at a time, on the caller's goroutine and on helpers that
 // all teams share.
 type schedTeam struct {
-	job            schedJob
-	done           <-chan struct{}
-	tasks, workers int
+	job     schedJob
+	done    <-chan struct{}
+	workers int
+	shares  []sched_share
 
-	next                  atomic.Int64
 	freeWorkers, finished atomic.Int64
 	stopped               atomic.Bool
+}
+
+type sched_share struct {
+	next atomic.Int64
+	end  int
+	_    [112]byte // Keeps shares off each other's cache lines.
 }
 
 // Run does the tasks on up to the given number of workers.
@@ -1385,8 +1750,14 @@ func (t *schedTeam) Run(ctx context.Context, job schedJob, tasks, workers int) e
 	}
 
 	t.job, t.done = job, done
-	t.tasks, t.workers = tasks, workers
-	t.next.Store(0)
+	t.workers = workers
+	if len(t.shares) < workers {
+		t.shares = make([]sched_share, workers)
+	}
+	for i := range workers {
+		t.shares[i].next.Store(int64(i) * int64(tasks) / int64(workers))
+		t.shares[i].end = int(int64(i+1) * int64(tasks) / int64(workers))
+	}
 	t.finished.Store(0)
 	t.stopped.Store(false)
 	if sched_inBubble() {
@@ -1426,22 +1797,21 @@ func (t *schedTeam) workAndRelease(worker int) {
 	t.finished.Add(1)
 }
 
-// work claims runs of neighbouring tasks, which keeps prefetching useful.
+// work does the worker's own share, and then helps with the others.
 func (t *schedTeam) work(worker int) {
 	const longestRun = 64
-	for {
-		remaining := t.tasks - int(t.next.Load())
-		run := min(max(remaining/(2*t.workers), 1), longestRun)
-		end := int(t.next.Add(int64(run)))
-		for task := end - run; task < end; task++ {
-			if task >= t.tasks {
-				return
+	for i := range t.workers {
+		s := &t.shares[(worker+i)%t.workers]
+		for next := int(s.next.Load()); next < s.end; next = int(s.next.Load()) {
+			run := min(max((s.end-next)/4, 1), longestRun)
+			end := int(s.next.Add(int64(run)))
+			for task := end - run; task < min(end, s.end); task++ {
+				if sched_ended(t.done) {
+					t.stopped.Store(true)
+					return
+				}
+				t.job.RunTask(worker, task)
 			}
-			if sched_ended(t.done) {
-				t.stopped.Store(true)
-				return
-			}
-			t.job.RunTask(worker, task)
 		}
 	}
 }
@@ -1478,11 +1848,9 @@ type exec_candidate struct {
 	shortest time.Duration
 }
 
-const (
-	exec_timedRuns    = 2
-	exec_hopeless     = 2
-	exec_winningShare = 0.96
-)
+const exec_timedRuns = 2
+const exec_hopeless = 2
+const exec_winningShare = 0.96
 
 // add passes over nil, and over a candidate that the autotuner has already.
 func (a *exec_autotuner) add(r exec_runner, policy exec_memoryPolicy) {
@@ -1580,6 +1948,17 @@ type exec_idleTeam struct{}
 
 func (exec_idleTeam) Run(context.Context, schedJob, int, int) error { return nil }
 
+type topologyForm struct {
+	NumSrc, NumDst  int
+	Wide, Bipartite bool
+}
+
+func (g *topologyGraph) IsCheapToSort() bool {
+	const small = 1 << 15
+	s := g.shared
+	return s.isFresh && s.schedule.Absent() && max(s.count, s.ends[0].count, s.ends[1].count) <= small
+}
+
 // topologyGrouping puts a graph's edges in the order of the rows that they belong to.
 type topologyGrouping struct {
 	Graph    *topologyGraph
@@ -1597,6 +1976,9 @@ func (g *topologyGraph) By(t abiTarget) topologyGrouping {
 	if t != abiEdge {
 		e := g.end(t)
 		e.grouped.Do(func() {
+			if g.shared.beforeSort != nil {
+				g.shared.beforeSort(g, e)
+			}
 			if g.shared.lender == nil {
 				e.offsets, e.order = indexGroup(g.Rows(t), e.count, &e.rooms)
 				return
@@ -1608,6 +1990,12 @@ func (g *topologyGraph) By(t abiTarget) topologyGrouping {
 		grouping.Offsets, grouping.Order = e.offsets, e.order
 	}
 	return grouping
+}
+
+func topology_reserveAll(g *topologyGraph, e *topology_end) {
+	for _, room := range [...]*indexRoom{&g.shared.counting.room, &e.rooms[1], &e.own.room, &e.other.room} {
+		room.Reserve(g.shared.count+1, g.Wide())
+	}
 }
 
 func (g *topologyGraph) Items(n int) topologyGrouping {
@@ -1737,16 +2125,20 @@ type topologyGraph struct {
 }
 
 type topology_edges struct {
-	ends            [2]topology_end
-	count           int
-	wide, bipartite bool
-	version         uint64
-	counting        topology_lazyList
-	origin          *topologyOrigin
-	looped          [2]topology_lazyGraph
-	lender          func(by abiTarget) (offsets, others, order indexList)
-	schedule        indexList
-	scheduled       [2][2]func() topologyGrouping
+	ends                 [2]topology_end
+	count                int
+	wide, bipartite      bool
+	isFresh              bool
+	version              uint64
+	beforeSort           func(*topologyGraph, *topology_end)
+	mostNodes, mostEdges int
+	counting             topology_lazyList
+	origin               *topologyOrigin
+	looped               [2]topology_lazyGraph
+	lender               func(by abiTarget) (offsets, others, order indexList)
+	schedule             indexList
+	scheduled            [2][2]func() topologyGrouping
+	plans                atomic.Value
 }
 
 // topology_end is the sources or the destinations.
@@ -1775,8 +2167,8 @@ func (l *topology_lazyList) get(build func(*indexRoom) indexList) indexList {
 func (l *topology_lazyList) set(list indexList) { l.once.Do(func() { l.list = list }) }
 
 func topologyNew(numSrc, numDst int, src, dst indexList, bipartite bool) *topologyGraph {
-	g := new(topologyGraph)
-	g.Refill(numSrc, numDst, src, dst, bipartite)
+	g := &topologyGraph{shared: new(topology_edges)}
+	g.fill(numSrc, numDst, src, dst, bipartite)
 	return g
 }
 
@@ -1789,16 +2181,27 @@ func (g *topologyGraph) SetRows(n int) {
 	g.shared.counting.once = sync.Once{}
 }
 
+// Refill is New in the memory of g, which nothing may be reading.
 func (g *topologyGraph) Refill(numSrc, numDst int, src, dst indexList, bipartite bool) {
-	g.reset(numSrc, numDst, src, bipartite)
+	const mostReserved = 1 << 20
+	g.forget()
+	g.fill(numSrc, numDst, src, dst, bipartite)
+	g.shared.beforeSort = nil
+	if src.Len() <= mostReserved {
+		g.shared.beforeSort = topology_reserveAll
+	}
+}
+
+func (g *topologyGraph) fill(numSrc, numDst int, src, dst indexList, bipartite bool) {
+	g.start(numSrc, numDst, src, bipartite)
 	g.end(abiSrc).nodes.set(src)
 	g.end(abiDst).nodes.set(dst)
 }
 
 // topologyCompressed is New for checked lists that are already grouped by one end.
 func topologyCompressed(numSrc, numDst int, by abiTarget, offsets, others indexList) *topologyGraph {
-	g := new(topologyGraph)
-	g.reset(numSrc, numDst, others, numSrc != numDst)
+	g := &topologyGraph{shared: new(topology_edges)}
+	g.start(numSrc, numDst, others, numSrc != numDst)
 	g.end(by.OtherEnd()).nodes.set(others)
 	grouped := g.end(by)
 	grouped.grouped.Do(func() { grouped.offsets = offsets })
@@ -1809,21 +2212,28 @@ func (g *topologyGraph) Lend(lender func(by abiTarget) (offsets, others, order i
 	g.shared.lender = lender
 }
 
-func (g *topologyGraph) reset(numSrc, numDst int, like indexList, bipartite bool) {
+// start gives a graph its sizes.
+func (g *topologyGraph) start(numSrc, numDst int, like indexList, bipartite bool) {
+	s := g.shared
+	s.count, s.wide = like.Len(), like.Wide()
+	s.ends[abiSrc].count, s.ends[abiDst].count = numSrc, numDst
+	s.bipartite = bipartite
+	s.version++
+}
+
+// forget drops all that has been derived from the edges, and keeps its memory.
+func (g *topologyGraph) forget() {
 	if g.shared == nil {
 		g.shared = new(topology_edges)
 	}
 	s := g.shared
-	s.count, s.wide = like.Len(), like.Wide()
-	s.bipartite = bipartite
 	s.origin = nil
 	s.schedule = indexList{}
-	s.version++
 	s.counting.once = sync.Once{}
-	for t, count := range [...]int{abiSrc: numSrc, abiDst: numDst} {
+	for t := range s.ends {
 		e := &s.ends[t]
-		e.count = count
-		e.grouped, s.looped[t].once = sync.Once{}, sync.Once{}
+		e.grouped = sync.Once{}
+		s.looped[t].once = sync.Once{}
 		for _, list := range [...]*topology_lazyList{&e.nodes, &e.own, &e.other, &e.loops, &e.crossing} {
 			list.once = sync.Once{}
 		}
@@ -1856,7 +2266,7 @@ func (g *topologyGraph) Rows(t abiTarget) indexList {
 func (g *topologyGraph) Counting() indexList { return g.shared.counting.get(g.count) }
 
 func (g *topologyGraph) count(room *indexRoom) indexList {
-	l := room.Make(g.shared.count+1, g.Wide())
+	l := room.Reserve(g.shared.count+1, g.Wide())
 	for i := range l.Len() {
 		l.Set(i, i)
 	}
@@ -2106,6 +2516,7 @@ type execBuffer struct {
 	base    unsafe.Pointer
 	stride  int
 	strided execStrided
+	copier  exec_copier
 
 	copies   []unsafe.Pointer
 	capacity int
@@ -2115,6 +2526,14 @@ type execBuffer struct {
 type execStrided interface {
 	ReadRow(row int, to unsafe.Pointer)
 	WriteRow(row int, from unsafe.Pointer)
+}
+
+// exec_copier has the code for a strided buffer, and hides it from the programs that have none.
+type exec_copier interface {
+	provideInput(*exec_pass, *exec_input)
+	readTask(*abiOperand, *exec_pass, *exec_input, *exec_worker, *schedTask)
+	provideOutput(*exec_pass, *execBuffer)
+	writeTask(p *exec_pass, w *exec_worker, t *schedTask, first, end int)
 }
 
 func exec_allocate(bytes int) unsafe.Pointer {
@@ -2129,9 +2548,12 @@ func (x *execPlan) newBuffer(t dtypeType, rows, width int) (*execBuffer, error) 
 	return b, err
 }
 
+// Bind makes the buffer an array with so many bytes from one row to the next.
 func (b *execBuffer) Bind(base unsafe.Pointer, stride int) {
-	b.base, b.stride = base, stride
-	b.strided = nil
+	if b.base != base || b.stride != stride || b.strided != nil {
+		b.base, b.stride = base, stride
+		b.strided = nil
+	}
 }
 
 func (b *execBuffer) rowBytes() int { return b.width * b.dtype.Size() }
@@ -2233,6 +2655,129 @@ func tilingCanBypass(k *abiCode, calls []tilingCall, base uintptr, stride, stret
 		isWhole := isDense || (c.Out|columns*size|stride)%max(stretch, shape.Lanes*size) == 0
 		return c.Mode != 0 || !isWhole || columns != shape.Vectors*shape.Lanes
 	})
+}
+
+type tilingShare int
+
+const tilingScalarShare tilingShare = 1
+const tilingSmallShare tilingShare = 2
+const tilingSlabShare tilingShare = 6
+const tilingSpillShare tilingShare = 7
+const tilingWholeCache tilingShare = 16
+
+func (s tilingShare) Holds(caches *abiCaches, rows, rowBytes int) bool {
+	return float64(rows)*float64(max(rowBytes, 1)) <= float64(caches.Last/int(tilingWholeCache)*int(s))
+}
+
+type tilingFlat struct{ tiles, widths [2]int }
+
+// tilingNewFlat picks the two tiles.
+func tilingNewFlat(k *abiCode) tilingFlat {
+	f := tilingFlat{widths: [...]int{2 * abiLine / k.Output.Type.Size(), 1}}
+	for i := 0; i < len(f.widths) && k.IsVector(); i++ {
+		f.tiles[i], f.widths[i] = k.NextTile(f.widths[i])
+	}
+	return f
+}
+
+// Invoke computes the elements from first up to end.
+func (f *tilingFlat) Invoke(k *abiCode, args *abiArgs, first, end int) {
+	size := k.Output.Type.Size()
+	skipped := 0
+	for i, width := range f.widths {
+		args.Rows = (end - first) / width
+		if args.Rows == 0 {
+			continue
+		}
+		args.Begin, args.Ahead, args.Mode = 0, 0, 0
+		args.Tile = f.tiles[i]
+		args.Length, args.Column, args.Width = width, 0, width
+		advance := func(o *abiOperand) {
+			if o.Stride != 0 {
+				o.Offset += (first - skipped) * size
+				o.Stride = width * size
+			}
+		}
+		for j := range k.Inputs {
+			advance(&args.In[j])
+		}
+		advance(&args.Out[0])
+		abiInvoke(k.Call, args)
+		skipped = first
+		first += args.Rows * width
+	}
+}
+
+// tilingInvoke makes the calls that cover a row.
+func tilingInvoke(k *abiCode, calls []tilingCall, args *abiArgs, mode abiMode) {
+	var starts [abiMaxInputs]int
+	for i := range k.Inputs {
+		starts[i] = args.In[i].Offset
+	}
+	outStart, auxStart := args.Out[0].Offset, args.Out[1].Offset
+	for i := range calls {
+		call := &calls[i]
+		args.Tile, args.Column, args.Width = call.Shape, call.Column, call.Width
+		args.Mode = mode | call.Mode
+		for j := range k.Inputs {
+			args.In[j].Offset = starts[j] + call.In[j]
+		}
+		args.Out[0].Offset, args.Out[1].Offset = outStart+call.Out, auxStart+call.Out
+		abiInvoke(k.Call, args)
+	}
+}
+
+// tilingJoin combines the partial result of a hub's piece with that of the pieces before it.
+func tilingJoin[T abiWide](total, part []T, fold abiFold) {
+	for c, x := range part {
+		switch fold {
+		case abiFoldSum:
+			total[c] += x
+		case abiFoldMax:
+			total[c] = abiGreatest(total[c], x)
+		case abiFoldMin:
+			total[c] = abiLeast(total[c], x)
+		default:
+			total[c] *= x
+		}
+	}
+}
+
+const tilingBurstBytes = 256
+
+// tilingSlabBytes returns the width of the slabs in which a fold should gather an array's rows, or 0 if slabs would not pay.
+func tilingSlabBytes(caches *abiCaches, stream indexList, rows, rowBytes int, isTrial bool) int {
+	const leastReuse, ampleReuse = 8, 20
+	needsAmpleReuse := caches.SlowLast || tilingWholeCache.Holds(caches, rows, rowBytes) || rowBytes%abiLine != 0
+	share := tilingSlabShare
+	switch {
+	case tilingSpillShare.Holds(caches, rows, rowBytes) || stream.Len()/leastReuse < rows || tilingIsLocal(stream, rows):
+		return 0
+	case isTrial:
+		share *= 2
+	case needsAmpleReuse && stream.Len()/ampleReuse < rows:
+		return 0
+	}
+	for bytes := tilingBurstBytes; bytes >= abiLine; bytes /= 2 {
+		if 2*bytes <= rowBytes && share.Holds(caches, rows, bytes) {
+			return bytes
+		}
+	}
+	return 0
+}
+
+// tilingIsLocal reports whether nearby positions mostly read nearby rows, as in a
+// mesh or a well-ordered graph.
+func tilingIsLocal(stream indexList, rows int) bool {
+	const samples, apart = 512, 256
+	near := 0
+	for i := 0; i < samples && stream.Len() > apart; i++ {
+		position := i * ((stream.Len() - apart) / samples)
+		if distance := stream.At(position+apart) - stream.At(position); max(distance, -distance) < rows/16 {
+			near++
+		}
+	}
+	return near > samples/2
 }
 
 // tilingCall is one kernel call's share of a row.
@@ -2357,10 +2902,8 @@ func (p *exec_pass) chooseStrategy() exec_runner {
 	return p.afterPregathers(p.inSlabs(exec_likely))
 }
 
-const exec_scalarShare, exec_smallShare, exec_slabShare, exec_spillShare, exec_wholeCache = 1, 2, 6, 7, 16
-
-func (x *execPlan) fits(rows, rowBytes, share int) bool {
-	return rows <= x.host.abiCPU.Caches.Last/exec_wholeCache*share/max(rowBytes, 1)
+func (x *execPlan) fits(rows, rowBytes int, share tilingShare) bool {
+	return share.Holds(&x.host.abiCPU.Caches, rows, rowBytes)
 }
 
 func (p *exec_pass) isTunable() bool {
@@ -2371,57 +2914,28 @@ func (p *exec_pass) isTunable() bool {
 
 func (p *exec_pass) shouldPregather(in exec_input) bool {
 	isScalar := in.width == 1 && in.dtype.IsFloat()
-	return p.isTunable() && isScalar && in.access == abiGathered && !p.fits(in.height, in.dtype.Size(), exec_scalarShare)
+	isLarge := !p.fits(in.height, in.dtype.Size(), tilingScalarShare)
+	return p.isTunable() && isScalar && in.access == abiGathered && isLarge
 }
 
 // slabBytes returns the width of the slabs in which to gather the source, or 0 if slabs would not pay.
 func (p *exec_pass) slabBytes(source exec_input, least exec_chance) int {
-	const leastReuse, ampleReuse = 8, 20
-	rows, rowBytes := source.height, source.rowBytes()
-	needsAmpleReuse := p.host.abiCPU.Caches.SlowLast || p.fits(rows, rowBytes, exec_wholeCache) || rowBytes%abiLine != 0
-	share := exec_slabShare
-	switch {
-	case !p.isTunable() || source.access != abiGathered || source.width != p.width:
-		return 0
-	case p.fits(rows, rowBytes, exec_spillShare) || p.rows.Positions()/leastReuse < rows || exec_isLocal(source.rows, rows):
-		return 0
-	case least == exec_possible:
-		share *= 2
-	case needsAmpleReuse && p.rows.Positions()/ampleReuse < rows:
-		return 0
-	}
 	wideInputs := 0
 	for _, in := range p.main.inputs {
 		if in.width != 1 {
 			wideInputs++
 		}
 	}
-	for bytes := exec_burstBytes; bytes >= abiLine && wideInputs == 1; bytes /= 2 {
-		if 2*bytes <= rowBytes && p.fits(rows, bytes, share) {
-			return bytes
-		}
+	if !p.isTunable() || source.access != abiGathered || source.width != p.width || wideInputs != 1 {
+		return 0
 	}
-	return 0
-}
-
-// exec_isLocal reports whether nearby positions mostly read nearby rows, as in a
-// mesh or a well-ordered graph.
-func exec_isLocal(stream indexList, rows int) bool {
-	const samples, apart = 512, 256
-	near := 0
-	for i := 0; i < samples && stream.Len() > apart; i++ {
-		position := i * ((stream.Len() - apart) / samples)
-		if distance := stream.At(position+apart) - stream.At(position); max(distance, -distance) < rows/16 {
-			near++
-		}
-	}
-	return near > samples/2
+	return tilingSlabBytes(&p.host.abiCPU.Caches, source.rows, source.height, source.rowBytes(), least == exec_possible)
 }
 
 // gathersFromMemory reports whether the step's rows are beyond the caches.
 func (s *exec_step) gathersFromMemory() bool {
 	for i, port := range s.code.Inputs {
-		if in := s.inputs[i]; port.GathersRows() && !s.exec_pass.fits(in.height, in.rowBytes(), exec_slabShare) {
+		if in := s.inputs[i]; port.GathersRows() && !s.exec_pass.fits(in.height, in.rowBytes(), tilingSlabShare) {
 			return true
 		}
 	}
@@ -2431,7 +2945,7 @@ func (s *exec_step) gathersFromMemory() bool {
 // blockRows returns how many of the source's rows to gather from at a time, or 0 if blocks would not pay.
 func (p *exec_pass) blockRows(source exec_input, least exec_chance) int {
 	rows := p.blockRowsOf(source.height, max(source.stride, source.rowBytes()), least)
-	if rows == 0 || !p.host.Tunes || source.access != abiGathered || exec_isLocal(source.rows, source.height) {
+	if rows == 0 || !p.host.Tunes || source.access != abiGathered || tilingIsLocal(source.rows, source.height) {
 		return 0
 	}
 	for _, in := range p.main.inputs {
@@ -2473,7 +2987,7 @@ func (s *exec_step) leastFetch(t *tilingCall) abiFetch {
 		case !port.GathersRows():
 		case (int(uintptr(in.base))|in.stride|t.In[i])%abiLine != 0:
 			return abiFetchAll
-		case in.height == 0 || s.exec_pass.host.abiCPU.Caches.SlowLast || !s.exec_pass.fits(in.height, in.stride, exec_slabShare):
+		case in.height == 0 || s.exec_pass.host.abiCPU.Caches.SlowLast || !s.exec_pass.fits(in.height, in.stride, tilingSlabShare):
 			fetch = abiFetchLines
 		}
 	}
@@ -2487,20 +3001,14 @@ func (s *exec_step) bypass(out *execBuffer) abiMode {
 	if p.resultsPerEdge() {
 		rows = p.rows.Positions()
 	}
+	if out.copies != nil || p.fits(rows, out.stride, tilingSmallShare) {
+		return 0
+	}
 	isRead := slices.ContainsFunc(s.inputs, func(in exec_input) bool { return in.execBuffer == out })
-	isLarge := out.copies == nil && !p.fits(rows, out.stride, exec_smallShare)
-	if isRead || !isLarge || !tilingCanBypass(&s.code, s.tiles, uintptr(out.base), out.stride, p.policy.bypassBytes) {
+	if isRead || !tilingCanBypass(&s.code, s.tiles, uintptr(out.base), out.stride, p.policy.bypassBytes) {
 		return 0
 	}
 	return abiBypass
-}
-
-// exec_flat takes the scalars of a task's edges as one long row.
-type exec_flat struct {
-	code          abiCode
-	out           *execBuffer
-	inputs        exec_inputs
-	tiles, widths [2]int
 }
 
 // execFlat is one of the [Stages].
@@ -2509,45 +3017,21 @@ func execFlat(p *exec_pass) error {
 	if err != nil {
 		return err
 	}
-	f := &exec_flat{code: p.codes(p.stage.Variants)[0], out: p.output, widths: [...]int{2 * abiLine / p.wide.Size(), 1}}
-	for _, role := range f.code.Roles {
-		f.inputs = append(f.inputs, given.with(role))
+	code := p.codes(p.stage.Variants)[0]
+	flat := tilingNewFlat(&code)
+	var in exec_inputs
+	for _, role := range code.Roles {
+		in = append(in, given.with(role))
 	}
-	if f.code.IsVector() {
-		for i, columns := range f.widths {
-			f.tiles[i], f.widths[i] = f.code.NextTile(columns)
+	out := p.output
+	p.addAction(func(w *exec_worker, t *schedTask) {
+		for i := range in {
+			in[i].locate(&w.args.In[i], w, t)
 		}
-	}
-	p.addAction(f.runTask)
+		out.locate(&w.args.Out[0], w, t)
+		flat.Invoke(&code, &w.args, t.Begin*out.width, t.End*out.width)
+	})
 	return nil
-}
-
-func (f *exec_flat) runTask(w *exec_worker, t *schedTask) {
-	args := &w.args
-	size := f.out.dtype.Size()
-	first, end := t.Begin*f.out.width, t.End*f.out.width
-	for i, width := range f.widths {
-		args.Rows = (end - first) / width
-		if args.Rows == 0 {
-			continue
-		}
-		args.Begin, args.Ahead, args.Mode = 0, 0, 0
-		args.Tile = f.tiles[i]
-		args.Length, args.Column, args.Width = width, 0, width
-		locate := func(o *abiOperand, b *execBuffer) {
-			b.locate(o, w, t)
-			if o.Stride != 0 {
-				o.Offset += first * size
-				o.Stride = width * size
-			}
-		}
-		for j := range f.inputs {
-			locate(&args.In[j], f.inputs[j].execBuffer)
-		}
-		locate(&args.Out[0], f.out)
-		abiInvoke(f.code.Call, args)
-		first += args.Rows * width
-	}
 }
 
 // execHost is what the library, or a generated package, provides.
@@ -2555,10 +3039,11 @@ type execHost struct {
 	abiCPU         abiCPU
 	Helpers        *abiHelpers
 	Stages         *execStages
-	Multiply       func(*abiProductArgs)
 	ByMapping      func(*execPlan, *programValue) topologyGrouping
 	Autotune       func(*exec_pass) exec_runner
 	FollowSchedule func(*exec_sweep)
+	EdgeBytes      func(programSweep) int
+	Adopt          func(*exec_sweep)
 	Verify         func(*programProgram) error
 	Allocate       func(count, size int) ([]byte, error)
 	Spare          *[2][]byte
@@ -2575,11 +3060,11 @@ type execTeam interface {
 
 func (p *exec_pass) allocatePartials() (err error) {
 	if p.saved[1] != nil {
-		if p.partials[1], err = p.newBuffer(p.saved[1].dtype, p.split.Pieces, p.width); err != nil {
+		if p.partials[1], err = p.newBuffer(p.saved[1].dtype, p.mostPieces, p.width); err != nil {
 			return err
 		}
 	}
-	p.partials[0], err = p.newBuffer(p.wide, p.split.Pieces, p.width)
+	p.partials[0], err = p.newBuffer(p.wide, p.mostPieces, p.width)
 	return err
 }
 
@@ -2629,13 +3114,13 @@ func (j *exec_hubJoin) RunTask(_, task int) {
 func (j *exec_hubStore) RunTask(exec_worker, task int) {
 	p := (*exec_pass)(j)
 	w, hub := p.workers[exec_worker], p.split.Hubs[task]
-	t := schedTask{Row: hub.Row, Rows: 1, Piece: schedWhole}
+	w.task = schedTask{Row: hub.Row, Rows: 1, Piece: schedWhole}
 	for i, home := range [...]*execBuffer{p.staging, p.saved[1]} {
 		if home != nil {
-			copy(exec_elements[byte](home, w, &t, hub.Row), exec_elements[byte](p.partials[i], w, &t, hub.FirstPiece))
+			copy(exec_elements[byte](home, w, &w.task, hub.Row), exec_elements[byte](p.partials[i], w, &w.task, hub.FirstPiece))
 		}
 	}
-	p.flush(w, &t)
+	p.flush(w, &w.task)
 }
 
 func exec_partial[T abiLane](p *exec_pass, state int, hub schedHub, piece, first int) []T {
@@ -2653,27 +3138,12 @@ func exec_joinPieces[T abiWide, Rank abiIndex](p *exec_pass, hub schedHub, first
 		case abiFoldProdOthers:
 			exec_joinProducts(total, part, exec_partial[T](p, 1, hub, 0, first), exec_partial[T](p, 1, hub, i, first))
 		default:
-			exec_joinValues(total, part, fold)
+			tilingJoin(total, part, fold)
 		}
 	}
 	if p.mode&abiAverage != 0 {
 		for c := range total {
 			total[c] /= T(p.rows.Degree(hub.Row))
-		}
-	}
-}
-
-func exec_joinValues[T abiWide](total, part []T, fold abiFold) {
-	for c, x := range part {
-		switch fold {
-		case abiFoldSum:
-			total[c] += x
-		case abiFoldMax:
-			total[c] = abiGreatest(total[c], x)
-		case abiFoldMin:
-			total[c] = abiLeast(total[c], x)
-		default:
-			total[c] *= x
 		}
 	}
 }
@@ -2699,6 +3169,658 @@ func exec_joinProducts[T abiWide](total, part, others, partOthers []T) {
 type execLayer struct{ exec_runner }
 
 func (l execLayer) Forward(ctx context.Context) error { return l.run(ctx, nil, false) }
+
+// multiplyByKey multiplies all rows that share a key together, so that their matrices are loaded once.
+func (w *matmulWorker) multiplyByKey(p *matmulProduct) {
+	b := matmul_batch{order: p.Order, origin: p.Origin}
+	if b.order.Absent() {
+		b = matmul_batch{order: w.sorter.byKey(p.Keys, p.Rows)}
+	}
+	keyAt := func(place int) int { return p.Keys.At(b.order.Map(place) - b.origin) }
+	for b.end < p.Rows {
+		b.first = b.end
+		b.key = keyAt(b.first)
+		for b.end < p.Rows && keyAt(b.end) == b.key {
+			b.end++
+		}
+		w.multiplyBatch(p, &b)
+	}
+}
+
+type matmul_sorter struct {
+	order  []int64
+	starts []int
+}
+
+const matmul_mostKeysPerRow = 16
+
+// byKey lists the first rows in the order of their keys.
+func (s *matmul_sorter) byKey(keys indexList, rows int) indexList {
+	s.order = slices.Grow(s.order[:0], rows)[:rows]
+	greatest := 0
+	isSorted := true
+	for row := range rows {
+		s.order[row] = int64(row)
+		isSorted = isSorted && keys.At(row) >= greatest
+		greatest = max(greatest, keys.At(row))
+	}
+	if isSorted {
+		return indexList{}
+	}
+	if greatest/matmul_mostKeysPerRow >= rows {
+		slices.SortFunc(s.order, func(a, b int64) int { return keys.At(int(a)) - keys.At(int(b)) })
+		return indexWrap(s.order)
+	}
+
+	s.starts = slices.Grow(s.starts[:0], matmul_mostKeysPerRow*rows+1)[:greatest+2]
+	clear(s.starts)
+	for row := range rows {
+		s.starts[keys.At(row)+1]++
+	}
+	for key := range greatest {
+		s.starts[key+1] += s.starts[key]
+	}
+	for row := range rows {
+		start := &s.starts[keys.At(row)]
+		s.order[*start] = int64(row)
+		*start++
+	}
+	return indexWrap(s.order)
+}
+
+type packingMatrix struct {
+	Base                    unsafe.Pointer
+	RowStride, ColumnStride int
+}
+
+func (m packingMatrix) At(row, column int) unsafe.Pointer {
+	return unsafe.Add(m.Base, row*m.RowStride+column*m.ColumnStride)
+}
+
+func (m packingMatrix) From(row, column int) packingMatrix {
+	m.Base = m.At(row, column)
+	return m
+}
+
+// packingSource is a matrix to pack.
+type packingSource struct {
+	View          packingMatrix
+	Type          dtypeType
+	Rows, Columns int
+	Picks         indexList
+	Origin        int
+}
+
+func (s *packingSource) at(row, column int) unsafe.Pointer {
+	if !s.Picks.Absent() {
+		row = s.Picks.At(row) - s.Origin
+	}
+	return s.View.At(row, column)
+}
+
+type packingTransposer struct {
+	Code *abiProductCode
+	args abiProductArgs
+}
+
+// packingLeft copies the left factor of a product, which is of a wide type, to a matrix of any layout.
+func packingLeft(to packingMatrix, from *packingSource) {
+	size := from.Type.Size()
+	rowBytes := from.Columns * size
+	inOrder := from.Picks.Absent()
+	switch {
+	case from.Rows == 0 || from.Columns == 0:
+	case inOrder && to == (packingMatrix{to.Base, rowBytes, size}) && from.View == (packingMatrix{from.View.Base, rowBytes, size}):
+		packing_copyBytes(to.Base, from.View.Base, from.Rows*rowBytes)
+	case to.ColumnStride == size && from.View.ColumnStride == size:
+		for row := range from.Rows {
+			packing_copyBytes(to.At(row, 0), from.at(row, 0), rowBytes)
+		}
+	case inOrder && to.RowStride == size && from.View.RowStride == size:
+		for column := range from.Columns {
+			packing_copyBytes(to.At(0, column), from.View.At(0, column), from.Rows*size)
+		}
+	default:
+		packing_copyElements(to, from, 0, from.Rows, 0, from.Columns)
+	}
+}
+
+type packing_panelRow = [abiPanelBytes]byte
+
+// packingRight copies the right factor of a product into panels of its wide type, and pads the last panel with zeros.
+func packingRight(panels unsafe.Pointer, from *packingSource, transposer *packingTransposer) {
+	if from.Rows == 0 {
+		return
+	}
+	size := from.Type.Wide().Size()
+	width := abiPanelBytes / size
+	count := (from.Columns + width - 1) / width
+	rows := unsafe.Slice((*packing_panelRow)(panels), count*from.Rows)
+	hasContiguousRows := from.Type.Size() == size && from.View.ColumnStride == size
+
+	whole := 0
+	if hasContiguousRows {
+		whole = from.Columns / width
+		packing_copyWholePanels(rows, from, whole)
+	}
+	for panel := whole; panel < count; panel++ {
+		part := *from
+		part.View = from.View.From(0, panel*width)
+		part.Columns = min(width, from.Columns-panel*width)
+		block := rows[panel*from.Rows:][:from.Rows]
+		if part.Columns < width {
+			clear(block)
+		}
+		to := packingMatrix{unsafe.Pointer(&block[0]), abiPanelBytes, size}
+		if hasContiguousRows {
+			packingLeft(to, &part)
+			continue
+		}
+		doneRows, doneColumns := transposer.transpose(to, &part)
+		packing_copyElements(to, &part, 0, doneRows, doneColumns, part.Columns)
+		packing_copyElements(to, &part, doneRows, part.Rows, 0, part.Columns)
+	}
+}
+
+func packing_copyWholePanels(rows []packing_panelRow, from *packingSource, panels int) {
+	depth := from.Rows
+	for k := 0; k < depth && panels > 0; k++ {
+		start := from.at(k, 0)
+		for panel := range panels {
+			row := *(*packing_panelRow)(unsafe.Add(start, panel*abiPanelBytes))
+			rows[panel*depth+k] = row
+		}
+	}
+}
+
+// transpose fills as large a corner of one panel as the vector code can, and returns the size of that corner.
+func (t *packingTransposer) transpose(panel packingMatrix, from *packingSource) (rows, columns int) {
+	size := panel.ColumnStride
+	isTransposed := from.Type.Size() == size && from.View.RowStride == size && from.Picks.Absent()
+	rows = from.Rows / abiTransposedDepth * abiTransposedDepth
+	if t == nil || t.Code == nil || t.Code.Transpose == nil || !isTransposed || rows == 0 {
+		return 0, 0
+	}
+	for step := t.Code.TransposedBytes / size; columns+step <= from.Columns; columns += step {
+		t.args.A = abiProductOperand{Base: from.View.At(0, columns), Stride: from.View.ColumnStride}
+		t.args.B = panel.At(0, columns)
+		t.args.Depth = rows
+		t.Code.Transpose(&t.args)
+	}
+	t.args.A.Base = nil // The matrix is the caller's.
+	return rows, columns
+}
+
+func packing_copyBytes(to, from unsafe.Pointer, n int) {
+	copy(unsafe.Slice((*byte)(to), n), unsafe.Slice((*byte)(from), n))
+}
+
+// packing_copyElements copies a rectangle one element at a time, and widens 16-bit floats.
+func packing_copyElements(to packingMatrix, from *packingSource, firstRow, endRow, firstColumn, endColumn int) {
+	columns := endColumn - firstColumn
+	toStep, fromStep := to.ColumnStride, from.View.ColumnStride
+	for row := firstRow; row < endRow && columns > 0; row++ {
+		out, in := to.At(row, firstColumn), from.at(row, firstColumn)
+		switch from.Type {
+		case dtypeF16:
+			for i := range columns {
+				*(*float32)(unsafe.Add(out, i*toStep)) = (*halfF16)(unsafe.Add(in, i*fromStep)).Float32()
+			}
+		case dtypeBF16:
+			for i := range columns {
+				*(*float32)(unsafe.Add(out, i*toStep)) = (*halfBF16)(unsafe.Add(in, i*fromStep)).Float32()
+			}
+		case dtypeF32:
+			for i := range columns {
+				*(*float32)(unsafe.Add(out, i*toStep)) = *(*float32)(unsafe.Add(in, i*fromStep))
+			}
+		default:
+			for i := range columns {
+				*(*float64)(unsafe.Add(out, i*toStep)) = *(*float64)(unsafe.Add(in, i*fromStep))
+			}
+		}
+	}
+}
+
+// matmulMatrices is the right factor of products: one set of matrices, or a table with a set for each key.
+type matmulMatrices struct {
+	Code                   *abiProductCode
+	Base                   unsafe.Pointer
+	Type                   dtypeType
+	Heads, Depth, Columns  int
+	BF16                   bool
+	RowStride, PanelStride int
+}
+
+func matmulPanelColumns(t dtypeType) int   { return abiPanelBytes / t.Size() }
+func (m *matmulMatrices) Bytes() int       { return max(m.Heads, 1) * m.matrixBytes() }
+func (m *matmulMatrices) panels() int      { return matmul_ceilDiv(m.Columns*m.Type.Size(), abiPanelBytes) }
+func (m *matmulMatrices) matrixBytes() int { return m.panels() * m.Depth * abiPanelBytes }
+
+// at returns the address of the packed matrix that a head multiplies by.
+func (m *matmulMatrices) at(key, head int) unsafe.Pointer {
+	if m.Heads <= 1 {
+		return unsafe.Add(m.Base, key*m.matrixBytes())
+	}
+	return unsafe.Add(m.Base, (key*m.Heads+head)*m.matrixBytes())
+}
+
+func (m *matmulMatrices) UsesBF16() bool {
+	return m.BF16 && m.Code != nil && m.Code.MultiplyBF16 != nil && m.Depth > 0
+}
+
+func (m *matmulMatrices) Pack(key int, from unsafe.Pointer, t dtypeType, transposed bool) {
+	m.pack(key, from, t, transposed, nil)
+}
+
+func (w *matmulWorker) Pack(m *matmulMatrices, key int, from unsafe.Pointer, t dtypeType, transposed bool) {
+	w.transposer.Code = m.Code
+	m.pack(key, from, t, transposed, &w.transposer)
+}
+
+func (m *matmulMatrices) pack(key int, from unsafe.Pointer, t dtypeType, transposed bool, transposer *packingTransposer) {
+	if m.Depth == 0 || m.Columns == 0 {
+		return
+	}
+	size := t.Size()
+	source := packingSource{Type: t, Rows: m.Depth, Columns: m.Columns}
+	source.View = packingMatrix{RowStride: m.Columns * size, ColumnStride: size}
+	if transposed {
+		source.View = packingMatrix{RowStride: size, ColumnStride: m.Depth * size}
+	}
+	for head := range max(m.Heads, 1) {
+		source.View.Base = unsafe.Add(from, head*m.Depth*m.Columns*size)
+		if m.UsesBF16() {
+			m.packBF16(m.at(key, head), source.View)
+		} else {
+			packingRight(m.at(key, head), &source, transposer)
+		}
+	}
+}
+
+// packBF16 gives each column of a panel's row two neighbours along the depth.
+func (m *matmulMatrices) packBF16(to unsafe.Pointer, from packingMatrix) {
+	const width = abiPanelBytes / 4
+	pairs := matmul_ceilDiv(m.Depth, 2)
+	rows := unsafe.Slice((*[width][2]halfBF16)(to), m.panels()*pairs)
+	clear(rows)
+	for column := range m.Columns {
+		panel := rows[column/width*pairs:]
+		for k := range m.Depth {
+			panel[k/2][column%width][k%2] = halfToBF16(*(*float32)(from.At(k, column)))
+		}
+	}
+}
+
+func matmul_ceilDiv(n, d int) int { return (n + d - 1) / d }
+
+type matmulRows struct {
+	Base   unsafe.Pointer
+	Stride int
+	Picks  indexList
+}
+
+// matmulProduct describes
+//
+//	Out = gate(activation(Left·Right + Bias + Addend)) + Residual
+//
+// in which all but Left, Right and Out are optional.
+type matmulProduct struct {
+	Rows, Heads int
+	Left        matmulRows
+	LeftStep    int
+	Right       *matmulMatrices
+	Keys        indexList
+	Order       indexList
+	Origin      int
+
+	Bias       unsafe.Pointer
+	Addend     matmulRows
+	Activation abiActivation
+	Slope      float64
+	Gate       matmulRows
+	Residual   matmulRows
+	Out        matmulRows
+
+	Upcoming [2]matmulSpan
+}
+
+type matmulSpan struct {
+	Start uintptr
+	Bytes int
+}
+
+const matmul_mostRows = 32 * abiProductRows
+const matmul_mostMultiplyAdds = 1 << 22
+
+// matmul_inOrder picks neighbouring rows.
+var matmul_inOrder = func() (picks [matmul_mostRows]int64) {
+	for i := range picks {
+		picks[i] = int64(i)
+	}
+	return picks
+}()
+
+const matmul_left = 0
+const matmul_out = 1
+const matmul_addend = 2
+const matmul_gate = 3
+const matmul_residual = 4
+const matmul_numOperands = 5
+
+// matmulWorker is the memory in which one goroutine multiplies.
+type matmulWorker struct {
+	args, rounding abiProductArgs
+	picks          [matmul_numOperands][matmul_mostRows]int64
+	rounded        []byte
+	sorter         matmul_sorter
+	transposer     packingTransposer
+	touched        byte
+	_              [abiLine]byte // Keeps workers off each other's cache lines.
+}
+
+func (w *matmulWorker) Release() {
+	w.args = abiProductArgs{}
+	w.rounding = abiProductArgs{}
+}
+
+type matmul_batch struct {
+	first, end, key int
+	order           indexList
+	origin          int
+}
+
+// Multiply computes the product.
+func (w *matmulWorker) Multiply(p *matmulProduct) {
+	if p.Rows == 0 || p.Right.Columns == 0 {
+		return
+	}
+	w.describe(p)
+	if p.Keys.Absent() {
+		w.multiplyBatch(p, &matmul_batch{end: p.Rows})
+	} else {
+		w.multiplyByKey(p)
+	}
+}
+
+// describe sets the arguments that all of a product's calls share.
+func (w *matmulWorker) describe(p *matmulProduct) {
+	m := p.Right
+	args := &w.args
+	args.Depth = m.Depth
+	args.Columns = m.Columns
+	args.AStep = p.LeftStep
+	if p.LeftStep == 0 {
+		args.AStep = m.Type.Size()
+	}
+	if m.UsesBF16() {
+		args.Depth = matmul_ceilDiv(m.Depth, 2)
+	}
+	args.BStep = abiPanelBytes
+	args.BPanel = args.Depth * abiPanelBytes
+	if m.PanelStride != 0 {
+		args.BStep = m.RowStride
+		args.BPanel = m.PanelStride
+	}
+	args.Activation = p.Activation
+	if m.Type == dtypeF32 {
+		*(*float32)(unsafe.Pointer(&args.Slope)) = float32(p.Slope)
+	} else {
+		*(*float64)(unsafe.Pointer(&args.Slope)) = p.Slope
+	}
+}
+
+const matmul_mostRoundedElements = 8 << 10
+
+// rowsPerCall returns a number of whole tiles.
+func (m *matmulMatrices) rowsPerCall() int {
+	rows := matmul_mostRows
+	if work := m.Depth * m.Columns; work > matmul_mostMultiplyAdds/matmul_mostRows {
+		rows = matmul_mostMultiplyAdds / work
+	}
+	if m.UsesBF16() {
+		rows = min(rows, matmul_mostRoundedElements/m.Depth)
+	}
+	return max(rows/abiProductRows, 1) * abiProductRows
+}
+
+func (w *matmulWorker) multiplyBatch(p *matmulProduct, b *matmul_batch) {
+	m := p.Right
+	size := m.Type.Size()
+	step := m.rowsPerCall()
+	args := &w.args
+	for first := b.first; first < b.end; first += step {
+		args.Rows = min(step, b.end-first)
+		w.locate(&args.A, matmul_left, &p.Left, b, first)
+		w.touchPickedRows(m)
+		w.locate(&args.C, matmul_out, &p.Out, b, first)
+		w.locate(&args.Addend, matmul_addend, &p.Addend, b, first)
+		w.locate(&args.Gate, matmul_gate, &p.Gate, b, first)
+		w.locate(&args.Residual, matmul_residual, &p.Residual, b, first)
+		args.Bias = p.Bias
+		w.planLookaheads(p, b.end-b.first, first-b.first)
+		for head := range max(p.Heads, 1) {
+			if head > 0 {
+				w.nextHead(m.Depth*args.AStep, m.Columns*size)
+			}
+			args.B = m.at(b.key, head)
+			w.invoke(m)
+		}
+	}
+}
+
+// locate points an argument at the rows of one call, which start at the given place in the batch.
+func (w *matmulWorker) locate(to *abiProductOperand, operand int, rows *matmulRows, b *matmul_batch, first int) {
+	to.Base = rows.Base
+	to.Stride = rows.Stride
+	switch {
+	case rows.Base == nil:
+	case rows.Picks.Absent() && b.order.Absent():
+		to.Base = unsafe.Add(rows.Base, first*rows.Stride)
+		to.Picks = &matmul_inOrder[0]
+	default:
+		picks := w.picks[operand][:w.args.Rows]
+		for i := range picks {
+			picks[i] = int64(rows.Picks.Map(b.order.Map(first+i) - b.origin))
+		}
+		to.Picks = &picks[0]
+	}
+}
+
+// touchPickedRows loads the start of each row of A that comes out of order.
+func (w *matmulWorker) touchPickedRows(m *matmulMatrices) {
+	a := &w.args.A
+	if a.Picks == &matmul_inOrder[0] || m.Depth == 0 {
+		return
+	}
+	touched := byte(0)
+	for _, row := range w.picks[matmul_left][:w.args.Rows] {
+		touched |= *(*byte)(unsafe.Add(a.Base, int(row)*a.Stride))
+	}
+	w.touched = touched
+}
+
+// nextHead moves all operands along their rows.
+func (w *matmulWorker) nextHead(leftBytes, outBytes int) {
+	args := &w.args
+	args.A.Base = matmul_advance(args.A.Base, leftBytes)
+	args.C.Base = matmul_advance(args.C.Base, outBytes)
+	args.Bias = matmul_advance(args.Bias, outBytes)
+	args.Addend.Base = matmul_advance(args.Addend.Base, outBytes)
+	args.Gate.Base = matmul_advance(args.Gate.Base, outBytes)
+	args.Residual.Base = matmul_advance(args.Residual.Base, outBytes)
+}
+
+func matmul_advance(base unsafe.Pointer, bytes int) unsafe.Pointer {
+	if base == nil {
+		return nil
+	}
+	return unsafe.Add(base, bytes)
+}
+
+// planLookaheads has the inner loop prefetch the rows that come next, spread evenly over its arithmetic.
+func (w *matmulWorker) planLookaheads(p *matmulProduct, rows, done int) {
+	m := p.Right
+	args := &w.args
+	prefetches := 0
+	if rows > abiProductRows && p.Heads <= 1 {
+		prefetches = args.Depth / abiProductUnroll * m.panels()
+	}
+	distance := abiProductRows
+	if m.UsesBF16() {
+		distance = args.Rows
+	}
+	args.Lookaheads[0] = matmul_lookahead(&args.A, m.Depth*args.AStep, distance, prefetches)
+	second := &args.Addend
+	if args.Gate.Base != nil {
+		second = &args.Gate
+	} else if args.Residual.Base != nil {
+		second = &args.Residual
+	}
+	args.Lookaheads[1] = matmul_lookahead(second, m.Columns*m.Type.Size(), abiProductRows, prefetches)
+	for i, span := range p.Upcoming {
+		if span.Bytes > 0 && prefetches > 0 {
+			step := matmul_ceilDiv(span.Bytes, matmul_ceilDiv(rows, abiProductRows)*prefetches)
+			skipped := done / abiProductRows * prefetches * step
+			args.Lookaheads[i] = abiLookahead{Address: span.Start + uintptr(skipped), Step: step}
+		}
+	}
+}
+
+// matmul_lookahead goes through rows that follow each other, and stands still on a cached line for any others.
+func matmul_lookahead(o *abiProductOperand, rowBytes, distance, prefetches int) abiLookahead {
+	if prefetches == 0 || o.Stride != rowBytes || o.Picks != &matmul_inOrder[0] {
+		return abiLookahead{Address: uintptr(unsafe.Pointer(o))}
+	}
+	return abiLookahead{
+		Address: uintptr(o.Base) + uintptr(distance*rowBytes),
+		Step:    matmul_ceilDiv(abiProductRows*rowBytes, prefetches),
+	}
+}
+
+// invoke is where the scheduler can stop the goroutine, like abi.Invoke.
+//
+//go:noinline
+func (w *matmulWorker) invoke(m *matmulMatrices) {
+	switch {
+	case m.UsesBF16():
+		w.invokeBF16(m)
+	case m.Code != nil && m.Code.Multiply != nil:
+		m.Code.Multiply(&w.args)
+	case m.Type == dtypeF32:
+		matmul_multiplyPortably[float32](&w.args)
+	default:
+		matmul_multiplyPortably[float64](&w.args)
+	}
+}
+
+// invokeBF16 rounds the call's rows, and multiplies the copy.
+func (w *matmulWorker) invokeBF16(m *matmulMatrices) {
+	stride := matmul_ceilDiv(2*m.Depth, abiLine) * abiLine
+	if len(w.rounded) < w.args.Rows*stride {
+		w.rounded = abiAligned(m.rowsPerCall() * stride)
+	}
+	r := &w.rounding
+	r.Rows = w.args.Rows
+	r.Depth = m.Depth
+	r.A = w.args.A
+	r.C = abiProductOperand{Base: unsafe.Pointer(&w.rounded[0]), Stride: stride, Picks: &matmul_inOrder[0]}
+	m.Code.RoundToBF16(r)
+
+	w.args.A = r.C
+	m.Code.MultiplyBF16(&w.args)
+	w.args.A = r.A
+}
+
+const matmul_portableColumns = 4
+
+// matmul_multiplyPortably is the inner loop in Go.
+func matmul_multiplyPortably[T abiWide](args *abiProductArgs) {
+	width := abiPanelBytes / int(unsafe.Sizeof(T(0)))
+	var sums [abiPanelBytes / 4]T
+	for tile := 0; tile < args.Rows; tile += abiProductRows {
+		for first := 0; first < args.Columns; first += width {
+			panel := unsafe.Add(args.B, first/width*args.BPanel)
+			columns := min(width, args.Columns-first)
+			for row := tile; row < min(tile+abiProductRows, args.Rows); row++ {
+				matmul_multiplyRow(sums[:columns], args, matmul_rowOf(&args.A, row), panel)
+				matmul_finish(args, row, first, sums[:columns])
+			}
+		}
+	}
+}
+
+func matmul_rowOf(o *abiProductOperand, row int) unsafe.Pointer {
+	return unsafe.Add(o.Base, int(unsafe.Slice(o.Picks, row+1)[row])*o.Stride)
+}
+
+// matmul_multiplyRow multiplies a row of A by a panel.
+func matmul_multiplyRow[T abiWide](sums []T, args *abiProductArgs, a, panel unsafe.Pointer) {
+	aStep, bStep := args.AStep, args.BStep
+	for column := 0; column < len(sums); column += matmul_portableColumns {
+		b := unsafe.Add(panel, column*int(unsafe.Sizeof(T(0))))
+		var s0, s1, s2, s3 T
+		for k := range args.Depth {
+			x := *(*T)(unsafe.Add(a, k*aStep))
+			y := (*[matmul_portableColumns]T)(unsafe.Add(b, k*bStep))
+			s0, s1, s2, s3 = s0+x*y[0], s1+x*y[1], s2+x*y[2], s3+x*y[3]
+		}
+		home := sums[column : column+matmul_portableColumns]
+		home[0], home[1], home[2], home[3] = s0, s1, s2, s3
+	}
+}
+
+// matmul_finish applies the epilogue to some sums of a row, and stores them from the given column on.
+func matmul_finish[T abiWide](args *abiProductArgs, row, column int, sums []T) {
+	columnsOf := func(start unsafe.Pointer) []T { return unsafe.Slice((*T)(start), column+len(sums))[column:] }
+	if args.Bias != nil {
+		matmul_addTo(sums, columnsOf(args.Bias))
+	}
+	if args.Addend.Base != nil {
+		matmul_addTo(sums, columnsOf(matmul_rowOf(&args.Addend, row)))
+	}
+	if args.Activation != abiNoActivation {
+		matmul_activate(args, sums)
+	}
+	if args.Gate.Base != nil {
+		for i, matmul_gate := range columnsOf(matmul_rowOf(&args.Gate, row)) {
+			if matmul_gate <= 0 {
+				sums[i] = 0
+			}
+		}
+	}
+	if args.Residual.Base != nil {
+		matmul_addTo(sums, columnsOf(matmul_rowOf(&args.Residual, row)))
+	}
+	copy(columnsOf(matmul_rowOf(&args.C, row)), sums)
+}
+
+func matmul_addTo[T abiWide](sums, terms []T) {
+	for i, term := range terms {
+		sums[i] += term
+	}
+}
+
+func matmul_activate[T abiWide](args *abiProductArgs, sums []T) {
+	slope := *(*T)(unsafe.Pointer(&args.Slope))
+	for i, sum := range sums {
+		switch {
+		case args.Activation == abiReLU:
+			sums[i] = abiGreatest(sum, 0)
+		case sum <= 0:
+			sums[i] = sum * slope
+		}
+	}
+}
+
+// Reserve allocates what later products may need, which have keys for up to so many rows.
+func (w *matmulWorker) Reserve(keyedRows int) {
+	if w.rounded == nil {
+		w.rounded = abiAligned(2*matmul_mostRoundedElements + matmul_mostRows*abiLine)
+	}
+	w.sorter.order = slices.Grow(w.sorter.order[:0], keyedRows)
+	w.sorter.starts = slices.Grow(w.sorter.starts[:0], matmul_mostKeysPerRow*keyedRows+1)
+}
 
 // exec_sink takes a pass's results to the output.
 type exec_sink struct {
@@ -2749,7 +3871,7 @@ func (p *exec_pass) prepareSink() error {
 	if p.isDirect && !p.keepsInCache {
 		p.bypass = p.main.bypass(p.out)
 	}
-	hasHubs := p.split.Pieces > 0 && !p.resultsPerEdge()
+	hasHubs := p.mostPieces > 0 && !p.resultsPerEdge()
 	if p.isDirect && !hasHubs {
 		return nil
 	}
@@ -2771,10 +3893,7 @@ func (p *exec_pass) prepareSink() error {
 func (p *exec_pass) chooseStore(out *execBuffer) {
 	p.target = *out
 	if out.strided != nil {
-		if p.contiguous == nil {
-			p.contiguous = p.scratch(out.dtype, p.width, p.resultsPerEdge())
-		}
-		p.target = *p.contiguous
+		out.copier.provideOutput(p, out)
 	}
 	helper := abiStore
 	if p.adds {
@@ -2821,13 +3940,7 @@ func (p *exec_pass) flush(w *exec_worker, t *schedTask) {
 	case p.out.strided == nil:
 		p.store.run(w, t, t, &p.target, nil, t.Row, p.bypass)
 	default:
-		for row := first; row < end && p.adds; row++ {
-			p.out.strided.ReadRow(p.scatter.Map(row), p.contiguous.row(w, t, row))
-		}
-		p.store.into(w, t, &p.target)
-		for row := first; row < end; row++ {
-			p.out.strided.WriteRow(p.scatter.Map(row), p.contiguous.row(w, t, row))
-		}
+		p.out.copier.writeTask(p, w, t, first, end)
 	}
 }
 
@@ -2986,6 +4099,9 @@ func (p *exec_pass) findOutputRows() {
 		p.scatter = p.rows.RowOrder
 	} else if p.stage.Written().Kind == programArgument {
 		p.scatter = p.rows.Order
+		if p.scatter.Absent() && p.takesAnyOrder {
+			p.scatter = p.graph.Counting()
+		}
 	}
 }
 
@@ -2999,6 +4115,10 @@ func (p *exec_pass) scratch(t dtypeType, width int, perEdge bool) *execBuffer {
 
 // fit makes scratch large enough for the split.
 func (p *exec_pass) fit(b *execBuffer) {
+	if p.adopted != nil {
+		p.adopted.placeScratch(b)
+		return
+	}
 	rows := p.split.MostRows
 	if b.perEdge {
 		rows = p.split.MostEdges
@@ -3080,6 +4200,7 @@ type execPlan struct {
 	buffers   map[*programValue]*execBuffer
 	arguments []*execBuffer
 	workers   []*exec_worker
+	releases  []func()
 	byResult  *topologyGrouping
 
 	forward   *exec_routine
@@ -3166,6 +4287,9 @@ func (x *execPlan) Release() {
 	}
 	for _, w := range x.workers {
 		w.args = abiArgs{}
+	}
+	for _, release := range x.releases {
+		release()
 	}
 }
 
@@ -3257,6 +4381,24 @@ func (p *exec_pass) afterPregathers(next exec_runner) exec_runner {
 	return &exec_pregathered{p.pregathers, next}
 }
 
+// String lists the programs that have been compiled, and after each sweep the strategies that its next run takes.
+func (x *execPlan) String() string {
+	var lines []string
+	for _, r := range append([]*exec_routine{x.forward}, x.gradients...) {
+		if r == nil {
+			continue
+		}
+		for _, s := range r.sweeps {
+			one := programProgram{Sweeps: []programSweep{s.stages}}
+			lines = append(lines, one.String())
+			for _, note := range s.describe() {
+				lines = append(lines, "\t- "+note)
+			}
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
 func (s *exec_sweep) describe() (notes []string) {
 	if s.strategy != nil {
 		return exec_describe(s.strategy)
@@ -3313,13 +4455,26 @@ func exec_describe(used exec_runner) (notes []string) {
 	return notes
 }
 
+type execMultiplier interface {
+	ProductCode() *abiProductCode
+}
+
+func (x *execPlan) productCode() *abiProductCode {
+	if multiplier, hasCode := x.operation.(execMultiplier); hasCode {
+		return multiplier.ProductCode()
+	}
+	return nil
+}
+
 // Rebind fits the forward program to a graph that has been refilled, and to the values' present mappings.
 func (x *execPlan) Rebind() bool {
 	if x.forward == nil {
 		return false
 	}
 	for _, b := range x.arguments {
-		b.height = x.height(b.value)
+		if b.value.Axis != abiShared {
+			b.height = x.height(b.value)
+		}
 	}
 	for _, s := range x.forward.sweeps {
 		if !s.rebind() {
@@ -3355,20 +4510,20 @@ func exec_holdsOnToGraph(s *programStage) bool {
 		return v != nil && slices.Contains(kinds[:], v.Kind)
 	}
 	isByMapping := s.IsPlain && !s.Written().Mapping.Absent()
-	return isByMapping || s.Op == programSend || s.Op == programSoftmax ||
+	return isByMapping || s.Op == programSend ||
 		isPerGraph(s.Out) || isPerGraph(s.States[1]) ||
 		slices.ContainsFunc(s.In, func(use programUse) bool { return isPerGraph(use.Value) })
 }
 
 // refit brings up to date all that the pass has taken from its traversal.
 func (p *exec_pass) refit() bool {
-	for _, b := range p.scratches {
-		p.fit(b)
+	for i := 0; i < len(p.scratches) && !p.keepsScratch; i++ {
+		p.fit(p.scratches[i])
 	}
-	if p.partials[0] != nil && p.partials[0].height < p.split.Pieces {
+	if p.partials[0] != nil && p.partials[0].height < p.mostPieces {
 		p.partials = [2]*execBuffer{}
 	}
-	if p.main != nil {
+	if p.main != nil && p.by != abiEdge {
 		p.findOutputRows()
 	}
 	for _, s := range p.steps {
@@ -3391,22 +4546,36 @@ func (p *exec_pass) refit() bool {
 
 // refit reports false if the step's kernel counts on an order that the rows no longer have.
 func (s *exec_step) refit() bool {
-	p := s.exec_pass
-	s.streamLength = p.rows.Positions()
 	for i := range s.inputs {
-		in := &s.inputs[i]
-		if v := in.value; v != nil && v.Axis != abiShared {
-			in.rows, in.access = p.rows.Stream(v.Axis, indexList{})
-			if !v.Mapping.Absent() {
-				in.rows, in.access = v.Mapping.TakeInto(&in.room, in.rows), abiGathered
-			}
+		in, port := &s.inputs[i], s.code.Inputs[i]
+		if port.Access == abiSequential && !in.followsGraph(s.exec_pass) {
+			continue
 		}
-		if !in.access.Satisfies(s.code.Inputs[i].Access) {
+		in.refitRows(s.exec_pass)
+		if !in.access.Satisfies(port.Access) {
 			return false
 		}
-		s.setStream(in, s.code.Inputs[i])
+		s.setStream(in, port)
 	}
 	return true
+}
+
+func (in *exec_input) followsGraph(p *exec_pass) bool {
+	v := in.value
+	return v != nil && v.Axis != abiShared && (p.by != abiEdge || v.Axis != abiEdge || !v.Mapping.Absent())
+}
+
+// refitRows finds the input's row for each position of the pass's present graph.
+func (in *exec_input) refitRows(p *exec_pass) {
+	if !in.followsGraph(p) {
+		return
+	}
+	v := in.value
+	in.rows, in.access = p.rows.Stream(v.Axis, indexList{})
+	if !v.Mapping.Absent() {
+		in.rows = v.Mapping.TakeInto(&in.room, in.rows)
+		in.access = abiGathered
+	}
 }
 
 // exec_rounded is a strategy for a plain sum of 16-bit rows.
@@ -3765,8 +4934,6 @@ func (o *exec_orderedScatter) send(w *exec_worker, task, ticket int) {
 	}
 }
 
-const exec_burstBytes = 256
-
 // exec_slabs is tiling by columns, a strategy for a pass that gathers from an array too large for the
 // cache.
 type exec_slabs struct {
@@ -3785,7 +4952,7 @@ type exec_slabs struct {
 	window  execBuffer
 }
 
-const exec_packingRowBytes = 8 * exec_burstBytes
+const exec_packingRowBytes = 8 * tilingBurstBytes
 
 // widestGathered returns the number of the input that the cache matters most to.
 func (p *exec_pass) widestGathered() (widest int) {
@@ -3834,7 +5001,7 @@ func (x *execPlan) spareBuffer(spare, rows, width int) (b *execBuffer, err error
 }
 
 func (s *exec_slabs) count() int               { return exec_ceilDiv(s.whole.width, s.columns) }
-func (s *exec_slabs) perBurst() int            { return min(exec_burstBytes/s.slab.stride, s.count()) }
+func (s *exec_slabs) perBurst() int            { return min(tilingBurstBytes/s.slab.stride, s.count()) }
 func (s *exec_slabs) firstColumn(slab int) int { return min(slab*s.columns, s.whole.width-s.columns) }
 
 // planPacking copies with the wide type's kernel, whatever the dtype.
@@ -3956,21 +5123,20 @@ func (all exec_inputs) allow(c abiCode) bool {
 
 // exec_step applies one kernel to the tasks of a pass.
 type exec_step struct {
-	exec_pass    *exec_pass
-	code         abiCode
-	inputs       exec_inputs
-	tiles        []tilingCall
-	runs         programRuns
-	prefetch     tilingPrefetching
-	streamLength int
-	overRows     bool
-	scatter      unsafe.Pointer
+	exec_pass *exec_pass
+	code      abiCode
+	inputs    exec_inputs
+	tiles     []tilingCall
+	runs      programRuns
+	prefetch  tilingPrefetching
+	overRows  bool
+	scatter   unsafe.Pointer
 }
 
 // newStep picks the first variant whose accesses the inputs allow.
 func (p *exec_pass) newStep(variants []abiCode, r programRuns, given ...exec_input) *exec_step {
 	code := variants[slices.IndexFunc(variants, exec_inputs(given).allow)].For(r.Length * p.wide.Size())
-	s := &exec_step{exec_pass: p, code: code, runs: r, inputs: make(exec_inputs, 0, len(code.Roles)), streamLength: p.rows.Positions()}
+	s := &exec_step{exec_pass: p, code: code, runs: r, inputs: make(exec_inputs, 0, len(code.Roles))}
 	layout := tilingRuns{Length: r.Length, Out: r.Offsets}
 	for i, role := range code.Roles {
 		in := exec_inputs(given).with(role)
@@ -4000,9 +5166,8 @@ func (s *exec_step) setStream(in *exec_input, port abiPort) {
 // provide allocates what the buffers now bound need.
 func (s *exec_step) provide() {
 	for i := range s.inputs {
-		if in := &s.inputs[i]; in.strided != nil && in.packed == nil {
-			in.packed = s.exec_pass.scratch(in.dtype, in.width, true)
-			s.exec_pass.graph.Counting()
+		if in := &s.inputs[i]; in.strided != nil {
+			in.copier.provideInput(s.exec_pass, in)
 		}
 	}
 }
@@ -4013,35 +5178,28 @@ func (s *exec_step) run(w *exec_worker, t, part *schedTask, out, aux *execBuffer
 	if !s.setRange(w, part) {
 		return
 	}
-	var starts [abiMaxInputs]int
 	for i := range s.inputs {
-		s.inputs[i].locateFor(&args.In[i], s.exec_pass, w, t)
-		starts[i] = args.In[i].Offset
+		in, o := &s.inputs[i], &args.In[i]
+		in.locate(o, w, t)
+		o.Stream = in.stream
+		if in.strided != nil {
+			in.copier.readTask(o, s.exec_pass, in, w, t)
+		}
 	}
 	out.locate(&args.Out[0], w, t)
 	args.Out[0].Stream = s.scatter
-	outStart, auxStart := args.Out[0].Offset, 0
 	if s.code.Fold != abiNoFold {
-		outStart += row * out.stride
+		args.Out[0].Offset += row * out.stride
 	}
 	if aux != nil {
 		aux.locate(&args.Out[1], w, t)
-		auxStart = args.Out[1].Offset + row*aux.stride
+		args.Out[1].Offset += row * aux.stride
 	}
 
 	policy := &s.exec_pass.policy
-	ahead, prefetchMode := s.prefetch.Distance(s.streamLength-t.End, policy.lookahead, policy.prefetchesFar)
+	ahead, prefetchMode := s.prefetch.Distance(s.exec_pass.rows.Positions()-t.End, policy.lookahead, policy.prefetchesFar)
 	args.Ahead = ahead
-	for i := range s.tiles {
-		tile := &s.tiles[i]
-		args.Tile, args.Column, args.Width = tile.Shape, tile.Column, tile.Width
-		args.Mode = mode | prefetchMode | tile.Mode
-		for j := range s.inputs {
-			args.In[j].Offset = starts[j] + tile.In[j]
-		}
-		args.Out[0].Offset, args.Out[1].Offset = outStart+tile.Out, auxStart+tile.Out
-		abiInvoke(s.code.Call, args)
-	}
+	tilingInvoke(&s.code, s.tiles, args, mode|prefetchMode)
 }
 
 func (s *exec_step) into(w *exec_worker, t *schedTask, out *execBuffer) {
@@ -4070,20 +5228,6 @@ func (s *exec_step) setRange(w *exec_worker, t *schedTask) bool {
 		args.Ends = p.rows.Offsets.Pointer(t.Row + 1)
 	}
 	return args.Rows > 0
-}
-
-// locateFor points o at the input.
-func (in *exec_input) locateFor(o *abiOperand, p *exec_pass, w *exec_worker, t *schedTask) {
-	if in.strided == nil {
-		in.locate(o, w, t)
-		o.Stream = in.stream
-		return
-	}
-	for position := t.Begin; position < t.End; position++ {
-		in.strided.ReadRow(in.rows.Map(position), in.packed.row(w, t, position))
-	}
-	in.packed.locate(o, w, t)
-	o.Stream = p.graph.Counting().Pointer(0)
 }
 
 // exec_streamed is a strategy for a fold whose rows are no whole cache lines, so that its kernel cannot write past the
@@ -4157,6 +5301,9 @@ func (x *execPlan) newSweep(stages programSweep) (*exec_sweep, error) {
 	if x.host.FollowSchedule != nil {
 		x.host.FollowSchedule(s)
 	}
+	if x.host.Adopt != nil {
+		x.host.Adopt(s)
+	}
 	s.groups = len(s.split.Tasks)
 	for _, stage := range stages {
 		if stage.Written().Width == 0 && !stage.IsPlain {
@@ -4218,11 +5365,9 @@ func (s *exec_sweep) countRounds() {
 		for _, earlier := range s.passes[:i] {
 			from := earlier.stage
 			isRead := p.stage.Reads(from.Out) || p.stage.Reads(from.States[0]) || p.stage.Reads(from.States[1])
-			switch {
-			case !isRead:
-			case from.Op.WritesNodes():
+			if isRead && from.Op.WritesNodes() {
 				p.round = max(p.round, earlier.round+1)
-			default:
+			} else if isRead {
 				p.round = max(p.round, earlier.round)
 			}
 		}
@@ -4351,6 +5496,15 @@ type exec_traversal struct {
 	split            schedSplit
 	edgeBytes, piece int
 	numWorkers       int
+	adopted          exec_adoption
+	mostPieces       int
+	takesAnyOrder    bool
+	keepsScratch     bool
+}
+
+type exec_adoption interface {
+	divideRows() (workers int)
+	placeScratch(*execBuffer)
 }
 
 // exec_worker is the memory that one goroutine writes between kernel calls.
@@ -4372,7 +5526,13 @@ func (x *execPlan) newTraversal(rows topologyGrouping, edgeBytes, piece int) *ex
 
 // divide splits the rows into tasks, and makes sure that there are workers for them.
 func (t *exec_traversal) divide() {
-	t.numWorkers = t.split.Divide(t.rows.Rows, t.rows.Offset, t.edgeBytes, t.piece, t.host.Threads)
+	if t.adopted != nil {
+		t.numWorkers = t.adopted.divideRows()
+	} else {
+		load := schedLoad{Bytes: t.edgeBytes, Piece: t.piece}
+		t.numWorkers = t.split.Divide(t.rows.Rows, t.rows.Offset, load, t.host.Threads)
+		t.mostPieces = t.split.Pieces
+	}
 	for len(t.workers) < t.numWorkers {
 		t.workers = append(t.workers, &exec_worker{number: len(t.workers)})
 	}
@@ -4401,8 +5561,8 @@ func (x *execPlan) groupFor(stages programSweep) topologyGrouping {
 
 // edgeBytesOf estimates the bytes that a sweep touches at each edge, which decide the size of its tasks.
 func (x *execPlan) edgeBytesOf(stages programSweep) int {
-	if slices.ContainsFunc(stages, func(s *programStage) bool { return !s.IsPlain }) {
-		return exec_bytesOfAllRows(stages)
+	if x.host.EdgeBytes != nil && slices.ContainsFunc(stages, func(s *programStage) bool { return !s.IsPlain }) {
+		return x.host.EdgeBytes(stages)
 	}
 	const softmaxWeight = 8
 	columns, softmaxColumns := 0, 0
@@ -4427,8 +5587,8 @@ func exec_widestRow(s *programStage) int {
 	return widest
 }
 
-// exec_bytesOfAllRows adds up the rows that the sweep meets at each edge.
-func exec_bytesOfAllRows(stages programSweep) (bytes int) {
+// execBytesOfAllRows is for a [Host].
+func execBytesOfAllRows(stages programSweep) (bytes int) {
 	var seen []*programValue
 	count := func(v *programValue) {
 		isTable := v.Axis == abiShared || !v.Mapping.Absent()
@@ -4437,7 +5597,7 @@ func exec_bytesOfAllRows(stages programSweep) (bytes int) {
 			bytes += v.Width * v.Type.Size()
 		}
 	}
-	hasProduct, hasTableOfMatrices := false, false
+	var hasProduct, hasOuter, hasTableOfMatrices bool
 	for _, s := range stages {
 		for _, use := range s.In {
 			count(use.Value.Memory())
@@ -4445,6 +5605,7 @@ func exec_bytesOfAllRows(stages programSweep) (bytes int) {
 		count(s.Written().Memory())
 		if s.Op.IsProduct() {
 			hasProduct = true
+			hasOuter = hasOuter || s.Op == programOuter
 			hasTableOfMatrices = hasTableOfMatrices || !s.Out.Mapping.Absent() || !s.In[0].Value.Mapping.Absent()
 		}
 	}
@@ -4452,7 +5613,11 @@ func exec_bytesOfAllRows(stages programSweep) (bytes int) {
 	case hasTableOfMatrices:
 		return bytes / 2
 	case hasProduct && stages.By() == abiEdge:
-		rows := max(schedTaskBytes/(2*max(bytes, 1))/abiProductRows, 2) * abiProductRows
+		fewestTiles := 2
+		if hasOuter {
+			fewestTiles = 8 // Each task loads and stores all of the matrix that it adds to.
+		}
+		rows := max(schedTaskBytes/(2*max(bytes, 1))/abiProductRows, fewestTiles) * abiProductRows
 		return schedTaskBytes / (2 * rows)
 	}
 	return bytes
@@ -4534,6 +5699,9 @@ func (p *exec_pass) bindInput(use programUse) (exec_input, error) {
 	case v.Axis == abiShared:
 	case v.Kind != programTemporary || v.Axis != abiEdge || !v.Mapping.Absent():
 		in.rows, in.access = p.rows.Stream(v.Axis, v.Mapping)
+		if in.access == abiSequential && p.takesAnyOrder {
+			in.access = abiGathered
+		}
 	case p.by != abiDst:
 		in.rows = p.graph.PositionsByDst()
 		if !in.rows.Absent() {
@@ -4553,6 +5721,17 @@ func (p *exec_pass) bindInputs() (given exec_inputs, err error) {
 	return given, nil
 }
 
+// flowConvertAll converts each element as Go does.
+func flowConvertAll[To, From flowElement](to []To, from []From) error {
+	if len(to) != len(from) {
+		return flowErrSizes
+	}
+	for i, x := range from {
+		to[i] = To(x)
+	}
+	return nil
+}
+
 func (r *flowRunner) bind(b *flow_boundSweep, step *flowStep) {
 	s := step.Sweep
 	rows := r.length(s.Rows)
@@ -4566,8 +5745,11 @@ func (r *flowRunner) bind(b *flow_boundSweep, step *flowStep) {
 		r.lendSchedule(b.graph)
 	}
 	b.floats = step.Type.Wide()
-	keepsChanging := b.isSmall && b.state != nil
-	b.tunes = r.host.Tunes && step.DependsOn.IsEachRun() && !keepsChanging
+	b.productCode = r.products[b.floats]
+	b.widest = r.widestRow(s)
+	b.isSmall = r.isSmall(b, rows)
+	mayScatter := s.Stages[0].Op == programScatter && b.state == nil
+	b.tunes = r.host.Tunes && step.DependsOn.IsEachRun() && (!b.isSmall || mayScatter)
 	b.canRebind = !b.tunes && s.hasFixedStages()
 	b.arrays = programSignature{Result: &programValue{Type: step.Type}}
 
@@ -4581,21 +5763,38 @@ func (r *flowRunner) bind(b *flow_boundSweep, step *flowStep) {
 		return
 	}
 	host := r.host
-	host.Multiply = r.products[b.floats]
 	host.Tunes = b.tunes
+	if !b.canRebind {
+		host.Adopt = nil
+	}
 	b.plan = execNew(b.graph, b, host)
-}
-
-// isSmall reports whether each of a sweep's values has so few elements that no strategy can gain much.
-func (r *flowRunner) isSmall(s *flowSweep) bool {
-	const flow_elements = 1 << 21
-	rows := r.length(s.Rows)
-	for i := range s.Values {
-		if v := &s.Values[i]; v.Place != flowShared && rows > flow_elements/max(r.length(v.Width), 1) {
-			return false
+	for _, i := range b.outer {
+		if bound := &b.values[i]; bound.value.Kind != programRank {
+			bound.buffer = b.plan.execBuffer(bound.value)
 		}
 	}
-	return true
+}
+
+// isSmall reports whether a sweep has so few elements that no strategy can gain much.
+func (r *flowRunner) isSmall(b *flow_boundSweep, rows int) bool {
+	const fewRows, fewElements, fewElementsOfChanging = 1 << 15, 1 << 22, 1 << 23
+	flow_elements := float64(rows) * float64(b.widest)
+	switch {
+	case r.pending != nil && r.pending.tunes: // The two sweeps of a layer are tuned together.
+		return false
+	case b.state != nil:
+		return flow_elements <= fewElementsOfChanging
+	}
+	return rows <= fewRows && flow_elements <= fewElements
+}
+
+func (r *flowRunner) widestRow(s *flowSweep) (widest int) {
+	for i := range s.Values {
+		if v := &s.Values[i]; v.Place != flowShared && v.Place != flowTable {
+			widest = max(widest, r.length(v.Width))
+		}
+	}
+	return max(widest, 1)
 }
 
 func (r *flowRunner) bindValues(b *flow_boundSweep, s *flowSweep, rows int) {
@@ -4689,6 +5888,7 @@ func (r *flowRunner) checkReach(v *flowValue, bound *flow_boundValue, rows int) 
 	case v.Place != flowOwn && v.Place != flowSorted:
 		rows = r.length(v.Height)
 	}
+	bound.count = r.arrays[v.Array].count
 	if rows == 0 || bound.reach == 0 {
 		bound.offset = 0
 	} else {
@@ -4696,13 +5896,28 @@ func (r *flowRunner) checkReach(v *flowValue, bound *flow_boundValue, rows int) 
 	}
 }
 
-type flowCaller interface {
-	Call(ctx context.Context, r *flowRunner, s *flowStep) error
-}
-
 func (r *flowRunner) Result(s *flowStep, i int) (unsafe.Pointer, []int) {
 	a := &r.arrays[s.Out[i]]
 	return a.base, a.dims
+}
+
+// flowConstants holds the inputs of one program that stay the same from run to run, and the arrays that its steps make
+// of nothing else, such as packed weights.
+type flowConstants struct {
+	inputs []flowConstantInput
+
+	lock     sync.Mutex
+	computed map[flow_constantsKey]map[int]flow_array
+}
+
+type flow_constantsKey struct{ isFallback, multipliesBF16 bool }
+
+// flowConstantInput is the contiguous elements of an input that depends on no other change than [Once].
+type flowConstantInput struct {
+	Input    int
+	Elements []byte
+	Dims     []int
+	IsLive   bool
 }
 
 type flowDevice interface {
@@ -4729,6 +5944,9 @@ func (r *flowRunner) Entries(v *flowValue, rows int) (entries indexList, generat
 	l := r.listOf(v, rows)
 	return l.entries, l.generation
 }
+
+var flowErrSizes = errors.New("the sizes of its operands do not agree")
+var flowErrTooManyRows = errors.New("a model takes fewer than 2^31 nodes and edges")
 
 type flow_stepError struct {
 	where string
@@ -4758,9 +5976,110 @@ func (r *flowRunner) Latest() *flowRunner {
 	return r
 }
 
+type flowFunction uint8
+
+const flowAdd flowFunction = 0
+const flowMul flowFunction = 1
+const flowMin flowFunction = 2
+const flowMax flowFunction = 3
+const flowSub flowFunction = 4
+const flowQuotient flowFunction = 5
+const flowRemainder flowFunction = 6
+const flowPower flowFunction = 7
+const flowEqual flowFunction = 8
+const flowLess flowFunction = 9
+const flowAnd flowFunction = 10
+const flowOr flowFunction = 11
+const flowXor flowFunction = 12
+const flowTruncate flowFunction = 13
+const flowShiftLeft flowFunction = 14
+const flowShiftRight flowFunction = 15
+const flowMean flowFunction = 16
+const flowArgMin flowFunction = 17
+const flowArgMax flowFunction = 18
+
+var flow_functionNames = [...]string{
+	flowAdd: "add", flowMul: "mul", flowMin: "min", flowMax: "max", flowSub: "sub", flowQuotient: "quotient", flowRemainder: "remainder",
+	flowPower: "power", flowEqual: "equal", flowLess: "less", flowAnd: "and", flowOr: "or", flowXor: "xor", flowTruncate: "truncate",
+	flowShiftLeft: "shift_left", flowShiftRight: "shift_right", flowMean: "mean", flowArgMin: "argmin", flowArgMax: "argmax",
+}
+
+func (f flowFunction) String() string { return flow_functionNames[f] }
+func (f flowFunction) Divides() bool {
+	return f == flowQuotient || f == flowRemainder || f == flowTruncate
+}
+
+// flowWrap returns the value that an integer type has for the low bits of x.
+func flowWrap(x int64, t dtypeType) int64 {
+	unused := 64 - 8*t.Size()
+	if t.IsUnsigned() {
+		return int64(uint64(x) << unused >> unused)
+	}
+	return x << unused >> unused
+}
+
+// Apply returns 0 for a division by zero.
+func (f flowFunction) Apply(a, b int64) int64 {
+	switch f {
+	case flowAdd:
+		return a + b
+	case flowMul:
+		return a * b
+	case flowMin:
+		return min(a, b)
+	case flowMax:
+		return max(a, b)
+	case flowSub:
+		return a - b
+	case flowQuotient, flowRemainder, flowTruncate:
+		return f.divide(a, b)
+	case flowPower:
+		return flow_power(a, b)
+	case flowEqual:
+		return abiSelect[int64](a == b, 1, 0)
+	case flowLess:
+		return abiSelect[int64](a < b, 1, 0)
+	case flowAnd:
+		return a & b
+	case flowOr:
+		return a | b
+	case flowShiftLeft:
+		return a << uint64(b)
+	case flowShiftRight:
+		return a >> uint64(b)
+	default:
+		return a ^ b
+	}
+}
+
+func (f flowFunction) divide(a, b int64) int64 {
+	if b == 0 {
+		return 0
+	}
+	quotient := a / b
+	rest := a % b
+	if f != flowTruncate && rest != 0 && rest < 0 != (b < 0) {
+		quotient--
+		rest += b
+	}
+	return abiSelect(f == flowRemainder, rest, quotient)
+}
+
+func flow_power(base, exponent int64) int64 {
+	if exponent < 0 && base != 1 && base != -1 {
+		return 0
+	}
+	result := int64(1)
+	for bits := uint64(exponent); bits != 0; bits, base = bits>>1, base*base {
+		result *= abiSelect(bits&1 == 1, base, 1)
+	}
+	return result
+}
+
 // flow_givenGraph is an edge list that [Runner.SetGraph] has set.
 type flow_givenGraph struct {
 	graph      *topologyGraph
+	view       topologyGraph
 	into       [2]topologyGraph
 	version    uint64
 	generation int
@@ -4771,12 +6090,18 @@ type flow_givenGraph struct {
 func (r *flowRunner) SetGraph(input int, g *topologyGraph) {
 	from := &r.given[input]
 	from.isSet = true
-	isSame := from.graph != nil && from.into[abiDst] == *g && from.version == g.Version()
+	isSame := from.graph != nil && from.view == *g && from.version == g.Version()
 	from.graph = g
 	if isSame {
 		return
 	}
-	from.into = [...]topologyGraph{abiSrc: *g.Reverse(), abiDst: *g}
+	from.view = *g
+	sorted := g
+	if g.IsCheapToSort() {
+		sorted = &from.twin
+		sorted.Refill(g.Count(abiSrc), g.Count(abiDst), g.Rows(abiSrc), g.Rows(abiDst), g.Bipartite())
+	}
+	from.into = [...]topologyGraph{abiSrc: *sorted.Reverse(), abiDst: *sorted}
 	from.version = g.Version()
 	from.generation = r.newGeneration()
 	from.isCopied = false
@@ -4805,12 +6130,13 @@ func (r *flowRunner) copyEdges(flow_array int) {
 		return
 	}
 	own := flow_whole[int64](r, flow_array)
-	flow_widenList(own[:edges], from.graph.Rows(abiSrc))
-	flow_widenList(own[edges:], from.graph.Rows(abiDst))
+	flowWiden(own[:edges], from.graph.Rows(abiSrc))
+	flowWiden(own[edges:], from.graph.Rows(abiDst))
 	from.isCopied = true
 }
 
-func flow_widenList(to []int64, from indexList) {
+// flowWiden copies a list of either width.
+func flowWiden(to []int64, from indexList) {
 	if from.Wide() {
 		copy(to, indexEntries[int64](from))
 	} else {
@@ -4854,9 +6180,6 @@ type flow_sweepGraph struct {
 
 // findGraph brings a sweep's graph up to date.
 func (r *flowRunner) findGraph(g *flow_sweepGraph, s *flowSweep, rows int) {
-	if g.dst == nil {
-		g.dst = s.first(func(v *flowValue) bool { return v.Place == flowFolded })
-	}
 	if g.dst == nil || r.err != nil {
 		return
 	}
@@ -4949,9 +6272,12 @@ func (r *flowRunner) lendSchedule(to *topologyGraph) {
 	}
 }
 
+// flow_given is what the runner knows of an input beyond its array.
 type flow_given struct {
 	isSet, isConstant bool
+	isSettled         bool
 	flow_givenGraph
+	twin        topologyGraph
 	input, axis int
 }
 
@@ -4967,7 +6293,7 @@ func (r *flowRunner) SetFloats(input int, base unsafe.Pointer, dims []int) {
 
 var flow_nothing [abiLine]byte
 
-func (r *flowRunner) shape(a *flow_array, dims []int) (flow_count int) {
+func (r *flowRunner) shape(a *flow_array, dims []int) (count int) {
 	a.dims = append(a.dims[:0], dims...)
 	a.count = 1
 	for _, n := range dims {
@@ -5010,8 +6336,6 @@ func (r *flowRunner) change(input int, dims []int) []int64 {
 	return flow_whole[int64](r, input)
 }
 
-func (in *flowInput) Shape() string { return flow_formatShape(in.Dims) }
-
 // Release forgets the caller's memory, and any error.
 func (r *flowRunner) Release() {
 	r.err = nil
@@ -5036,14 +6360,14 @@ func (r *flowRunner) Release() {
 func (r *flowRunner) measureInputs() {
 	for i := 0; i < len(r.given) && r.err == nil; i++ {
 		switch in := &r.program.Inputs[i]; {
-		case in.IsSymbol || in.IsSeed:
+		case r.given[i].isSettled || in.IsSymbol || in.IsSeed:
 		case !r.given[i].isSet:
-			r.fail(errors.New("the input " + in.Name + " is missing"))
-		case !slices.EqualFunc(r.arrays[i].dims, in.Dims, func(got, want int) bool { return want < 0 || got == want }):
-			r.fail(errors.New(in.Name + " has the shape " + flow_formatShape(r.arrays[i].dims) + ", want " + in.Shape() +
-				"; only the axes that were exported as dynamic may vary"))
+			r.fail(in.Missing())
 		default:
+			r.fail(in.CheckShape(r.arrays[i].dims))
 			r.setSymbols(i)
+			isFixed := slices.Equal(in.Dims, r.arrays[i].dims)
+			r.given[i].isSettled = r.given[i].isConstant && isFixed
 		}
 	}
 }
@@ -5052,7 +6376,7 @@ func (r *flowRunner) setSymbols(input int) {
 	inputs := r.program.Inputs
 	dims := r.arrays[input].dims
 	for axis, n := range inputs[input].Dims {
-		if n >= 0 {
+		if n >= 0 || r.err != nil {
 			continue
 		}
 		symbol := &r.given[^n]
@@ -5062,154 +6386,89 @@ func (r *flowRunner) setSymbols(input int) {
 			symbol.axis = axis
 		}
 		if length := flow_whole[int64](r, ^n); r.err == nil && length[0] != int64(dims[axis]) {
-			other := inputs[symbol.input].Name + ", which has " + flow_formatShape(r.arrays[symbol.input].dims)
-			r.fail(errors.New(inputs[input].Name + " has the shape " + flow_formatShape(dims) + ", but axis " +
-				strconv.Itoa(axis) + " must be as long as axis " + strconv.Itoa(symbol.axis) + " of " + other))
+			otherDims := r.arrays[symbol.input].dims
+			r.fail(flowDisagreement(&inputs[input], dims, axis, &inputs[symbol.input], otherDims, symbol.axis))
 		}
 	}
 }
 
-type flowFunction uint8
-
-// Those up to Max also reduce.
-const (
-	flowAdd flowFunction = iota
-	flowMul
-	flowMin
-	flowMax
-	flowSub
-	flowQuotient
-	flowRemainder
-	flowPower
-	flowEqual
-	flowLess
-	flowAnd
-	flowOr
-	flowXor
-	flowTruncate
-	flowShiftLeft
-	flowShiftRight
-
-	flowMean
-	flowArgMin
-	flowArgMax
-)
-
-func (f flowFunction) Divides() bool {
-	return f == flowQuotient || f == flowRemainder || f == flowTruncate
-}
-
-// flowWrap returns the value that an integer type has for the low bits of x.
-func flowWrap(x int64, t dtypeType) int64 {
-	unused := 64 - 8*t.Size()
-	if t.IsUnsigned() {
-		return int64(uint64(x) << unused >> unused)
-	}
-	return x << unused >> unused
-}
-
-// Apply returns 0 for a division by zero.
-func (f flowFunction) Apply(a, b int64) int64 {
-	switch f {
-	case flowAdd:
-		return a + b
-	case flowMul:
-		return a * b
-	case flowMin:
-		return min(a, b)
-	case flowMax:
-		return max(a, b)
-	case flowSub:
-		return a - b
-	case flowQuotient, flowRemainder, flowTruncate:
-		return f.divide(a, b)
-	case flowPower:
-		return flow_power(a, b)
-	case flowEqual:
-		return abiSelect[int64](a == b, 1, 0)
-	case flowLess:
-		return abiSelect[int64](a < b, 1, 0)
-	case flowAnd:
-		return a & b
-	case flowOr:
-		return a | b
-	case flowShiftLeft:
-		return a << uint64(b)
-	case flowShiftRight:
-		return a >> uint64(b)
-	default:
-		return a ^ b
+func flowEnumerate(numbers []int64) {
+	for i := range numbers {
+		numbers[i] = int64(i)
 	}
 }
 
-func (f flowFunction) divide(a, b int64) int64 {
-	if b == 0 {
-		return 0
+// flowCombine applies a function to each pair of integers.
+func flowCombine(f flowFunction, out, a, b []int64) error {
+	if len(out) == 0 {
+		return nil
 	}
-	quotient := a / b
-	rest := a % b
-	if f != flowTruncate && rest != 0 && rest < 0 != (b < 0) {
-		quotient--
-		rest += b
-	}
-	return abiSelect(f == flowRemainder, rest, quotient)
-}
-
-func flow_power(base, exponent int64) int64 {
-	if exponent < 0 && base != 1 && base != -1 {
-		return 0
-	}
-	result := int64(1)
-	for bits := uint64(exponent); bits != 0; bits, base = bits>>1, base*base {
-		result *= abiSelect(bits&1 == 1, base, 1)
-	}
-	return result
-}
-
-// compute repeats an operand of one element.
-func (r *flowRunner) compute(f flowFunction, out, a, b []int64) {
-	if len(out) == 0 || !r.demand((len(a) == 1 || len(a) == len(out)) && (len(b) == 1 || len(b) == len(out))) {
-		return
+	if len(a) != 1 && len(a) != len(out) || len(b) != 1 && len(b) != len(out) {
+		return flowErrSizes
 	}
 	for i := 0; f.Divides() && i < len(b); i++ {
 		if b[i] == 0 {
-			r.fail(errors.New("an integer is divided by zero"))
-			return
+			return errors.New("an integer is divided by zero")
 		}
 	}
-	if f == flowLess && len(a) == len(out) && len(b) == 1 { // Each sample's indices are cut this way.
+	switch {
+	case f == flowLess && len(a) == len(out) && len(b) == 1:
+		limit := b[0]
 		for i, x := range a {
-			out[i] = abiSelect[int64](x < b[0], 1, 0)
+			out[i] = flow_truth(x < limit)
 		}
-		return
-	}
-	stepA, stepB := min(len(a)-1, 1), min(len(b)-1, 1)
-	switch f {
-	case flowEqual:
-		for i := range out {
-			out[i] = abiSelect[int64](a[i*stepA] == b[i*stepB], 1, 0)
+	case f == flowEqual && len(a) == len(out) && len(b) == len(out):
+		for i, x := range a {
+			out[i] = flow_truth(x == b[i])
 		}
-	case flowSub:
-		for i := range out {
-			out[i] = a[i*stepA] - b[i*stepB]
+	case f == flowSub && len(a) == 1 && len(b) == len(out):
+		minuend := a[0]
+		for i, x := range b {
+			out[i] = minuend - x
 		}
 	default:
+		stepA, stepB := min(len(a)-1, 1), min(len(b)-1, 1)
 		for i := range out {
 			out[i] = f.Apply(a[i*stepA], b[i*stepB])
 		}
 	}
+	return nil
 }
 
-// row returns the one that an entry of an index leads to, or -1.
-func (r *flowRunner) row(s *flowStep, entry int64, rows int) int {
-	if entry < 0 && s.Wraps && entry >= -int64(rows) {
-		entry += int64(rows)
+// flow_truth compiles to no branch.
+func flow_truth(holds bool) (bit int64) {
+	if holds {
+		bit = 1
 	}
-	if entry < 0 || entry >= int64(rows) {
-		r.fail(flow_outOfRange(s.Text, entry, rows))
+	return bit
+}
+
+type flowBounds struct {
+	Rows   int
+	Wraps  bool
+	Origin string
+}
+
+// row returns the row that an entry leads to, or -1.
+func (b *flowBounds) row(entry int64) int {
+	if entry < 0 && b.Wraps {
+		entry += int64(b.Rows)
+	}
+	if entry < 0 || entry >= int64(b.Rows) {
 		return -1
 	}
 	return int(entry)
+}
+
+// Check returns an error unless all entries from least to greatest lead to rows.
+func (b *flowBounds) Check(least, greatest int64) error {
+	switch {
+	case greatest >= int64(b.Rows):
+		return flow_outOfRange(b.Origin, greatest, b.Rows)
+	case least < 0 && b.row(least) < 0:
+		return flow_outOfRange(b.Origin, least, b.Rows)
+	}
+	return nil
 }
 
 func flow_outOfRange(origin string, entry int64, rows int) error {
@@ -5218,6 +6477,12 @@ func flow_outOfRange(origin string, entry int64, rows int) error {
 	}
 	return errors.New("the index " + strconv.FormatInt(entry, 10) + origin + " is out of range for " +
 		strconv.Itoa(rows) + " rows")
+}
+
+func flowWrapAll(integers []int64, t dtypeType) {
+	for i, x := range integers {
+		integers[i] = flowWrap(x, t)
+	}
 }
 
 // flowNewKernelRunner returns a runner for a kernel.
@@ -5239,11 +6504,11 @@ func (r *flowRunner) runKernelPlain(_ context.Context, s *flowStep) {
 	out := s.Out[0]
 	switch t := r.elementType(out); {
 	case s.Op == flowIota:
-		flow_count(flow_whole[int64](r, out))
+		flowEnumerate(flow_whole[int64](r, out))
 	case s.Op == flowCompute:
-		r.compute(s.Function, flow_whole[int64](r, out), flow_elements[int64](r, &s.In[0]), flow_elements[int64](r, &s.In[1]))
+		r.fail(flowCombine(s.Function, flow_whole[int64](r, out), flow_elements[int64](r, &s.In[0]), flow_elements[int64](r, &s.In[1])))
 	case s.Op == flowConvert && r.elementType(s.In[0].Array) == dtypeI64:
-		flow_convertFrom(r, s, flow_elements[int64](r, &s.In[0]))
+		r.fail(flow_convertFrom(r, s, flow_elements[int64](r, &s.In[0])))
 	case s.Op != flowConstant:
 		r.fail(indexErrorf("a kernel has no code for op %d of a step", int(s.Op)))
 	case t == dtypeF32:
@@ -5341,7 +6606,7 @@ func (r *flowRunner) SetList(input int, entries indexList) {
 	r.given[input].isSet = true
 	own := r.change(input, []int{entries.Len()})
 	if r.err == nil {
-		flow_widenList(own, entries)
+		flowWiden(own, entries)
 	}
 }
 
@@ -5367,8 +6632,6 @@ type flow_list struct {
 	shift           int
 }
 
-var flow_errTooManyRows = errors.New("a model takes fewer than 2^31 nodes and edges")
-
 // listOf returns the rows that a value's index leads to, checked.
 func (r *flowRunner) listOf(v *flowValue, rows int) flow_list {
 	if flow_given := r.endOf(v, rows); flow_given.flow_givenGraph != nil {
@@ -5382,14 +6645,13 @@ func (r *flowRunner) ownList(v *flowValue, rows int) flow_list {
 	height := r.length(v.Height)
 	described := &r.program.Indices[v.Index]
 	l := r.refresh(&r.lists[v.Index][0], &described.Entries, 0)
-	switch {
+	bounds := flowBounds{height, v.Wraps, described.Origin}
+	switch err := bounds.Check(l.least, l.greatest); {
 	case !r.demand(l.entries.Len() == rows):
 	case !r.isWide && indexNeedsWide(rows, height):
-		r.fail(flow_errTooManyRows)
-	case l.greatest >= int64(height):
-		r.fail(flow_outOfRange(described.Origin, l.greatest, height))
-	case l.least < 0 && (!v.Wraps || l.least < -int64(height)):
-		r.fail(flow_outOfRange(described.Origin, l.least, height))
+		r.fail(flowErrTooManyRows)
+	case err != nil:
+		r.fail(err)
 	case l.least < 0:
 		return r.wrapped(v, height)
 	}
@@ -5421,7 +6683,7 @@ func (r *flowRunner) refresh(l *flow_list, v *flowView, shift int) *flow_list {
 	case r.isWide:
 		flow_refill[int64](r, l, entries, shift)
 	case len(entries) >= math.MaxInt32:
-		r.fail(flow_errTooManyRows)
+		r.fail(flowErrTooManyRows)
 		return l
 	default:
 		flow_refill[int32](r, l, entries, shift)
@@ -5437,26 +6699,67 @@ func flow_refill[I int32 | int64](r *flowRunner, l *flow_list, entries []int64, 
 		if shift != 0 { // One sweep may read the index with several heights.
 			l.room = indexRoom{}
 		}
-		l.entries = l.room.Make(len(entries), r.isWide)
+		l.entries = l.room.Reserve(len(entries), r.isWide)
 		l.generation = r.newGeneration()
 	}
-	l.least, l.greatest = flow_shiftAll(indexEntries[I](l.entries), entries, shift)
+	l.least, l.greatest = flowNarrow(indexEntries[I](l.entries), entries, shift)
 }
 
 func flow_shifted[I int32 | int64](entry int64, shift int) I {
 	return I(entry + int64(shift)&(entry>>63))
 }
 
-// flow_shiftAll also returns the range of the entries, which is widened to include 0 at its lower end.
-func flow_shiftAll[I int32 | int64](to []I, entries []int64, shift int) (least, greatest int64) {
+// flowNarrow copies an index, and adds the shift to its negative entries.
+func flowNarrow[I int32 | int64](to []I, entries []int64, shift int) (least, greatest int64) {
 	to = to[:len(entries)]
 	greatest = -1
+	var signs int64
 	for i, entry := range entries {
-		to[i] = flow_shifted[I](entry, shift)
-		least = min(least, entry)
+		to[i] = I(entry)
+		signs |= entry
 		greatest = max(greatest, entry)
 	}
+	for i := 0; signs < 0 && i < len(entries); i++ {
+		to[i] = flow_shifted[I](entries[i], shift)
+		least = min(least, entries[i])
+	}
 	return least, greatest
+}
+
+// flowPackAll packs the matrices of each key.
+func flowPackAll[T abiWide](w *matmulWorker, m *matmulMatrices, out, from []T, transposed bool) error {
+	if len(from) == 0 && len(out) == 0 {
+		return nil
+	}
+	count := max(m.Heads, 1) * m.Depth * m.Columns
+	if count <= 0 || len(from)%count != 0 || len(from)/count*m.Bytes() != len(out)*m.Type.Size() {
+		return flowErrSizes
+	}
+	m.Base = unsafe.Pointer(unsafe.SliceData(out))
+	for key := range len(from) / count {
+		w.Pack(m, key, unsafe.Pointer(&from[key*count]), m.Type, transposed)
+	}
+	return nil
+}
+
+func (r *flowRunner) pack(s *flowStep) {
+	from := &s.In[0]
+	t := r.elementType(from.Array)
+	m := matmulMatrices{Code: r.products[t], Type: t, BF16: s.BF16}
+	m.Heads = r.length(from.Dims[1])
+	m.Depth = r.length(from.Dims[2])
+	m.Columns = r.length(from.Dims[3])
+	if s.Transposed {
+		m.Depth, m.Columns = m.Columns, m.Depth
+	}
+	if r.packer == nil {
+		r.packer = new(matmulWorker)
+	}
+	if t == dtypeF64 {
+		r.fail(flowPackAll(r.packer, &m, flow_whole[float64](r, s.Out[0]), flow_elements[float64](r, from), s.Transposed))
+	} else {
+		r.fail(flowPackAll(r.packer, &m, flow_whole[float32](r, s.Out[0]), flow_elements[float32](r, from), s.Transposed))
+	}
 }
 
 func flow_setConstant[T flowElement](r *flowRunner, s *flowStep) {
@@ -5467,32 +6770,18 @@ func flow_setConstant[T flowElement](r *flowRunner, s *flowStep) {
 	flow_whole[T](r, s.Out[0])[0] = value
 }
 
-func flow_convertFrom[From flowElement](r *flowRunner, s *flowStep, from []From) {
+func flow_convertFrom[From flowElement](r *flowRunner, s *flowStep, from []From) error {
 	switch out := s.Out[0]; r.elementType(out) {
 	case dtypeF32:
-		flow_convert(r, flow_whole[float32](r, out), from)
+		return flowConvertAll(flow_whole[float32](r, out), from)
 	case dtypeF64:
-		flow_convert(r, flow_whole[float64](r, out), from)
+		return flowConvertAll(flow_whole[float64](r, out), from)
 	default:
-		integers := flow_whole[int64](r, out)
-		flow_convert(r, integers, from)
-		for i := 0; i < len(integers) && s.Type != dtypeI64; i++ {
-			integers[i] = flowWrap(integers[i], s.Type)
+		err := flowConvertAll(flow_whole[int64](r, out), from)
+		if s.Type != dtypeI64 {
+			flowWrapAll(flow_whole[int64](r, out), s.Type)
 		}
-	}
-}
-
-func flow_convert[To, From flowElement](r *flowRunner, to []To, from []From) {
-	if r.demand(len(to) == len(from)) {
-		for i, x := range from {
-			to[i] = To(x)
-		}
-	}
-}
-
-func flow_count(numbers []int64) {
-	for i := range numbers {
-		numbers[i] = int64(i)
+		return err
 	}
 }
 
@@ -5547,11 +6836,9 @@ type flowIndex struct {
 
 type flowChanges uint64
 
-const (
-	flowAlways flowChanges = 1 << iota
-	flowOnce
-	flowSeeded
-)
+const flowAlways flowChanges = 1 << 0
+const flowOnce flowChanges = 1 << 1
+const flowSeeded flowChanges = 1 << 2
 
 // Latest leaves only Seeded, or else only Always, since either makes the other reasons irrelevant.
 func (c flowChanges) Latest() flowChanges {
@@ -5575,40 +6862,26 @@ type flowStep struct {
 	Out       []int
 	In        []flowView
 
-	Type       dtypeType
-	Function   flowFunction
-	Size       flowSize
-	Number     float64
-	Text       string
-	Wraps      bool
-	Descending bool
-	Callee     int
-	Results    []int
-	Sweep      *flowSweep
+	Type             dtypeType
+	Function         flowFunction
+	Size             flowSize
+	Number           float64
+	Text             string
+	Wraps            bool
+	Descending       bool
+	Transposed, BF16 bool
+	Callee           int
+	Results          []int
+	Sweep            *flowSweep
 }
 
 type flowOp uint8
 
-// An operand of a Reduce, a Scan or a Sort has three axes, and the step works along the second.
-const (
-	flowRunSweep flowOp = iota
-	flowConstant
-	flowConvert
-	flowConcat
-	flowScan
-	flowMask
-	flowSort
-	flowCopy
-	flowIota
-	flowCompute
-	flowTake
-	flowFold
-	flowReduce
-	flowNonzero
-	flowCheck
-	flowGuard
-	flowCall
-)
+const flowRunSweep flowOp = 0
+const flowConstant flowOp = 1
+const flowConvert flowOp = 2
+const flowIota flowOp = 8
+const flowCompute flowOp = 9
 
 // flowSweep takes each few hundred of its rows through all its stages.
 type flowSweep struct {
@@ -5634,17 +6907,14 @@ type flowValue struct {
 
 type flowPlace uint8
 
-// All Folded values of a sweep have one index, by which it sorts its rows.
-const (
-	flowScratch flowPlace = iota
-	flowOwn
-	flowShared
-	flowPicked
-	flowFolded
-	flowTable
-	flowRanked
-	flowSorted
-)
+const flowScratch flowPlace = 0
+const flowOwn flowPlace = 1
+const flowShared flowPlace = 2
+const flowPicked flowPlace = 3
+const flowFolded flowPlace = 4
+const flowTable flowPlace = 5
+const flowRanked flowPlace = 6
+const flowSorted flowPlace = 7
 
 func (p flowPlace) IsIndexed() bool { return p != flowScratch && p != flowOwn && p != flowShared }
 
@@ -5657,6 +6927,7 @@ type flowStage struct {
 	In        []flowUse
 	Fill      float64
 	Averages  bool
+	Product   programProductForm
 }
 
 type flowUse struct {
@@ -5700,19 +6971,23 @@ func (r *flowRunner) ranksOf(known *flow_ranks, v *flowValue, t dtypeType, rows 
 
 // rebind fits a sweep's plan to other rows and indices without allocating, or reports that it needs a new one.
 func (r *flowRunner) rebind(b *flow_boundSweep, s *flowSweep) bool {
+	rows := r.length(s.Rows)
+	b.isSmall = r.isSmall(b, rows)
 	wantsTuning := r.host.Tunes && !b.isSmall
 	if !b.canRebind || wantsTuning || len(b.stages) == 0 || b.state[0] != r.host.Threads {
 		return false
 	}
-	rows := r.length(s.Rows)
 	if b.stages[0].By == abiEdge {
 		b.graph.SetRows(rows)
 	} else if b.latest.graph != b.graph || b.latest.src != b.src {
 		return false
 	}
-	for i := range s.Values {
+	for _, i := range b.outer {
 		v := &s.Values[i]
 		bound := &b.values[i]
+		if v.Place == flowShared && bound.count == r.arrays[v.Array].count {
+			continue
+		}
 		bound.offset = r.length(v.Offset)
 		bound.stride = r.length(v.Stride)
 		if !bound.value.Mapping.Absent() {
@@ -5735,6 +7010,9 @@ func (s *flowSweep) hasFixedStages() bool {
 		if v.Place == flowShared || v.Place == flowTable {
 			sizes = append(sizes, v.Offset)
 		}
+		if v.Place == flowShared {
+			sizes = append(sizes, v.Stride)
+		}
 	}
 	for _, stage := range s.Stages {
 		sizes = append(sizes, stage.Dims...)
@@ -5749,27 +7027,30 @@ func (s *flowSweep) hasFixedStages() bool {
 
 // flowRunner runs a program for one goroutine at a time.
 type flowRunner struct {
-	program     *flowProgram
-	host        execHost
-	products    flowProducts
-	code        flow_code
-	device      flowDevice
-	caller      flowCaller
-	arrays      []flow_array
-	given       []flow_given
-	slots       [][]byte
-	sweeps      []*flow_boundSweep
-	lists       [][2]flow_list
-	graphs      map[flow_graphKey][]*flow_sortedRows
-	generations int
-	isKernel    bool
-	isWide      bool
-	adds        bool
-	pending     *flow_boundSweep
-	fallback    *flowRunner
-	fallsBack   bool
-	stale       flowChanges
-	err         error
+	program        *flowProgram
+	host           execHost
+	products       flowProducts
+	packer         *matmulWorker
+	code           flow_code
+	device         flowDevice
+	arrays         []flow_array
+	given          []flow_given
+	slots          [][]byte
+	sweeps         []*flow_boundSweep
+	lists          [][2]flow_list
+	graphs         map[flow_graphKey][]*flow_sortedRows
+	generations    int
+	isKernel       bool
+	isWide         bool
+	adds           bool
+	pending        *flow_boundSweep
+	fallback       *flowRunner
+	fallsBack      bool
+	isFallback     bool
+	constants      *flowConstants
+	lacksConstants bool
+	stale          flowChanges
+	err            error
 }
 
 // flow_code holds the parts of a runner that a kernel does without.
@@ -5778,6 +7059,7 @@ type flow_code struct {
 	layer      func(r *flowRunner, ctx context.Context, folds, rows *flow_boundSweep, first, second *flowSweep) error
 	fallback   func(*flowRunner, context.Context) error
 	checkRange func(r *flowRunner, input int)
+	share      func(*flowRunner, context.Context) error
 }
 
 type flow_array struct {
@@ -5790,10 +7072,11 @@ type flow_array struct {
 	isLent  bool
 }
 
-type flowProducts [2]func(*abiProductArgs)
+type flowProducts [2]*abiProductCode
 
 func flow_newRunner(p *flowProgram, host execHost, products flowProducts) *flowRunner {
 	host.Spare = new([2][]byte)
+	host.EdgeBytes = execBytesOfAllRows
 	return &flowRunner{
 		program: p, host: host, products: products, stale: ^flowChanges(0), graphs: map[flow_graphKey][]*flow_sortedRows{},
 		arrays: make([]flow_array, len(p.Arrays)), given: make([]flow_given, len(p.Inputs)), slots: make([][]byte, p.Slots),
@@ -5820,6 +7103,11 @@ func (r *flowRunner) Run(ctx context.Context, threads int) error {
 	if r.err != nil {
 		return r.err
 	}
+	if r.lacksConstants {
+		if err := r.code.share(r, ctx); err != nil {
+			return err
+		}
+	}
 	if err := r.runSteps(ctx, r.stale&^flowSeeded); err != nil {
 		return err
 	}
@@ -5837,23 +7125,30 @@ func (r *flowRunner) runSteps(ctx context.Context, changes flowChanges) error {
 		if s.DependsOn&changes == 0 || r.fallsBack && s.DependsOn == flowAlways {
 			continue
 		}
-		if err := ctx.Err(); err != nil {
+		if s.DependsOn == flowOnce && r.constants != nil {
+			continue
+		}
+		if err := r.tryStep(ctx, i, s); err != nil {
 			return err
-		}
-		if r.device != nil {
-			r.fail(r.device.RunStep(ctx, r, i))
-		} else {
-			r.runStep(ctx, i, s)
-		}
-		switch {
-		case r.err == nil:
-		case s.Where == "" || ctx.Err() != nil:
-			return r.err
-		default:
-			return flow_stepError{s.Where, r.err}
 		}
 	}
 	return nil
+}
+
+// tryStep returns the step's error, with the module that the step comes from.
+func (r *flowRunner) tryStep(ctx context.Context, number int, s *flowStep) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if r.device != nil {
+		r.fail(r.device.RunStep(ctx, r, number))
+	} else {
+		r.runStep(ctx, number, s)
+	}
+	if r.err == nil || s.Where == "" || ctx.Err() != nil {
+		return r.err
+	}
+	return flow_stepError{s.Where, r.err}
 }
 
 func (r *flowRunner) runStep(ctx context.Context, number int, s *flowStep) {
@@ -5866,7 +7161,7 @@ func (r *flowRunner) runStep(ctx context.Context, number int, s *flowStep) {
 	switch {
 	case r.err != nil:
 	case s.Op == flowRunSweep:
-		r.exec_sweep(ctx, number, s)
+		r.sweep(ctx, number, s)
 	default:
 		r.code.plain(r, ctx, s)
 	}
@@ -5878,30 +7173,34 @@ func (r *flowRunner) Output(i int) (base unsafe.Pointer, dims []int) {
 	return a.base, a.dims
 }
 
+// Holds reports whether the runner has the graph ready.
+func (r *flowRunner) Holds(g *topologyGraph) bool {
+	for i := range r.given {
+		if r.given[i].graph == g {
+			return true
+		}
+	}
+	return false
+}
+
 func (r *flowRunner) fail(err error) {
 	if r.err == nil {
 		r.err = err
 	}
 }
 
-var flow_errSizes = errors.New("the sizes of its operands do not agree")
-
 // demand notes a breach of what the compiler took for granted, which a damaged model or its inputs can cause.
 func (r *flowRunner) demand(holds bool) bool {
 	if !holds {
-		r.fail(flow_errSizes)
+		r.fail(flowErrSizes)
 	}
 	return r.err == nil
 }
 
-const flow_mostElements = min(1<<44, math.MaxInt/16)
-
 func (r *flowRunner) times(a, b int) int {
-	if math.Abs(float64(a)*float64(b)) > flow_mostElements {
-		r.fail(errors.New("an array would be too large"))
-		return 0
-	}
-	return a * b
+	product, err := flowTimes(a, b)
+	r.fail(err)
+	return product
 }
 
 func (r *flowRunner) size(s flowSize) (sum int) {
@@ -5931,7 +7230,27 @@ func (r *flowRunner) integer(s flowSize) (sum int64) {
 	return sum
 }
 
+// length is size for what cannot be negative.
 func (r *flowRunner) length(s flowSize) int {
+	if len(s) == 0 {
+		return 0
+	}
+	return r.evaluate(s)
+}
+
+// evaluate is length, with a short way for a small multiple of one length or of none, which most sizes are.
+func (r *flowRunner) evaluate(s flowSize) int {
+	const small = 1 << 20
+	if t := &s[0]; len(s) == 1 && uint(t.Factor) < small && len(t.Of) <= 1 {
+		if len(t.Of) == 0 {
+			return t.Factor
+		}
+		if a := &r.arrays[t.Of[0]]; a.count == 1 {
+			if n := *(*uint64)(a.base); n < flow_mostElements/small {
+				return t.Factor * int(n)
+			}
+		}
+	}
 	n := r.size(s)
 	r.demand(n >= 0)
 	return r.times(max(n, 0), 1)
@@ -5994,23 +7313,87 @@ func flow_whole[T flowElement](r *flowRunner, flow_array int) []T {
 
 // flow_elements returns the elements of a contiguous view.
 func flow_elements[T flowElement](r *flowRunner, v *flowView) []T {
-	flow_count := r.viewCount(v)
-	if flow_count == 0 {
+	count := r.viewCount(v)
+	if count == 0 {
 		return nil
 	}
-	return flow_whole[T](r, v.Array)[r.length(v.Offset):][:flow_count]
+	return flow_whole[T](r, v.Array)[r.length(v.Offset):][:count]
 }
 
 // viewCount returns the number of a contiguous view's elements, or 0 if the view reaches beyond its array.
 func (r *flowRunner) viewCount(v *flowView) int {
-	flow_count := 1
+	count := 1
 	for _, size := range v.Dims {
-		flow_count = r.times(flow_count, r.length(size))
+		count = r.times(count, r.length(size))
 	}
-	if flow_count == 0 || !r.demand(r.length(v.Offset)+flow_count <= r.arrays[v.Array].count) {
+	if count == 0 || !r.demand(r.length(v.Offset)+count <= r.arrays[v.Array].count) {
 		return 0
 	}
-	return flow_count
+	return count
+}
+
+const flow_mostElements = min(1<<44, math.MaxInt/16)
+
+var flow_errTooLarge = errors.New("an array would be too large")
+
+// flowTimes multiplies two lengths.
+func flowTimes(a, b int) (int, error) {
+	if math.Abs(float64(a)*float64(b)) > flow_mostElements {
+		return 0, flow_errTooLarge
+	}
+	return a * b, nil
+}
+
+// flowRunOffsets returns where each run of a stage starts in an operand's row, and how many elements the runs reach.
+func flowRunOffsets(first int, shape, strides []int) (offsets []int, reach int, err error) {
+	const mostRuns = 1 << 20
+	if min(first, slices.Min(shape), slices.Min(strides)) < 0 {
+		return nil, 0, flowErrSizes
+	}
+	reach = first + 1
+	for axis, length := range shape {
+		span, err := flowTimes(max(length-1, 0), strides[axis])
+		if err != nil {
+			return nil, 0, err
+		}
+		reach += span
+	}
+	if slices.Contains(shape, 0) {
+		reach = 0
+	}
+
+	offsets = []int{first}
+	for axis, length := range shape[:len(shape)-1] {
+		if float64(len(offsets))*float64(length) > mostRuns {
+			return nil, 0, errors.New("a row has more than 2^20 parts")
+		}
+		var inner []int
+		for _, offset := range offsets {
+			for k := range length {
+				inner = append(inner, offset+k*strides[axis])
+			}
+		}
+		offsets = inner
+	}
+	return offsets, reach, nil
+}
+
+func (in *flowInput) Shape() string  { return flow_formatShape(in.Dims) }
+func (in *flowInput) Missing() error { return errors.New("the input " + in.Name + " is missing") }
+
+// CheckShape compares the fixed axes.
+func (in *flowInput) CheckShape(dims []int) error {
+	if slices.EqualFunc(dims, in.Dims, func(got, want int) bool { return want < 0 || got == want }) {
+		return nil
+	}
+	return errors.New(in.Name + " has the shape " + flow_formatShape(dims) + ", want " + in.Shape() +
+		"; only the axes that were exported as dynamic may vary")
+}
+
+func flowDisagreement(in *flowInput, dims []int, axis int, other *flowInput, otherDims []int, otherAxis int) error {
+	return errors.New(in.Name + " has the shape " + flow_formatShape(dims) + ", but axis " + strconv.Itoa(axis) +
+		" must be as long as axis " + strconv.Itoa(otherAxis) + " of " + other.Name + ", which has " +
+		flow_formatShape(otherDims))
 }
 
 // stage returns nil for one with nothing to write.
@@ -6049,34 +7432,28 @@ func (r *flowRunner) stage(b *flow_boundSweep, s *flowStage) *programStage {
 
 // offsets returns where each run starts.
 func (r *flowRunner) offsets(b *flow_boundSweep, s *flowStage, use *flowUse) []int {
-	const mostRuns = 1 << 20
-	offsets := []int{r.length(use.Offset)}
-	last := len(s.Dims) - 1
-	for axis, size := range s.Dims[:last] {
-		length, stride := r.length(size), r.length(use.Strides[axis])
-		if r.times(len(offsets), length) > mostRuns {
-			r.fail(errors.New("a row has more than 2^20 parts"))
-		}
-		var inner []int
-		for i := 0; i < len(offsets) && r.err == nil; i++ {
-			for k := 0; k < length; k++ {
-				inner = append(inner, offsets[i]+r.times(k, stride))
-			}
-		}
-		offsets = inner
-	}
-	if v, length := &b.values[use.Value], r.length(s.Dims[last]); len(offsets) > 0 && length > 0 {
-		v.reach = max(v.reach, offsets[len(offsets)-1]+(length-1)*r.length(use.Strides[last])+1)
-	}
+	offsets, reach, err := flowRunOffsets(r.length(use.Offset), r.lengths(s.Dims), r.lengths(use.Strides))
+	r.fail(err)
+	v := &b.values[use.Value]
+	v.reach = max(v.reach, reach)
 	return offsets
 }
 
-// product takes whole rows: matrices and vectors, or two rows of vectors.
+func (r *flowRunner) lengths(sizes []flowSize) []int {
+	lengths := make([]int, len(sizes))
+	for i, size := range sizes {
+		lengths[i] = r.length(size)
+	}
+	return lengths
+}
+
+// product takes whole rows: matrices, vectors and the operands of the epilogue, or else two rows of vectors.
 func (r *flowRunner) product(b *flow_boundSweep, s *flowStage, stage *programStage) *programStage {
 	heads, matrices := r.length(s.Dims[0]), r.length(s.Dims[1])
 	if !r.demand(heads > 0 && (matrices == 1 || matrices == heads)) {
 		return nil
 	}
+	stage.Product = s.Product
 	stage.Runs = programRuns{Length: 1, Offsets: make([]int, heads)}
 	for i, use := range append([]flowUse{s.Out}, s.In...) {
 		v := &b.values[use.Value]
@@ -6088,15 +7465,26 @@ func (r *flowRunner) product(b *flow_boundSweep, s *flowStage, stage *programSta
 	first := stage.In[0].Value.Width
 	second := stage.In[1].Value.Width / heads
 	if s.Op == programOuter {
-		r.demand(stage.Out.Width == matrices*programOuterWidth(first/heads, second, b.floats))
+		r.demand(stage.Out.Width == matrices*r.times(first/heads, second))
 		return stage
 	}
-	r.demand(first == matrices*r.times(second, stage.Out.Width/heads))
+
+	columns := stage.Out.Width / heads
+	if s.Product.IsPacked {
+		panel := matmulPanelColumns(b.floats)
+		columns = (columns + panel - 1) / panel * panel
+	}
+	r.demand(first == matrices*r.times(second, columns))
+	for _, operand := range stage.In[2:] {
+		r.demand(operand.Value.Width == stage.Out.Width)
+	}
 	if matrices > 1 {
 		stage.In[0].Offsets = programMultiples(heads, first/heads)
 	}
 	return stage
 }
+
+func (b *flow_boundSweep) ProductCode() *abiProductCode { return b.productCode }
 
 // flow_boundSweep is a sweep with its sizes and its indices: a program.Operation.
 type flow_boundSweep struct {
@@ -6104,20 +7492,26 @@ type flow_boundSweep struct {
 	flow_sweepGraph
 	latest         flow_sweepGraph
 	floats         dtypeType
+	productCode    *abiProductCode
 	adds           bool
 	arrays         programSignature
 	stages         programSweep
 	values         []flow_boundValue
+	outer, indexed []int
+	widest         int
 	state, next    []int
 	canRebind      bool
 	isSmall, tunes bool
+	borrows        bool
 	layer          flow_boundLayer
 }
 
 type flow_boundValue struct {
 	value          *programValue
+	buffer         *execBuffer
 	offset, stride int
 	reach          int
+	count          int
 	ranks          flow_ranks
 }
 
@@ -6125,7 +7519,7 @@ func (b *flow_boundSweep) Arrays() *programSignature { return &b.arrays }
 func (b *flow_boundSweep) Forward(p *programProgram) { p.Add(b.stages) }
 
 // sweep leaves the first sweep of a layer to be run with the second.
-func (r *flowRunner) exec_sweep(ctx context.Context, number int, s *flowStep) {
+func (r *flowRunner) sweep(ctx context.Context, number int, s *flowStep) {
 	b := r.ready(number, s)
 	switch {
 	case r.err != nil:
@@ -6147,41 +7541,69 @@ func (r *flowRunner) exec_sweep(ctx context.Context, number int, s *flowStep) {
 // ready returns a step's sweep, planned and with its arrays.
 func (r *flowRunner) ready(number int, s *flowStep) *flow_boundSweep {
 	if r.sweeps[number] == nil {
-		r.sweeps[number] = new(flow_boundSweep)
+		r.sweeps[number] = flow_newBoundSweep(s.Sweep)
 	}
 	b := r.sweeps[number]
 	b.next = r.stateOf(b, s.Sweep, b.next[:0])
 	if r.err == nil && !slices.Equal(b.state, b.next) {
-		b.isSmall = r.isSmall(s.Sweep)
 		if !r.rebind(b, s.Sweep) {
 			r.bind(b, s)
 		}
 		b.state = append(b.state[:0], b.next...)
 	}
-	for i := 0; i < len(b.values) && r.err == nil && len(b.stages) > 0; i++ {
+	b.adds = r.adds
+	if r.err != nil || len(b.stages) == 0 {
+		return b
+	}
+	b.borrows = false
+	for _, i := range b.outer {
 		v := &s.Sweep.Values[i]
-		bound := &b.values[i]
-		switch {
-		case v.Place == flowScratch || bound.value.Kind == programRank:
+		switch bound := &b.values[i]; {
+		case bound.buffer == nil:
 		case v.Place == flowRanked:
 			places := r.ranksOf(&bound.ranks, v, bound.value.Type, r.length(s.Sweep.Rows))
-			b.plan.execBuffer(bound.value).Bind(places.Pointer(0), bound.value.Type.Size())
+			bound.buffer.Bind(places.Pointer(0), bound.value.Type.Size())
 		default:
-			flow_bindArray(b.plan.execBuffer(bound.value), bound, &r.arrays[v.Array])
+			flow_bindArray(bound, &r.arrays[v.Array])
+			b.borrows = b.borrows || r.isBorrowed(v.Array)
 		}
 	}
-	b.adds = r.adds
 	return b
 }
 
-func flow_bindArray(buffer *execBuffer, v *flow_boundValue, a *flow_array) {
+func flow_newBoundSweep(s *flowSweep) *flow_boundSweep {
+	b := new(flow_boundSweep)
+	b.latest.dst = s.first(func(v *flowValue) bool { return v.Place == flowFolded })
+	for i := range s.Values {
+		v := &s.Values[i]
+		isAlike := func(other int) bool {
+			return s.Values[other].Index == v.Index && s.Values[other].Wraps == v.Wraps &&
+				s.Values[other].Height.Equal(v.Height)
+		}
+		if v.Place != flowScratch {
+			b.outer = append(b.outer, i)
+		}
+		if v.Place.IsIndexed() && !slices.ContainsFunc(b.indexed, isAlike) {
+			b.indexed = append(b.indexed, i)
+		}
+	}
+	return b
+}
+
+func (r *flowRunner) isBorrowed(flow_array int) bool {
+	return r.arrays[flow_array].isLent || flow_array < len(r.given) && !r.given[flow_array].isConstant
+}
+
+func flow_bindArray(v *flow_boundValue, a *flow_array) {
 	size := v.value.Type.Size()
 	stride := v.stride
 	if a.stride != 0 && stride != 0 {
 		stride = a.stride
 	}
-	buffer.Bind(unsafe.Add(a.base, v.offset*size), stride*size)
-	buffer.Revision = a.version
+	v.buffer.Bind(unsafe.Add(a.base, v.offset*size), stride*size)
+	if v.buffer.Revision != a.version {
+		v.buffer.Revision = a.version
+	}
 }
 
 func (b *flow_boundSweep) run(ctx context.Context) error {
@@ -6192,7 +7614,7 @@ func (b *flow_boundSweep) run(ctx context.Context) error {
 }
 
 func (b *flow_boundSweep) release() {
-	if b.plan != nil {
+	if b.plan != nil && (b.borrows || !b.isSmall) {
 		b.plan.Release()
 	}
 }
@@ -6200,16 +7622,14 @@ func (b *flow_boundSweep) release() {
 func (r *flowRunner) stateOf(b *flow_boundSweep, s *flowSweep, state []int) []int {
 	rows := r.length(s.Rows)
 	if !r.isWide && indexNeedsWide(rows) {
-		r.fail(flow_errTooManyRows)
+		r.fail(flowErrTooManyRows)
 	}
 	state = append(state, r.host.Threads)
 	for _, length := range s.Lengths {
 		state = append(state, r.Integer(length))
 	}
-	for i := range s.Values {
-		if v := &s.Values[i]; v.Place.IsIndexed() {
-			state = append(state, r.generationOf(v, rows))
-		}
+	for _, i := range b.indexed {
+		state = append(state, r.generationOf(&s.Values[i], rows))
 	}
 	r.findGraph(&b.latest, s, rows)
 	return append(state, b.latest.generation)

@@ -104,9 +104,9 @@ var function_GINE = kitMarked{
 	}},
 	Axes:        []kitAxis{{Name: "width"}},
 	Reducers:    []abiReducer{abiSum},
-	Forward:     kitPrograms{&function_GINE_program0, &function_GINE_program0},
-	Gradient:    kitPrograms{&function_GINE_program1, &function_GINE_program1},
-	Overwriting: kitPrograms{&function_GINE_program2, &function_GINE_program2},
+	Forward:     &function_GINE_program0,
+	Gradient:    &function_GINE_program1,
+	Overwriting: &function_GINE_program2,
 }
 
 var function_GINE_program0 = flowProgram{
@@ -338,8 +338,8 @@ var tangent_GINE = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&tangent_GINE_program0, &tangent_GINE_program0},
-	Gradient: kitPrograms{&tangent_GINE_program1, &tangent_GINE_program1},
+	Forward:  &tangent_GINE_program0,
+	Gradient: &tangent_GINE_program1,
 }
 
 var tangent_GINE_program0 = flowProgram{
@@ -482,10 +482,11 @@ var function_GatedGCN = kitMarked{
 			Operands: []kitArray{{Name: "a", Target: abiDst, Axes: []int{0}}, {Name: "b", Target: abiSrc, Axes: []int{0}}, {Name: "c", Target: abiEdge, Axes: []int{0}}, {Name: "h", Target: abiSrc, Axes: []int{0}}},
 		},
 	}},
-	Axes:     []kitAxis{{Name: "width"}},
-	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&function_GatedGCN_program0, &function_GatedGCN_program0},
-	Gradient: kitPrograms{&function_GatedGCN_program1, &function_GatedGCN_program1},
+	Axes:        []kitAxis{{Name: "width"}},
+	Reducers:    []abiReducer{abiSum},
+	Forward:     &function_GatedGCN_program0,
+	Gradient:    &function_GatedGCN_program1,
+	Overwriting: &function_GatedGCN_program2,
 }
 
 var function_GatedGCN_program0 = flowProgram{
@@ -679,6 +680,128 @@ var function_GatedGCN_program1 = flowProgram{
 	},
 }
 
+var function_GatedGCN_program2 = flowProgram{
+	Outputs: []int{14, 12, 11, 13},
+	Slots:   15,
+	Inputs: []flowInput{
+		{Name: "sources", Type: dtypeI64, IsSymbol: true},
+		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
+		{Name: "edges", Type: dtypeI64, IsSymbol: true},
+		{Name: "heads", Type: dtypeI64, IsSymbol: true},
+		{Name: "width", Type: dtypeI64, IsSymbol: true},
+		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
+		{Name: "a", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+		{Name: "b", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "c", Type: dtypeF64, Dims: []int{-3, -4, -5}},
+		{Name: "h", Type: dtypeF64, Dims: []int{-1, -4, -5}},
+		{Name: "gradOut0", Type: dtypeF64, Dims: []int{-2, -4, -5}},
+	},
+	Arrays: []flowArray{
+		{Slot: 0, Type: dtypeI64},
+		{Slot: 1, Type: dtypeI64},
+		{Slot: 2, Type: dtypeI64},
+		{Slot: 3, Type: dtypeI64},
+		{Slot: 4, Type: dtypeI64},
+		{Slot: 5, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
+		{Slot: 6, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 7, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 13, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 14, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+	},
+	Indices: []flowIndex{
+		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
+	},
+	Steps: []flowStep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{11, 12, 13}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
+			Lengths: []int{2, 3, 4, 0, 1},
+			Values: []flowValue{
+				{Place: flowOwn, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowPicked, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowFolded, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowScratch, Home: 4, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowPicked, Array: 6, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowFolded, Array: 7, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowOwn, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowFolded, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowFolded, Array: 13, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+			},
+			Stages: []flowStage{
+				// t4 = exp(neg(abs(a[i0] + b[i1] + c)))
+				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 4, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
+				}},
+				// t1 = gradOut0[i0] * h[i1] * (t4 / ((t4 + 1) * (t4 + 1)))
+				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
+				}},
+				// a11 = t1
+				{Op: programMap, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+				}},
+				// a12[i1] = sum of t1
+				{Op: programFold, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 8, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+				}},
+				// a13[i1] = sum of gradOut0[i0] * (select(a[i0] + b[i1] + c < 0, t4, 1) / (t4 + 1))
+				{Op: programFold, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 9, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 6, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
+				}},
+			},
+		}},
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{14}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
+			Lengths: []int{1, 3, 4, 2},
+			IsPlain: true,
+			Values: []flowValue{
+				{Place: flowFolded, Array: 14, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
+				{Place: flowOwn, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+			},
+			Stages: []flowStage{
+				// a14[i0] = sum of a11
+				{Op: programFold, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
+				}},
+			},
+		}},
+	},
+	Kernels: [][]abiVariant{
+		{
+			{Family: &family_map_gatedgcn_grad3_ggo, Roles: []abiRole{"in2", "in0", "in1"}},
+		},
+		{
+			{Family: &family_map_gatedgcn_grad1_gos, Roles: []abiRole{"in0", "in1", "in2"}},
+		},
+		{
+			{Family: &family_map_gatedgcn_grad2_s, Roles: []abiRole{"in0"}},
+		},
+		{
+			{Family: &family_sum_gatedgcn_grad1_s, Roles: []abiRole{"in0"}},
+		},
+		{
+			{Family: &family_sum_gatedgcn_grad5_gggos, Roles: []abiRole{"in0", "in3", "in1", "in2", "in4"}},
+		},
+		{
+			{Family: &family_sum_gine_grad1, Roles: []abiRole{"in0"}},
+		},
+	},
+}
+
 var short_GatedGCN = kitFunction{Name: "GatedGCN", Describe: kitMessage, Helpers: &helpers_message, Forms: []kitForm{
 	{
 		Results:  []kitArray{{Name: "out", Target: abiDst, Axes: []int{0}}},
@@ -698,8 +821,8 @@ var tangent_GatedGCN = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&tangent_GatedGCN_program0, &tangent_GatedGCN_program0},
-	Gradient: kitPrograms{&tangent_GatedGCN_program1, &tangent_GatedGCN_program1},
+	Forward:  &tangent_GatedGCN_program0,
+	Gradient: &tangent_GatedGCN_program1,
 }
 
 var tangent_GatedGCN_program0 = flowProgram{
@@ -925,8 +1048,8 @@ var function_EdgeConv = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiMax},
-	Forward:  kitPrograms{&function_EdgeConv_program0, &function_EdgeConv_program0},
-	Gradient: kitPrograms{&function_EdgeConv_program1, &function_EdgeConv_program1},
+	Forward:  &function_EdgeConv_program0,
+	Gradient: &function_EdgeConv_program1,
 }
 
 var function_EdgeConv_program0 = flowProgram{
@@ -984,7 +1107,7 @@ var function_EdgeConv_program0 = flowProgram{
 }
 
 var function_EdgeConv_program1 = flowProgram{
-	Outputs: []int{12, 11},
+	Outputs: []int{11, 12},
 	Slots:   13,
 	Inputs: []flowInput{
 		{Name: "sources", Type: dtypeI64, IsSymbol: true},
@@ -1009,15 +1132,15 @@ var function_EdgeConv_program1 = flowProgram{
 		{Slot: 8, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 		{Slot: 9, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 		{Slot: 10, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
-		{Slot: 11, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
-		{Slot: 12, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 11, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
+		{Slot: 12, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{4}}}}},
 	},
 	Indices: []flowIndex{
 		{Entries: flowView{Array: 5, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 		{Entries: flowView{Array: 5, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
 	},
 	Steps: []flowStep{
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{9, 10, 11}, Type: dtypeF64, Sweep: &flowSweep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{9, 10}, Type: dtypeF64, Sweep: &flowSweep{
 			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{1, 3, 4, 2, 0},
 			Values: []flowValue{
@@ -1027,7 +1150,6 @@ var function_EdgeConv_program1 = flowProgram{
 				{Place: flowFolded, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
 				{Place: flowRanked, Array: 0, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0, HoldsRanks: true},
 				{Place: flowFolded, Array: 8, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowFolded, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
 			},
 			Stages: []flowStage{
 				// a9[i0] = winner of the max of max(p[i1] - q[i0], 0)
@@ -1043,32 +1165,38 @@ var function_EdgeConv_program1 = flowProgram{
 					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// a11[i0] = sum of select(a9[i0] == rank, select(exceeds(p[i1] - q[i0], 0), neg(gradOut0[i0]), 0), 0)
-				{Op: programFold, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 6, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{nil}},
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
-				}},
 			},
 		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{12}, Type: dtypeF64, Sweep: &flowSweep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{11}, Type: dtypeF64, Sweep: &flowSweep{
 			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{0, 3, 4, 2, 1},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowFolded, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
 				{Place: flowPicked, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0, HoldsRanks: true},
 				{Place: flowRanked, Array: 0, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0, HoldsRanks: true},
 				{Place: flowPicked, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
 			},
 			Stages: []flowStage{
-				// a12[i1] = sum of select(a9[i0] == rank, a10[i0], 0)
-				{Op: programScatter, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+				// a11[i1] = sum of select(a9[i0] == rank, a10[i0], 0)
+				{Op: programScatter, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 2, Strides: []flowSize{nil}},
 					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
+				}},
+			},
+		}},
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{12}, Type: dtypeF64, Sweep: &flowSweep{
+			Rows:    flowSize{{Factor: 1, Of: []int{1}}},
+			Lengths: []int{1, 3, 4},
+			Values: []flowValue{
+				{Place: flowOwn, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+				{Place: flowOwn, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 4}}}, Width: flowSize{{Factor: 1, Of: []int{3, 4}}}},
+			},
+			Stages: []flowStage{
+				// a12 = 0 - a10
+				{Op: programMap, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3, 4}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -1081,10 +1209,10 @@ var function_EdgeConv_program1 = flowProgram{
 			{Family: &family_sum_edgeconv_grad1_osgoo, Roles: []abiRole{"in0", "in1", "in2", "in3", "in4"}},
 		},
 		{
-			{Family: &family_sum_edgeconv_grad2_osgoo, Roles: []abiRole{"in0", "in1", "in2", "in3", "in4"}},
+			{Family: &family_sum_edgeconv_grad2_gsg, Roles: []abiRole{"in0", "in1", "in2"}, Factor: 1},
 		},
 		{
-			{Family: &family_sum_edgeconv_grad3_gsg, Roles: []abiRole{"in0", "in1", "in2"}, Factor: 1},
+			{Family: &family_map_edgeconv_grad3_s, Roles: []abiRole{"in0"}},
 		},
 	},
 }
@@ -1109,8 +1237,8 @@ var tangent_EdgeConv = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiMax},
-	Forward:  kitPrograms{&tangent_EdgeConv_program0, &tangent_EdgeConv_program0},
-	Gradient: kitPrograms{&tangent_EdgeConv_program1, &tangent_EdgeConv_program1},
+	Forward:  &tangent_EdgeConv_program0,
+	Gradient: &tangent_EdgeConv_program1,
 }
 
 var tangent_EdgeConv_program0 = flowProgram{
@@ -1267,8 +1395,8 @@ var function_Force2Vec = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&function_Force2Vec_program0, &function_Force2Vec_program0},
-	Gradient: kitPrograms{&function_Force2Vec_program1, &function_Force2Vec_program1},
+	Forward:  &function_Force2Vec_program0,
+	Gradient: &function_Force2Vec_program1,
 }
 
 var function_Force2Vec_program0 = flowProgram{
@@ -1477,8 +1605,8 @@ var tangent_Force2Vec = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&tangent_Force2Vec_program0, &tangent_Force2Vec_program0},
-	Gradient: kitPrograms{&tangent_Force2Vec_program1, &tangent_Force2Vec_program1},
+	Forward:  &tangent_Force2Vec_program0,
+	Gradient: &tangent_Force2Vec_program1,
 }
 
 var tangent_Force2Vec_program0 = flowProgram{
@@ -1753,9 +1881,9 @@ var function_TransE = kitMarked{
 	}},
 	Axes:        []kitAxis{{Name: "width"}},
 	Reducers:    []abiReducer{abiNone},
-	Forward:     kitPrograms{&function_TransE_program0, &function_TransE_program0},
-	Gradient:    kitPrograms{&function_TransE_program1, &function_TransE_program1},
-	Overwriting: kitPrograms{&function_TransE_program2, &function_TransE_program2},
+	Forward:     &function_TransE_program0,
+	Gradient:    &function_TransE_program1,
+	Overwriting: &function_TransE_program2,
 }
 
 var function_TransE_program0 = flowProgram{
@@ -2076,8 +2204,8 @@ var tangent_TransE = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiNone},
-	Forward:  kitPrograms{&tangent_TransE_program0, &tangent_TransE_program0},
-	Gradient: kitPrograms{&tangent_TransE_program1, &tangent_TransE_program1},
+	Forward:  &tangent_TransE_program0,
+	Gradient: &tangent_TransE_program1,
 }
 
 var tangent_TransE_program0 = flowProgram{
@@ -2369,8 +2497,8 @@ var function_Weighted = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&function_Weighted_program0, &function_Weighted_program0},
-	Gradient: kitPrograms{&function_Weighted_program1, &function_Weighted_program1},
+	Forward:  &function_Weighted_program0,
+	Gradient: &function_Weighted_program1,
 }
 
 var function_Weighted_program0 = flowProgram{
@@ -2523,8 +2651,8 @@ var tangent_Weighted = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&tangent_Weighted_program0, &tangent_Weighted_program0},
-	Gradient: kitPrograms{&tangent_Weighted_program1, &tangent_Weighted_program1},
+	Forward:  &tangent_Weighted_program0,
+	Gradient: &tangent_Weighted_program1,
 }
 
 var tangent_Weighted_program0 = flowProgram{
@@ -2691,11 +2819,12 @@ var (
 	family_map_gatedgcn_grad3_ggo                = abiFamily{dtypeF32: {&kernel_map_gatedgcn_grad3_ggo_f32_int32, nil}}
 	family_sum_gatedgcn_grad4_gos                = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_grad4_gos_f32_int32, nil}}
 	family_sum_gatedgcn_grad5_gggos              = abiFamily{dtypeF32: {&kernel_sum_gatedgcn_grad5_gggos_f32_int32, nil}}
+	family_map_gatedgcn_grad1_gos                = abiFamily{dtypeF32: {&kernel_map_gatedgcn_grad1_gos_f32_int32, nil}}
 	family_max_edgeconv_out0_go                  = abiFamily{dtypeF32: {&kernel_max_edgeconv_out0_go_f32_int32, nil}}
 	family_argmax_edgeconv_grad0_go              = abiFamily{dtypeF32: {&kernel_argmax_edgeconv_grad0_go_f32_int32, nil}}
 	family_sum_edgeconv_grad1_osgoo              = abiFamily{dtypeF32: {&kernel_sum_edgeconv_grad1_osgoo_f32_int32, nil}}
-	family_sum_edgeconv_grad2_osgoo              = abiFamily{dtypeF32: {&kernel_sum_edgeconv_grad2_osgoo_f32_int32, nil}}
-	family_sum_edgeconv_grad3_gsg                = abiFamily{dtypeF32: {&kernel_sum_copy_u_max_d0_gsg_f32_int32, nil}}
+	family_sum_edgeconv_grad2_gsg                = abiFamily{dtypeF32: {&kernel_sum_copy_u_max_d0_gsg_f32_int32, nil}}
+	family_map_edgeconv_grad3_s                  = abiFamily{dtypeF32: {&kernel_map_edgeconv_grad3_s_f32, nil}}
 	family_map_force2vec_out1_s                  = abiFamily{dtypeF32: {&kernel_map_force2vec_out1_s_f32, nil}}
 	family_sum_force2vec_out2_gs                 = abiFamily{dtypeF32: {&kernel_sum_force2vec_out2_gs_f32_int32, nil}}
 	family_map_force2vec_grad1_s                 = abiFamily{dtypeF32: {&kernel_map_force2vec_grad1_s_f32, nil}}
@@ -2760,10 +2889,11 @@ var (
 	kernel_map_gatedgcn_grad3_ggo_f32_int32                = abiKernel{Symbol: "map_gatedgcn_grad3_ggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_grad3_ggo_f32_int32, Vectors: &vectors_map_gatedgcn_grad3_ggo_f32_int32}
 	kernel_sum_gatedgcn_grad4_gos_f32_int32                = abiKernel{Symbol: "sum_gatedgcn_grad4_gos_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_grad4_gos_f32_int32, Vectors: &vectors_sum_gatedgcn_grad4_gos_f32_int32}
 	kernel_sum_gatedgcn_grad5_gggos_f32_int32              = abiKernel{Symbol: "sum_gatedgcn_grad5_gggos_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_grad5_gggos_f32_int32, Vectors: &vectors_sum_gatedgcn_grad5_gggos_f32_int32}
+	kernel_map_gatedgcn_grad1_gos_f32_int32                = abiKernel{Symbol: "map_gatedgcn_grad1_gos_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatedgcn_grad1_gos_f32_int32, Vectors: &vectors_map_gatedgcn_grad1_gos_f32_int32}
 	kernel_max_edgeconv_out0_go_f32_int32                  = abiKernel{Symbol: "max_edgeconv_out0_go_f32_int32", Fold: abiFoldMax, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: max_edgeconv_out0_go_f32_int32, Vectors: &vectors_max_edgeconv_out0_go_f32_int32}
 	kernel_argmax_edgeconv_grad0_go_f32_int32              = abiKernel{Symbol: "argmax_edgeconv_grad0_go_f32_int32", Fold: abiFoldArgMax, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: argmax_edgeconv_grad0_go_f32_int32, Vectors: &vectors_argmax_edgeconv_grad0_go_f32_int32}
 	kernel_sum_edgeconv_grad1_osgoo_f32_int32              = abiKernel{Symbol: "sum_edgeconv_grad1_osgoo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32, Access: abiOrdered}, {Type: dtypeI32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_edgeconv_grad1_osgoo_f32_int32, Vectors: &vectors_sum_edgeconv_grad1_osgoo_f32_int32}
-	kernel_sum_edgeconv_grad2_osgoo_f32_int32              = abiKernel{Symbol: "sum_edgeconv_grad2_osgoo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32, Access: abiOrdered}, {Type: dtypeI32, Uniform: true, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_edgeconv_grad2_osgoo_f32_int32, Vectors: &vectors_sum_edgeconv_grad2_osgoo_f32_int32}
+	kernel_map_edgeconv_grad3_s_f32                        = abiKernel{Symbol: "map_edgeconv_grad3_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_edgeconv_grad3_s_f32, Vectors: &vectors_map_edgeconv_grad3_s_f32}
 	kernel_map_force2vec_out1_s_f32                        = abiKernel{Symbol: "map_force2vec_out1_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_out1_s_f32, Vectors: &vectors_map_force2vec_out1_s_f32}
 	kernel_sum_force2vec_out2_gs_f32_int32                 = abiKernel{Symbol: "sum_force2vec_out2_gs_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_force2vec_out2_gs_f32_int32, Vectors: &vectors_sum_force2vec_out2_gs_f32_int32}
 	kernel_map_force2vec_grad1_s_f32                       = abiKernel{Symbol: "map_force2vec_grad1_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_force2vec_grad1_s_f32, Vectors: &vectors_map_force2vec_grad1_s_f32}
@@ -2780,7 +2910,7 @@ var (
 	kernel_map_gather_f32_int32                            = abiKernel{Symbol: "map_gather_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gather_f32_int32, Vectors: &vectors_map_gather_f32_int32}
 	kernel_map_copy_to_s_f32_int32                         = abiKernel{Symbol: "map_copy_to_s_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32}, Portable: map_copy_to_s_f32_int32, Vectors: &vectors_map_copy_to_s_f32_int32}
 	kernel_map_store_add_ss_f32                            = abiKernel{Symbol: "map_store_add_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_store_add_ss_f32, Vectors: &vectors_map_store_add_ss_f32}
-	kernel_map_scatter_add_gs_f32_int32                    = abiKernel{Symbol: "map_scatter_add_gs_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32}, Portable: map_scatter_add_gs_f32_int32}
+	kernel_map_scatter_add_gs_f32_int32                    = abiKernel{Symbol: "map_scatter_add_gs_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32}, Portable: map_scatter_add_gs_f32_int32, Vectors: &vectors_map_scatter_add_gs_f32_int32}
 	kernel_sum_gine_tangent_out0_f32_int32                 = abiKernel{Symbol: "sum_gine_tangent_out0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gine_tangent_out0_f32_int32}
 	kernel_map_gine_tangent_grad0_s_f32                    = abiKernel{Symbol: "map_gine_tangent_grad0_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gine_tangent_grad0_s_f32}
 	kernel_sum_gatedgcn_tangent_out0_gggogggo_f32_int32    = abiKernel{Symbol: "sum_gatedgcn_tangent_out0_gggogggo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatedgcn_tangent_out0_gggogggo_f32_int32}

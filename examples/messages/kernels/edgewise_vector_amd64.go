@@ -38,12 +38,14 @@ func map_gatedgcn_grad3_ggo_f32_int32_avx512(args *abiArgs)
 func sum_gatedgcn_grad4_gos_f32_int32_avx2(args *abiArgs)
 func sum_gatedgcn_grad5_gggos_f32_int32_avx2(args *abiArgs)
 func sum_gatedgcn_grad5_gggos_f32_int32_avx512(args *abiArgs)
+func map_gatedgcn_grad1_gos_f32_int32_avx2(args *abiArgs)
 func max_edgeconv_out0_go_f32_int32_avx2(args *abiArgs)
 func max_edgeconv_out0_go_f32_int32_avx512(args *abiArgs)
 func argmax_edgeconv_grad0_go_f32_int32_avx2(args *abiArgs)
 func argmax_edgeconv_grad0_go_f32_int32_avx512(args *abiArgs)
 func sum_edgeconv_grad1_osgoo_f32_int32_avx2(args *abiArgs)
-func sum_edgeconv_grad2_osgoo_f32_int32_avx2(args *abiArgs)
+func sum_edgeconv_grad1_osgoo_f32_int32_avx512(args *abiArgs)
+func map_edgeconv_grad3_s_f32_avx2(args *abiArgs)
 func map_force2vec_out1_s_f32_avx2(args *abiArgs)
 func map_force2vec_out1_s_f32_avx512(args *abiArgs)
 func sum_force2vec_out2_gs_f32_int32_avx2(args *abiArgs)
@@ -62,6 +64,7 @@ func sum_transe_grad5_sggo_f32_int32_avx2(args *abiArgs)
 func map_gather_f32_int32_avx2(args *abiArgs)
 func map_copy_to_s_f32_int32_avx2(args *abiArgs)
 func map_store_add_ss_f32_avx2(args *abiArgs)
+func map_scatter_add_gs_f32_int32_avx2(args *abiArgs)
 
 var (
 	vectors_max_copy_u_max_out_f32_int32       = []abiVector{{ISA: abiAVX2, Call: max_copy_u_max_out_f32_int32_avx2, Ignores: abiAverage, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: max_copy_u_max_out_f32_int32_avx512, Ignores: abiAverage, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 8, Lanes: 16, IsMasked: true}, {Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
@@ -84,10 +87,11 @@ var (
 	vectors_map_gatedgcn_grad3_ggo_f32_int32   = []abiVector{{ISA: abiAVX2, Call: map_gatedgcn_grad3_ggo_f32_int32_avx2, Ignores: abiResume | abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_gatedgcn_grad3_ggo_f32_int32_avx512, Ignores: abiResume | abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_sum_gatedgcn_grad4_gos_f32_int32   = []abiVector{{ISA: abiAVX2, Call: sum_gatedgcn_grad4_gos_f32_int32_avx2, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_gatedgcn_grad5_gggos_f32_int32 = []abiVector{{ISA: abiAVX2, Call: sum_gatedgcn_grad5_gggos_f32_int32_avx2, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_gatedgcn_grad5_gggos_f32_int32_avx512, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_gatedgcn_grad1_gos_f32_int32   = []abiVector{{ISA: abiAVX2, Call: map_gatedgcn_grad1_gos_f32_int32_avx2, Ignores: abiResume | abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_max_edgeconv_out0_go_f32_int32     = []abiVector{{ISA: abiAVX2, Call: max_edgeconv_out0_go_f32_int32_avx2, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: max_edgeconv_out0_go_f32_int32_avx512, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_argmax_edgeconv_grad0_go_f32_int32 = []abiVector{{ISA: abiAVX2, Call: argmax_edgeconv_grad0_go_f32_int32_avx2, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: argmax_edgeconv_grad0_go_f32_int32_avx512, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
-	vectors_sum_edgeconv_grad1_osgoo_f32_int32 = []abiVector{{ISA: abiAVX2, Call: sum_edgeconv_grad1_osgoo_f32_int32_avx2, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_edgeconv_grad2_osgoo_f32_int32 = []abiVector{{ISA: abiAVX2, Call: sum_edgeconv_grad2_osgoo_f32_int32_avx2, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_sum_edgeconv_grad1_osgoo_f32_int32 = []abiVector{{ISA: abiAVX2, Call: sum_edgeconv_grad1_osgoo_f32_int32_avx2, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_edgeconv_grad1_osgoo_f32_int32_avx512, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_edgeconv_grad3_s_f32           = []abiVector{{ISA: abiAVX2, Call: map_edgeconv_grad3_s_f32_avx2, Ignores: abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_force2vec_out1_s_f32           = []abiVector{{ISA: abiAVX2, Call: map_force2vec_out1_s_f32_avx2, Ignores: abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_force2vec_out1_s_f32_avx512, Ignores: abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_sum_force2vec_out2_gs_f32_int32    = []abiVector{{ISA: abiAVX2, Call: sum_force2vec_out2_gs_f32_int32_avx2, Ignores: abiAverage, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_force2vec_grad1_s_f32          = []abiVector{{ISA: abiAVX2, Call: map_force2vec_grad1_s_f32_avx2, Ignores: abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_force2vec_grad1_s_f32_avx512, Ignores: abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
@@ -102,6 +106,7 @@ var (
 	vectors_map_transe_grad4_go_f32_int32      = []abiVector{{ISA: abiAVX2, Call: map_transe_grad4_go_f32_int32_avx2, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_transe_grad5_sggo_f32_int32    = []abiVector{{ISA: abiAVX2, Call: sum_transe_grad5_sggo_f32_int32_avx2, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_gather_f32_int32               = []abiVector{{ISA: abiAVX2, Call: map_gather_f32_int32_avx2, Ignores: abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_copy_to_s_f32_int32            = []abiVector{{ISA: abiAVX2, Call: map_copy_to_s_f32_int32_avx2, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
+	vectors_map_copy_to_s_f32_int32            = []abiVector{{ISA: abiAVX2, Call: map_copy_to_s_f32_int32_avx2, Ignores: abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_store_add_ss_f32               = []abiVector{{ISA: abiAVX2, Call: map_store_add_ss_f32_avx2, Ignores: abiAverage | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_scatter_add_gs_f32_int32       = []abiVector{{ISA: abiAVX2, Call: map_scatter_add_gs_f32_int32_avx2, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 )

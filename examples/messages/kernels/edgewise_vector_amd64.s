@@ -6574,6 +6574,232 @@ empty_1x1:
 	VBROADCASTSS 80(AX), Y3
 	JMP          store_1x1
 
+// func map_gatedgcn_grad1_gos_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, MMX+
+TEXT ·map_gatedgcn_grad1_gos_f32_int32_avx2(SB), NOSPLIT, $8-8
+	// out[i] = a[i] * b[i] * (c[i] / ((c[i] + 1) * (c[i] + 1))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R11
+	MOVQ  152(AX), R12
+	ADDQ  160(AX), R12
+	MOVQ  176(AX), R13
+	MOVQ  24(AX), R14
+	LEAQ  (R13)(R14*4), R14
+	MOVQ  200(AX), R15
+	MOVQ  184(AX), BX
+	ADDQ  192(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ 232(AX), BX
+	ADDQ  BX, R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 56 to 64.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_8x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       (SP), R9
+	VMOVUPS    (R9), Y9
+	VMULPS     (R8), Y9, Y9
+	VMOVUPS    (R10), Y10
+	VADDPS     Y0, Y10, Y11
+	VMULPS     Y11, Y11, Y11
+	VDIVPS     Y11, Y10, Y10
+	VMULPS     Y10, Y9, Y1
+	VMOVUPS    32(R9), Y9
+	VMULPS     32(R8), Y9, Y9
+	VMOVUPS    32(R10), Y10
+	VADDPS     Y0, Y10, Y11
+	VMULPS     Y11, Y11, Y11
+	VDIVPS     Y11, Y10, Y10
+	VMULPS     Y10, Y9, Y2
+	VMOVUPS    64(R9), Y9
+	VMULPS     64(R8), Y9, Y9
+	VMOVUPS    64(R10), Y10
+	VADDPS     Y0, Y10, Y11
+	VMULPS     Y11, Y11, Y11
+	VDIVPS     Y11, Y10, Y10
+	VMULPS     Y10, Y9, Y3
+	VMOVUPS    96(R9), Y9
+	VMULPS     96(R8), Y9, Y9
+	VMOVUPS    96(R10), Y10
+	VADDPS     Y0, Y10, Y11
+	VMULPS     Y11, Y11, Y11
+	VDIVPS     Y11, Y10, Y10
+	VMULPS     Y10, Y9, Y4
+	VMOVUPS    128(R9), Y9
+	VMULPS     128(R8), Y9, Y9
+	VMOVUPS    128(R10), Y10
+	VADDPS     Y0, Y10, Y11
+	VMULPS     Y11, Y11, Y11
+	VDIVPS     Y11, Y10, Y10
+	VMULPS     Y10, Y9, Y5
+	VMOVUPS    160(R9), Y9
+	VMULPS     160(R8), Y9, Y9
+	VMOVUPS    160(R10), Y10
+	VADDPS     Y0, Y10, Y11
+	VMULPS     Y11, Y11, Y11
+	VDIVPS     Y11, Y10, Y10
+	VMULPS     Y10, Y9, Y6
+	VMOVUPS    192(R9), Y9
+	VMULPS     192(R8), Y9, Y9
+	VMOVUPS    192(R10), Y10
+	VADDPS     Y0, Y10, Y11
+	VMULPS     Y11, Y11, Y11
+	VDIVPS     Y11, Y10, Y10
+	VMULPS     Y10, Y9, Y7
+	VMOVUPS    (R9)(SI*4), Y9
+	VMULPS     (R8)(SI*4), Y9, Y9
+	VMOVUPS    (R10)(SI*4), Y10
+	VADDPS     Y0, Y10, Y11
+	VMULPS     Y11, Y11, Y11
+	VDIVPS     Y11, Y10, Y10
+	VMULPS     Y10, Y9, Y8
+	ADDQ       232(AX), R10
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
+	VMOVUPS    Y1, (DI)
+	VMOVUPS    Y2, 32(DI)
+	VMOVUPS    Y3, 64(DI)
+	VMOVUPS    Y4, 96(DI)
+	VMOVUPS    Y5, 128(DI)
+	VMOVUPS    Y6, 160(DI)
+	VMOVUPS    Y7, 192(DI)
+	VMOVUPS    Y8, (DI)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       208(AX), R9
+	MOVL       (R9)(CX*4), R9
+	IMULQ      R15, R9
+	ADDQ       (SP), R9
+	VMOVUPS    (R9), Y3
+	VMULPS     (R8), Y3, Y3
+	VMOVUPS    (R10), Y4
+	VADDPS     Y0, Y4, Y5
+	VMULPS     Y5, Y5, Y5
+	VDIVPS     Y5, Y4, Y4
+	VMULPS     Y4, Y3, Y1
+	VMOVUPS    (R9)(SI*4), Y3
+	VMULPS     (R8)(SI*4), Y3, Y3
+	VMOVUPS    (R10)(SI*4), Y4
+	VADDPS     Y0, Y4, Y5
+	VMULPS     Y5, Y5, Y5
+	VDIVPS     Y5, Y4, Y4
+	VMULPS     Y4, Y3, Y2
+	ADDQ       232(AX), R10
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
+	VMOVUPS    Y1, (DI)
+	VMOVUPS    Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 1.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+
+edge_1x1:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R8
+	IMULQ        R11, R8
+	ADDQ         R12, R8
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R15, R9
+	ADDQ         (SP), R9
+	VBROADCASTSS (R8), Y2
+	VBROADCASTSS (R9), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS (R10), Y3
+	VADDPS       Y0, Y3, Y4
+	VMULPS       Y4, Y4, Y4
+	VDIVPS       Y4, Y3, Y3
+	VMULPS       Y3, Y2, Y1
+	ADDQ         232(AX), R10
+	VMOVSS       X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
 // func max_edgeconv_out0_go_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
 TEXT ·max_edgeconv_out0_go_f32_int32_avx2(SB), NOSPLIT, $16-8
@@ -7458,370 +7684,119 @@ modes_1x1:
 	VBROADCASTSS (R8), Y2
 	JMP          edge_1x1
 
-// func sum_edgeconv_grad2_osgoo_f32_int32_avx2(args *abi.Args)
-// Requires: AVX, AVX2, MMX+
-TEXT ·sum_edgeconv_grad2_osgoo_f32_int32_avx2(SB), NOSPLIT, $72-8
-	// out[i] = sum of select(a[i] == b, select(exceeds(c[i] - d[i], 0), neg(e[i]), 0), 0), over each row's edges
+// func map_edgeconv_grad3_s_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_edgeconv_grad3_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = 0 - a[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R14
-	MOVQ  152(AX), R15
-	ADDQ  160(AX), R15
-	MOVQ  184(AX), R10
-	ADDQ  192(AX), R10
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
 	MOVQ  CX, BX
-	IMULQ 200(AX), BX
-	ADDQ  BX, R10
-	MOVQ  216(AX), BX
-	ADDQ  224(AX), BX
-	MOVQ  BX, (SP)
-	MOVQ  24(AX), BX
-	MOVQ  240(AX), R11
-	LEAQ  (R11)(BX*4), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  248(AX), BX
-	ADDQ  256(AX), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  280(AX), BX
-	ADDQ  288(AX), BX
-	MOVQ  BX, 24(SP)
-	MOVQ  88(AX), R8
-	ADDQ  96(AX), R8
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  104(AX), R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
 	MOVQ  8(AX), DX
-	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, 32(SP)
+	ADDQ  CX, DX
 	CMPQ  32(AX), $0x01
 	JEQ   tile1
 	CMPQ  32(AX), $0x02
 	JEQ   tile2
 
 	// Width 56 to 64.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
-row_8x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_8x8
-	TESTB   $0x01, 64(AX)
-	JNE     modes_8x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-
 edge_8x8:
-	MOVQ         176(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         16(SP), R12
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         24(SP), R13
-	VBROADCASTSS (R10), Y10
-	VPCMPEQD     (R9), Y10, Y11
-	VMOVUPS      (R11), Y12
-	VSUBPS       (R12), Y12, Y12
-	VCMPPS       $0x16, Y1, Y12, Y12
-	VMOVUPS      (R13), Y13
-	VXORPS       Y0, Y13, Y13
-	VANDPS       Y13, Y12, Y12
-	VANDPS       Y12, Y11, Y11
-	VADDPS       Y11, Y2, Y2
-	VPCMPEQD     32(R9), Y10, Y11
-	VMOVUPS      32(R11), Y12
-	VSUBPS       32(R12), Y12, Y12
-	VCMPPS       $0x16, Y1, Y12, Y12
-	VMOVUPS      32(R13), Y13
-	VXORPS       Y0, Y13, Y13
-	VANDPS       Y13, Y12, Y12
-	VANDPS       Y12, Y11, Y11
-	VADDPS       Y11, Y3, Y3
-	VPCMPEQD     64(R9), Y10, Y11
-	VMOVUPS      64(R11), Y12
-	VSUBPS       64(R12), Y12, Y12
-	VCMPPS       $0x16, Y1, Y12, Y12
-	VMOVUPS      64(R13), Y13
-	VXORPS       Y0, Y13, Y13
-	VANDPS       Y13, Y12, Y12
-	VANDPS       Y12, Y11, Y11
-	VADDPS       Y11, Y4, Y4
-	VPCMPEQD     96(R9), Y10, Y11
-	VMOVUPS      96(R11), Y12
-	VSUBPS       96(R12), Y12, Y12
-	VCMPPS       $0x16, Y1, Y12, Y12
-	VMOVUPS      96(R13), Y13
-	VXORPS       Y0, Y13, Y13
-	VANDPS       Y13, Y12, Y12
-	VANDPS       Y12, Y11, Y11
-	VADDPS       Y11, Y5, Y5
-	VPCMPEQD     128(R9), Y10, Y11
-	VMOVUPS      128(R11), Y12
-	VSUBPS       128(R12), Y12, Y12
-	VCMPPS       $0x16, Y1, Y12, Y12
-	VMOVUPS      128(R13), Y13
-	VXORPS       Y0, Y13, Y13
-	VANDPS       Y13, Y12, Y12
-	VANDPS       Y12, Y11, Y11
-	VADDPS       Y11, Y6, Y6
-	VPCMPEQD     160(R9), Y10, Y11
-	VMOVUPS      160(R11), Y12
-	VSUBPS       160(R12), Y12, Y12
-	VCMPPS       $0x16, Y1, Y12, Y12
-	VMOVUPS      160(R13), Y13
-	VXORPS       Y0, Y13, Y13
-	VANDPS       Y13, Y12, Y12
-	VANDPS       Y12, Y11, Y11
-	VADDPS       Y11, Y7, Y7
-	VPCMPEQD     192(R9), Y10, Y11
-	VMOVUPS      192(R11), Y12
-	VSUBPS       192(R12), Y12, Y12
-	VCMPPS       $0x16, Y1, Y12, Y12
-	VMOVUPS      192(R13), Y13
-	VXORPS       Y0, Y13, Y13
-	VANDPS       Y13, Y12, Y12
-	VANDPS       Y12, Y11, Y11
-	VADDPS       Y11, Y8, Y8
-	VPCMPEQD     (R9)(SI*4), Y10, Y11
-	VMOVUPS      (R11)(SI*4), Y12
-	VSUBPS       (R12)(SI*4), Y12, Y12
-	VCMPPS       $0x16, Y1, Y12, Y12
-	VMOVUPS      (R13)(SI*4), Y13
-	VXORPS       Y0, Y13, Y13
-	VANDPS       Y13, Y12, Y12
-	VANDPS       Y12, Y11, Y11
-	VADDPS       Y11, Y9, Y9
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
-
-store_8x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, (R8)(SI*4)
+	VSUBPS  (R8), Y0, Y1
+	VSUBPS  32(R8), Y0, Y2
+	VSUBPS  64(R8), Y0, Y3
+	VSUBPS  96(R8), Y0, Y4
+	VSUBPS  128(R8), Y0, Y5
+	VSUBPS  160(R8), Y0, Y6
+	VSUBPS  192(R8), Y0, Y7
+	VSUBPS  (R8)(SI*4), Y0, Y8
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, 32(DI)
+	VMOVUPS Y3, 64(DI)
+	VMOVUPS Y4, 96(DI)
+	VMOVUPS Y5, 128(DI)
+	VMOVUPS Y6, 160(DI)
+	VMOVUPS Y7, 192(DI)
+	VMOVUPS Y8, (DI)(SI*4)
 
 next_8x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_8x8
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
 
-empty_8x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_8x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	JMP          store_8x8
-
-modes_8x8:
-	VMOVUPS (R8), Y2
-	VMOVUPS 32(R8), Y3
-	VMOVUPS 64(R8), Y4
-	VMOVUPS 96(R8), Y5
-	VMOVUPS 128(R8), Y6
-	VMOVUPS 160(R8), Y7
-	VMOVUPS 192(R8), Y8
-	VMOVUPS (R8)(SI*4), Y9
-	JMP     edge_8x8
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 8 to 16.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
-row_2x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x8
-	TESTB   $0x01, 64(AX)
-	JNE     modes_2x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
 edge_2x8:
-	MOVQ         176(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         16(SP), R12
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         24(SP), R13
-	VBROADCASTSS (R10), Y4
-	VPCMPEQD     (R9), Y4, Y5
-	VMOVUPS      (R11), Y6
-	VSUBPS       (R12), Y6, Y6
-	VCMPPS       $0x16, Y1, Y6, Y6
-	VMOVUPS      (R13), Y7
-	VXORPS       Y0, Y7, Y7
-	VANDPS       Y7, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VPCMPEQD     (R9)(SI*4), Y4, Y5
-	VMOVUPS      (R11)(SI*4), Y6
-	VSUBPS       (R12)(SI*4), Y6, Y6
-	VCMPPS       $0x16, Y1, Y6, Y6
-	VMOVUPS      (R13)(SI*4), Y7
-	VXORPS       Y0, Y7, Y7
-	VANDPS       Y7, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
-
-store_2x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R8)(SI*4)
+	VSUBPS  (R8), Y0, Y1
+	VSUBPS  (R8)(SI*4), Y0, Y2
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, (DI)(SI*4)
 
 next_2x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x8
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
 
-empty_2x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x8
-
-modes_2x8:
-	VMOVUPS (R8), Y2
-	VMOVUPS (R8)(SI*4), Y3
-	JMP     edge_2x8
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile2:
 	// Width 1.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x1:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x1
-	TESTB   $0x01, 64(AX)
-	JNE     modes_1x1
-	VMOVUPS Y0, Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
 edge_1x1:
-	MOVQ         176(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         16(SP), R12
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         24(SP), R13
-	VBROADCASTSS (R10), Y3
-	VBROADCASTSS (R9), Y4
-	VPCMPEQD     Y3, Y4, Y4
-	VBROADCASTSS (R11), Y5
-	VBROADCASTSS (R12), Y6
-	VSUBPS       Y6, Y5, Y5
-	VCMPPS       $0x16, Y1, Y5, Y5
-	VBROADCASTSS (R13), Y6
-	VXORPS       Y0, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	ADDQ         200(AX), R10
+	VBROADCASTSS (R8), Y2
+	VSUBPS       Y2, Y0, Y1
+	ADDQ         R9, R8
+	VMOVSS       X1, (DI)
+	ADDQ         R10, DI
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
-
-store_1x1:
-	VMOVSS X2, (R8)
-
-next_1x1:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x1
 	VZEROUPPER
 	RET
-
-empty_1x1:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x1
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x1
-
-modes_1x1:
-	VBROADCASTSS (R8), Y2
-	JMP          edge_1x1
 
 // func map_force2vec_out1_s_f32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3
@@ -10572,7 +10547,108 @@ TEXT ·map_copy_to_s_f32_int32_avx2(SB), NOSPLIT, $0-8
 	LEAQ  (R12)(R13*4), R13
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
 
+	// Width 56 to 64.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_8x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_8x8
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+
+fetched_8x8:
+	MOVL    (R12)(CX*4), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS (R8)(SI*4), Y7
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	VMOVUPS Y6, 192(DI)
+	VMOVUPS Y7, (DI)(SI*4)
+
+next_8x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_2x8
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+
+fetched_2x8:
+	MOVL    (R12)(CX*4), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS (R8)(SI*4), Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
+
+next_2x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
 	// Width 1.
 edge_1x1:
 	MOVL         (R13)(CX*4), BX
@@ -10659,6 +10735,166 @@ edge_1x1:
 	ADDQ         R11, R9
 	VMOVSS       X0, (DI)
 	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_scatter_add_gs_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, MMX+
+TEXT ·map_scatter_add_gs_f32_int32_avx2(SB), NOSPLIT, $16-8
+	// out[i] = a[i] + b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
+	MOVQ  176(AX), R12
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
+	MOVQ  200(AX), R14
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R15
+	MOVQ  88(AX), BX
+	ADDQ  96(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  112(AX), DI
+	LEAQ  (DI)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 56 to 64.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_8x8:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      R15, DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	VMOVUPS    (R9), Y8
+	VADDPS     (R8), Y8, Y0
+	VMOVUPS    32(R9), Y8
+	VADDPS     32(R8), Y8, Y1
+	VMOVUPS    64(R9), Y8
+	VADDPS     64(R8), Y8, Y2
+	VMOVUPS    96(R9), Y8
+	VADDPS     96(R8), Y8, Y3
+	VMOVUPS    128(R9), Y8
+	VADDPS     128(R8), Y8, Y4
+	VMOVUPS    160(R9), Y8
+	VADDPS     160(R8), Y8, Y5
+	VMOVUPS    192(R9), Y8
+	VADDPS     192(R8), Y8, Y6
+	VMOVUPS    (R9)(SI*4), Y8
+	VADDPS     (R8)(SI*4), Y8, Y7
+	ADDQ       R14, R9
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    Y2, 64(DI)
+	VMOVUPS    Y3, 96(DI)
+	VMOVUPS    Y4, 128(DI)
+	VMOVUPS    Y5, 160(DI)
+	VMOVUPS    Y6, 192(DI)
+	VMOVUPS    Y7, (DI)(SI*4)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8
+	VZEROUPPER
+	RET
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      R15, DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	VMOVUPS    (R9), Y2
+	VADDPS     (R8), Y2, Y0
+	VMOVUPS    (R9)(SI*4), Y2
+	VADDPS     (R8)(SI*4), Y2, Y1
+	ADDQ       R14, R9
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, (DI)(SI*4)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 1.
+edge_1x1:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         112(AX), DI
+	MOVL         (DI)(CX*4), DI
+	IMULQ        R15, DI
+	ADDQ         (SP), DI
+	MOVL         (R13)(CX*4), BX
+	IMULQ        R10, BX
+	ADDQ         R11, BX
+	PREFETCHT0   (BX)
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VADDPS       Y2, Y1, Y0
+	ADDQ         R14, R9
+	VMOVSS       X0, (DI)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1

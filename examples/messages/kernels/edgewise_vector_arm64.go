@@ -38,10 +38,11 @@ func map_gatedgcn_grad2_s_f32_neon(args *abiArgs)
 func map_gatedgcn_grad3_ggo_f32_int32_neon(args *abiArgs)
 func sum_gatedgcn_grad4_gos_f32_int32_neon(args *abiArgs)
 func sum_gatedgcn_grad5_gggos_f32_int32_neon(args *abiArgs)
+func map_gatedgcn_grad1_gos_f32_int32_neon(args *abiArgs)
 func max_edgeconv_out0_go_f32_int32_neon(args *abiArgs)
 func argmax_edgeconv_grad0_go_f32_int32_neon(args *abiArgs)
 func sum_edgeconv_grad1_osgoo_f32_int32_neon(args *abiArgs)
-func sum_edgeconv_grad2_osgoo_f32_int32_neon(args *abiArgs)
+func map_edgeconv_grad3_s_f32_neon(args *abiArgs)
 func map_force2vec_out1_s_f32_neon(args *abiArgs)
 func sum_force2vec_out2_gs_f32_int32_neon(args *abiArgs)
 func map_force2vec_grad1_s_f32_neon(args *abiArgs)
@@ -58,6 +59,7 @@ func sum_transe_grad5_sggo_f32_int32_neon(args *abiArgs)
 func map_gather_f32_int32_neon(args *abiArgs)
 func map_copy_to_s_f32_int32_neon(args *abiArgs)
 func map_store_add_ss_f32_neon(args *abiArgs)
+func map_scatter_add_gs_f32_int32_neon(args *abiArgs)
 
 var (
 	vectors_max_copy_u_max_out_f32_int32       = []abiVector{{ISA: abiNEON, Call: max_copy_u_max_out_f32_int32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
@@ -80,10 +82,11 @@ var (
 	vectors_map_gatedgcn_grad3_ggo_f32_int32   = []abiVector{{ISA: abiNEON, Call: map_gatedgcn_grad3_ggo_f32_int32_neon, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_gatedgcn_grad4_gos_f32_int32   = []abiVector{{ISA: abiNEON, Call: sum_gatedgcn_grad4_gos_f32_int32_neon, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_gatedgcn_grad5_gggos_f32_int32 = []abiVector{{ISA: abiNEON, Call: sum_gatedgcn_grad5_gggos_f32_int32_neon, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_gatedgcn_grad1_gos_f32_int32   = []abiVector{{ISA: abiNEON, Call: map_gatedgcn_grad1_gos_f32_int32_neon, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_max_edgeconv_out0_go_f32_int32     = []abiVector{{ISA: abiNEON, Call: max_edgeconv_out0_go_f32_int32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_argmax_edgeconv_grad0_go_f32_int32 = []abiVector{{ISA: abiNEON, Call: argmax_edgeconv_grad0_go_f32_int32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_edgeconv_grad1_osgoo_f32_int32 = []abiVector{{ISA: abiNEON, Call: sum_edgeconv_grad1_osgoo_f32_int32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_sum_edgeconv_grad2_osgoo_f32_int32 = []abiVector{{ISA: abiNEON, Call: sum_edgeconv_grad2_osgoo_f32_int32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_edgeconv_grad3_s_f32           = []abiVector{{ISA: abiNEON, Call: map_edgeconv_grad3_s_f32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_force2vec_out1_s_f32           = []abiVector{{ISA: abiNEON, Call: map_force2vec_out1_s_f32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_force2vec_out2_gs_f32_int32    = []abiVector{{ISA: abiNEON, Call: sum_force2vec_out2_gs_f32_int32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 8, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_force2vec_grad1_s_f32          = []abiVector{{ISA: abiNEON, Call: map_force2vec_grad1_s_f32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
@@ -98,6 +101,7 @@ var (
 	vectors_map_transe_grad4_go_f32_int32      = []abiVector{{ISA: abiNEON, Call: map_transe_grad4_go_f32_int32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_transe_grad5_sggo_f32_int32    = []abiVector{{ISA: abiNEON, Call: sum_transe_grad5_sggo_f32_int32_neon, Ignores: abiResume | abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_gather_f32_int32               = []abiVector{{ISA: abiNEON, Call: map_gather_f32_int32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_copy_to_s_f32_int32            = []abiVector{{ISA: abiNEON, Call: map_copy_to_s_f32_int32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
+	vectors_map_copy_to_s_f32_int32            = []abiVector{{ISA: abiNEON, Call: map_copy_to_s_f32_int32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_store_add_ss_f32               = []abiVector{{ISA: abiNEON, Call: map_store_add_ss_f32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_scatter_add_gs_f32_int32       = []abiVector{{ISA: abiNEON, Call: map_scatter_add_gs_f32_int32_neon, Ignores: abiAverage | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4}, {Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 )

@@ -10704,6 +10704,353 @@ empty_1x1:
 	VLD1R (R16), [V3.S4]
 	B store_1x1
 
+// func map_gatedgcn_grad1_gos_f32_int32_neon(args *abi.Args)
+TEXT ·map_gatedgcn_grad1_gos_f32_int32_neon(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * b[i] * (c[i] / ((c[i] + 1) * (c[i] + 1))), for each edge
+	MOVD args+0(FP), R0
+	MOVD (R0), R1
+	MOVD 168(R0), R9
+	MOVD 152(R0), R10
+	MOVD 160(R0), R16
+	ADD R16, R10
+	MOVD 176(R0), R11
+	MOVD 24(R0), R12
+	ADD R12<<2, R11, R12
+	MOVD 200(R0), R13
+	MOVD 184(R0), R14
+	MOVD 192(R0), R16
+	ADD R16, R14
+	MOVD 208(R0), R15
+	MOVD 232(R0), R19
+	MOVD 216(R0), R8
+	MOVD 224(R0), R16
+	ADD R16, R8
+	MOVD R1, R3
+	MUL R19, R3
+	ADD R3, R8
+	MOVD 104(R0), R20
+	MOVD 88(R0), R5
+	MOVD 96(R0), R16
+	ADD R16, R5
+	MOVD R1, R3
+	MUL R20, R3
+	ADD R3, R5
+	MOVD 8(R0), R2
+	ADD R1, R2
+	MOVD 32(R0), R17
+	CMP $1, R17
+	BEQ tile1
+	MOVD 32(R0), R17
+	CMP $2, R17
+	BEQ tile2
+	MOVD 32(R0), R17
+	CMP $3, R17
+	BEQ tile3
+	// Width 60 to 64.
+	MOVD $all_3f8000003f800000<>(SB), R25
+	FMOVQ (R25), F0
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_16x4:
+	MOVWU (R12)(R1<<2), R3
+	MADD R9, R10, R3, R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 64(R3), PLDL1KEEP
+	PRFM 128(R3), PLDL1KEEP
+	PRFM 192(R3), PLDL1KEEP
+	ADD R4<<2, R3, R26
+	PRFM 8(R26), PLDL1KEEP
+	MOVWU (R11)(R1<<2), R6
+	MADD R9, R10, R6, R6
+	MOVWU (R15)(R1<<2), R7
+	MADD R13, R14, R7, R7
+	FMOVQ (R7), F17
+	FMOVQ (R6), F31
+	WORD $0x6e3fde32 // fmul v18.4s, v17.4s, v31.4s
+	FMOVQ (R8), F17
+	WORD $0x4e20d633 // fadd v19.4s, v17.4s, v0.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x6e34fe31 // fdiv v17.4s, v17.4s, v20.4s
+	WORD $0x6e31de41 // fmul v1.4s, v18.4s, v17.4s
+	FMOVQ 16(R7), F18
+	FMOVQ 16(R6), F30
+	WORD $0x6e3ede51 // fmul v17.4s, v18.4s, v30.4s
+	FMOVQ 16(R8), F18
+	WORD $0x4e20d653 // fadd v19.4s, v18.4s, v0.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x6e34fe52 // fdiv v18.4s, v18.4s, v20.4s
+	WORD $0x6e32de22 // fmul v2.4s, v17.4s, v18.4s
+	FMOVQ 32(R7), F17
+	FMOVQ 32(R6), F31
+	WORD $0x6e3fde32 // fmul v18.4s, v17.4s, v31.4s
+	FMOVQ 32(R8), F17
+	WORD $0x4e20d633 // fadd v19.4s, v17.4s, v0.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x6e34fe31 // fdiv v17.4s, v17.4s, v20.4s
+	WORD $0x6e31de43 // fmul v3.4s, v18.4s, v17.4s
+	FMOVQ 48(R7), F18
+	FMOVQ 48(R6), F30
+	WORD $0x6e3ede51 // fmul v17.4s, v18.4s, v30.4s
+	FMOVQ 48(R8), F18
+	WORD $0x4e20d653 // fadd v19.4s, v18.4s, v0.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x6e34fe52 // fdiv v18.4s, v18.4s, v20.4s
+	WORD $0x6e32de24 // fmul v4.4s, v17.4s, v18.4s
+	FMOVQ 64(R7), F17
+	FMOVQ 64(R6), F31
+	WORD $0x6e3fde32 // fmul v18.4s, v17.4s, v31.4s
+	FMOVQ 64(R8), F17
+	WORD $0x4e20d633 // fadd v19.4s, v17.4s, v0.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x6e34fe31 // fdiv v17.4s, v17.4s, v20.4s
+	WORD $0x6e31de45 // fmul v5.4s, v18.4s, v17.4s
+	FMOVQ 80(R7), F18
+	FMOVQ 80(R6), F30
+	WORD $0x6e3ede51 // fmul v17.4s, v18.4s, v30.4s
+	FMOVQ 80(R8), F18
+	WORD $0x4e20d653 // fadd v19.4s, v18.4s, v0.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x6e34fe52 // fdiv v18.4s, v18.4s, v20.4s
+	WORD $0x6e32de26 // fmul v6.4s, v17.4s, v18.4s
+	FMOVQ 96(R7), F17
+	FMOVQ 96(R6), F31
+	WORD $0x6e3fde32 // fmul v18.4s, v17.4s, v31.4s
+	FMOVQ 96(R8), F17
+	WORD $0x4e20d633 // fadd v19.4s, v17.4s, v0.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x6e34fe31 // fdiv v17.4s, v17.4s, v20.4s
+	WORD $0x6e31de47 // fmul v7.4s, v18.4s, v17.4s
+	FMOVQ 112(R7), F18
+	FMOVQ 112(R6), F30
+	WORD $0x6e3ede51 // fmul v17.4s, v18.4s, v30.4s
+	FMOVQ 112(R8), F18
+	WORD $0x4e20d653 // fadd v19.4s, v18.4s, v0.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x6e34fe52 // fdiv v18.4s, v18.4s, v20.4s
+	WORD $0x6e32de28 // fmul v8.4s, v17.4s, v18.4s
+	FMOVQ 128(R7), F17
+	FMOVQ 128(R6), F31
+	WORD $0x6e3fde32 // fmul v18.4s, v17.4s, v31.4s
+	FMOVQ 128(R8), F17
+	WORD $0x4e20d633 // fadd v19.4s, v17.4s, v0.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x6e34fe31 // fdiv v17.4s, v17.4s, v20.4s
+	WORD $0x6e31de49 // fmul v9.4s, v18.4s, v17.4s
+	FMOVQ 144(R7), F18
+	FMOVQ 144(R6), F30
+	WORD $0x6e3ede51 // fmul v17.4s, v18.4s, v30.4s
+	FMOVQ 144(R8), F18
+	WORD $0x4e20d653 // fadd v19.4s, v18.4s, v0.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x6e34fe52 // fdiv v18.4s, v18.4s, v20.4s
+	WORD $0x6e32de2a // fmul v10.4s, v17.4s, v18.4s
+	FMOVQ 160(R7), F17
+	FMOVQ 160(R6), F31
+	WORD $0x6e3fde32 // fmul v18.4s, v17.4s, v31.4s
+	FMOVQ 160(R8), F17
+	WORD $0x4e20d633 // fadd v19.4s, v17.4s, v0.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x6e34fe31 // fdiv v17.4s, v17.4s, v20.4s
+	WORD $0x6e31de4b // fmul v11.4s, v18.4s, v17.4s
+	FMOVQ 176(R7), F18
+	FMOVQ 176(R6), F30
+	WORD $0x6e3ede51 // fmul v17.4s, v18.4s, v30.4s
+	FMOVQ 176(R8), F18
+	WORD $0x4e20d653 // fadd v19.4s, v18.4s, v0.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x6e34fe52 // fdiv v18.4s, v18.4s, v20.4s
+	WORD $0x6e32de2c // fmul v12.4s, v17.4s, v18.4s
+	FMOVQ 192(R7), F17
+	FMOVQ 192(R6), F31
+	WORD $0x6e3fde32 // fmul v18.4s, v17.4s, v31.4s
+	FMOVQ 192(R8), F17
+	WORD $0x4e20d633 // fadd v19.4s, v17.4s, v0.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x6e34fe31 // fdiv v17.4s, v17.4s, v20.4s
+	WORD $0x6e31de4d // fmul v13.4s, v18.4s, v17.4s
+	FMOVQ 208(R7), F18
+	FMOVQ 208(R6), F30
+	WORD $0x6e3ede51 // fmul v17.4s, v18.4s, v30.4s
+	FMOVQ 208(R8), F18
+	WORD $0x4e20d653 // fadd v19.4s, v18.4s, v0.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x6e34fe52 // fdiv v18.4s, v18.4s, v20.4s
+	WORD $0x6e32de2e // fmul v14.4s, v17.4s, v18.4s
+	FMOVQ 224(R7), F17
+	FMOVQ 224(R6), F31
+	WORD $0x6e3fde32 // fmul v18.4s, v17.4s, v31.4s
+	FMOVQ 224(R8), F17
+	WORD $0x4e20d633 // fadd v19.4s, v17.4s, v0.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x6e34fe31 // fdiv v17.4s, v17.4s, v20.4s
+	WORD $0x6e31de4f // fmul v15.4s, v18.4s, v17.4s
+	ADD R4<<2, R7, R25
+	FMOVQ (R25), F18
+	ADD R4<<2, R6, R26
+	FMOVQ (R26), F30
+	WORD $0x6e3ede51 // fmul v17.4s, v18.4s, v30.4s
+	ADD R4<<2, R8, R25
+	FMOVQ (R25), F18
+	WORD $0x4e20d653 // fadd v19.4s, v18.4s, v0.4s
+	WORD $0x6e33de74 // fmul v20.4s, v19.4s, v19.4s
+	WORD $0x6e34fe52 // fdiv v18.4s, v18.4s, v20.4s
+	WORD $0x6e32de30 // fmul v16.4s, v17.4s, v18.4s
+	ADD R19, R8
+	FSTPQ (F1, F2), (R5)
+	FSTPQ (F3, F4), 32(R5)
+	FSTPQ (F5, F6), 64(R5)
+	FSTPQ (F7, F8), 96(R5)
+	FSTPQ (F9, F10), 128(R5)
+	FSTPQ (F11, F12), 160(R5)
+	FSTPQ (F13, F14), 192(R5)
+	FMOVQ F15, 224(R5)
+	ADD R4<<2, R5, R26
+	FMOVQ F16, (R26)
+	ADD R20, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_16x4
+	RET
+
+tile1:
+	// Width 12 to 16.
+	MOVD $all_3f8000003f800000<>(SB), R26
+	FMOVQ (R26), F0
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_4x4:
+	MOVWU (R12)(R1<<2), R3
+	MADD R9, R10, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R25
+	PRFM 8(R25), PLDL1KEEP
+	MOVWU (R11)(R1<<2), R6
+	MADD R9, R10, R6, R6
+	MOVWU (R15)(R1<<2), R7
+	MADD R13, R14, R7, R7
+	FMOVQ (R7), F5
+	FMOVQ (R6), F31
+	WORD $0x6e3fdca6 // fmul v6.4s, v5.4s, v31.4s
+	FMOVQ (R8), F5
+	WORD $0x4e20d4a7 // fadd v7.4s, v5.4s, v0.4s
+	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
+	WORD $0x6e28fca5 // fdiv v5.4s, v5.4s, v8.4s
+	WORD $0x6e25dcc1 // fmul v1.4s, v6.4s, v5.4s
+	FMOVQ 16(R7), F6
+	FMOVQ 16(R6), F30
+	WORD $0x6e3edcc5 // fmul v5.4s, v6.4s, v30.4s
+	FMOVQ 16(R8), F6
+	WORD $0x4e20d4c7 // fadd v7.4s, v6.4s, v0.4s
+	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
+	WORD $0x6e28fcc6 // fdiv v6.4s, v6.4s, v8.4s
+	WORD $0x6e26dca2 // fmul v2.4s, v5.4s, v6.4s
+	FMOVQ 32(R7), F5
+	FMOVQ 32(R6), F31
+	WORD $0x6e3fdca6 // fmul v6.4s, v5.4s, v31.4s
+	FMOVQ 32(R8), F5
+	WORD $0x4e20d4a7 // fadd v7.4s, v5.4s, v0.4s
+	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
+	WORD $0x6e28fca5 // fdiv v5.4s, v5.4s, v8.4s
+	WORD $0x6e25dcc3 // fmul v3.4s, v6.4s, v5.4s
+	ADD R4<<2, R7, R26
+	FMOVQ (R26), F6
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F30
+	WORD $0x6e3edcc5 // fmul v5.4s, v6.4s, v30.4s
+	ADD R4<<2, R8, R26
+	FMOVQ (R26), F6
+	WORD $0x4e20d4c7 // fadd v7.4s, v6.4s, v0.4s
+	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
+	WORD $0x6e28fcc6 // fdiv v6.4s, v6.4s, v8.4s
+	WORD $0x6e26dca4 // fmul v4.4s, v5.4s, v6.4s
+	ADD R19, R8
+	FSTPQ (F1, F2), (R5)
+	FMOVQ F3, 32(R5)
+	ADD R4<<2, R5, R25
+	FMOVQ F4, (R25)
+	ADD R20, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_4x4
+	RET
+
+tile2:
+	// Width 4 to 8.
+	MOVD $all_3f8000003f800000<>(SB), R25
+	FMOVQ (R25), F0
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_2x4:
+	MOVWU (R12)(R1<<2), R3
+	MADD R9, R10, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R26
+	PRFM 8(R26), PLDL1KEEP
+	MOVWU (R11)(R1<<2), R6
+	MADD R9, R10, R6, R6
+	MOVWU (R15)(R1<<2), R7
+	MADD R13, R14, R7, R7
+	FMOVQ (R7), F3
+	FMOVQ (R6), F31
+	WORD $0x6e3fdc64 // fmul v4.4s, v3.4s, v31.4s
+	FMOVQ (R8), F3
+	WORD $0x4e20d465 // fadd v5.4s, v3.4s, v0.4s
+	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
+	WORD $0x6e26fc63 // fdiv v3.4s, v3.4s, v6.4s
+	WORD $0x6e23dc81 // fmul v1.4s, v4.4s, v3.4s
+	ADD R4<<2, R7, R25
+	FMOVQ (R25), F4
+	ADD R4<<2, R6, R26
+	FMOVQ (R26), F30
+	WORD $0x6e3edc83 // fmul v3.4s, v4.4s, v30.4s
+	ADD R4<<2, R8, R25
+	FMOVQ (R25), F4
+	WORD $0x4e20d485 // fadd v5.4s, v4.4s, v0.4s
+	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
+	WORD $0x6e26fc84 // fdiv v4.4s, v4.4s, v6.4s
+	WORD $0x6e24dc62 // fmul v2.4s, v3.4s, v4.4s
+	ADD R19, R8
+	FMOVQ F1, (R5)
+	ADD R4<<2, R5, R26
+	FMOVQ F2, (R26)
+	ADD R20, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_2x4
+	RET
+
+tile3:
+	// Width 1.
+	MOVD $all_3f8000003f800000<>(SB), R26
+	FMOVQ (R26), F0
+
+edge_1x1:
+	MOVWU (R12)(R1<<2), R3
+	MADD R9, R10, R3, R3
+	PRFM (R3), PLDL1KEEP
+	MOVWU (R11)(R1<<2), R6
+	MADD R9, R10, R6, R6
+	MOVWU (R15)(R1<<2), R7
+	MADD R13, R14, R7, R7
+	VLD1R (R6), [V2.S4]
+	VLD1R (R7), [V3.S4]
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	VLD1R (R8), [V3.S4]
+	WORD $0x4e20d464 // fadd v4.4s, v3.4s, v0.4s
+	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
+	WORD $0x6e25fc63 // fdiv v3.4s, v3.4s, v5.4s
+	WORD $0x6e23dc41 // fmul v1.4s, v2.4s, v3.4s
+	ADD R19, R8
+	FMOVS F1, (R5)
+	ADD R20, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_1x1
+	RET
+
 // func max_edgeconv_out0_go_f32_int32_neon(args *abi.Args)
 TEXT ·max_edgeconv_out0_go_f32_int32_neon(SB), NOSPLIT, $0-8
 	// out[i] = max of max(a[i] - b[i], 0), over each row's edges
@@ -12354,45 +12701,27 @@ modes_1x1:
 	VLD1R (R6), [V2.S4]
 	B edge_1x1
 
-// func sum_edgeconv_grad2_osgoo_f32_int32_neon(args *abi.Args)
-TEXT ·sum_edgeconv_grad2_osgoo_f32_int32_neon(SB), NOSPLIT, $48-8
-	// out[i] = sum of select(a[i] == b, select(exceeds(c[i] - d[i], 0), neg(e[i]), 0), 0), over each row's edges
+// func map_edgeconv_grad3_s_f32_neon(args *abi.Args)
+TEXT ·map_edgeconv_grad3_s_f32_neon(SB), NOSPLIT, $0-8
+	// out[i] = 0 - a[i], for each edge
 	MOVD args+0(FP), R0
 	MOVD (R0), R1
-	MOVD 168(R0), R12
-	MOVD 152(R0), R13
+	MOVD 168(R0), R7
+	MOVD 152(R0), R6
 	MOVD 160(R0), R16
-	ADD R16, R13
-	MOVD 176(R0), R14
-	MOVD 200(R0), R15
-	MOVD 184(R0), R8
-	MOVD 192(R0), R16
-	ADD R16, R8
-	MOVD R1, R3
-	MUL R15, R3
-	ADD R3, R8
-	MOVD 232(R0), R19
-	MOVD 216(R0), R20
-	MOVD 224(R0), R16
-	ADD R16, R20
-	MOVD 240(R0), R21
-	MOVD 24(R0), R22
-	ADD R22<<2, R21, R22
-	MOVD 264(R0), R23
-	MOVD 248(R0), R24
-	MOVD 256(R0), R16
-	ADD R16, R24
-	MOVD 280(R0), R3
-	MOVD 288(R0), R16
-	ADD R16, R3
-	MOVD R3, 8(RSP)
-	MOVD 88(R0), R6
-	MOVD 96(R0), R16
 	ADD R16, R6
+	MOVD R1, R3
+	MUL R7, R3
+	ADD R3, R6
+	MOVD 104(R0), R8
+	MOVD 88(R0), R5
+	MOVD 96(R0), R16
+	ADD R16, R5
+	MOVD R1, R3
+	MUL R8, R3
+	ADD R3, R5
 	MOVD 8(R0), R2
-	MOVD 16(R0), R5
-	ADD R2<<2, R5, R3
-	MOVD R3, 16(RSP)
+	ADD R1, R2
 	MOVD 32(R0), R17
 	CMP $1, R17
 	BEQ tile1
@@ -12403,620 +12732,120 @@ TEXT ·sum_edgeconv_grad2_osgoo_f32_int32_neon(SB), NOSPLIT, $48-8
 	CMP $3, R17
 	BEQ tile3
 	// Width 60 to 64.
-	MOVD $all_8000000080000000<>(SB), R26
-	FMOVQ (R26), F0
 	MOVD $all_0000000000000000<>(SB), R25
-	FMOVQ (R25), F1
+	FMOVQ (R25), F0
 	MOVD 56(R0), R4
 	SUB $4, R4
 
-row_16x4:
-	MOVWU (R5), R2
-	CMP R2, R1
-	BEQ empty_16x4
-	MOVD 64(R0), R16
-	TST $1, R16
-	BNE modes_16x4
-	VMOV V0.B16, V2.B16
-	VMOV V2.B16, V3.B16
-	VMOV V2.B16, V4.B16
-	VMOV V2.B16, V5.B16
-	VMOV V2.B16, V6.B16
-	VMOV V2.B16, V7.B16
-	VMOV V2.B16, V8.B16
-	VMOV V2.B16, V9.B16
-	VMOV V2.B16, V10.B16
-	VMOV V2.B16, V11.B16
-	VMOV V2.B16, V12.B16
-	VMOV V2.B16, V13.B16
-	VMOV V2.B16, V14.B16
-	VMOV V2.B16, V15.B16
-	VMOV V2.B16, V16.B16
-	VMOV V2.B16, V17.B16
-
 edge_16x4:
-	MOVWU (R14)(R1<<2), R7
-	MADD R12, R13, R7, R7
-	MOVWU (R22)(R1<<2), R3
-	MADD R19, R20, R3, R3
-	PRFM (R3), PLDL1KEEP
-	PRFM 64(R3), PLDL1KEEP
-	PRFM 128(R3), PLDL1KEEP
-	PRFM 192(R3), PLDL1KEEP
-	ADD R4<<2, R3, R26
-	PRFM 8(R26), PLDL1KEEP
-	MOVWU (R21)(R1<<2), R9
-	MADD R19, R20, R9, R9
-	MOVD 272(R0), R10
-	MOVWU (R10)(R1<<2), R10
-	MADD R23, R24, R10, R10
-	MOVD 304(R0), R11
-	MOVWU (R11)(R1<<2), R11
-	MOVD 296(R0), R16
-	MOVD 8(RSP), R17
-	MADD R16, R17, R11, R11
-	VLD1R (R8), [V18.S4]
-	FMOVQ (R7), F31
-	VCMEQ V31.S4, V18.S4, V19.S4
-	FMOVQ (R9), F20
-	FMOVQ (R10), F30
-	WORD $0x4ebed695 // fsub v21.4s, v20.4s, v30.4s
-	WORD $0x6e35e434 // fcmge v20.4s, v1.4s, v21.4s
-	WORD $0x6e205a94 // mvn v20.16b, v20.16b
-	FMOVQ (R11), F21
-	VEOR V0.B16, V21.B16, V22.B16
-	VAND V22.B16, V20.B16, V20.B16
-	VAND V20.B16, V19.B16, V19.B16
-	WORD $0x4e33d442 // fadd v2.4s, v2.4s, v19.4s
-	FMOVQ 16(R7), F31
-	VCMEQ V31.S4, V18.S4, V20.S4
-	FMOVQ 16(R9), F19
-	FMOVQ 16(R10), F30
-	WORD $0x4ebed675 // fsub v21.4s, v19.4s, v30.4s
-	WORD $0x6e35e433 // fcmge v19.4s, v1.4s, v21.4s
-	WORD $0x6e205a73 // mvn v19.16b, v19.16b
-	FMOVQ 16(R11), F21
-	VEOR V0.B16, V21.B16, V22.B16
-	VAND V22.B16, V19.B16, V19.B16
-	VAND V19.B16, V20.B16, V20.B16
-	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
-	FMOVQ 32(R7), F31
-	VCMEQ V31.S4, V18.S4, V19.S4
-	FMOVQ 32(R9), F20
-	FMOVQ 32(R10), F30
-	WORD $0x4ebed695 // fsub v21.4s, v20.4s, v30.4s
-	WORD $0x6e35e434 // fcmge v20.4s, v1.4s, v21.4s
-	WORD $0x6e205a94 // mvn v20.16b, v20.16b
-	FMOVQ 32(R11), F21
-	VEOR V0.B16, V21.B16, V22.B16
-	VAND V22.B16, V20.B16, V20.B16
-	VAND V20.B16, V19.B16, V19.B16
-	WORD $0x4e33d484 // fadd v4.4s, v4.4s, v19.4s
-	FMOVQ 48(R7), F31
-	VCMEQ V31.S4, V18.S4, V20.S4
-	FMOVQ 48(R9), F19
-	FMOVQ 48(R10), F30
-	WORD $0x4ebed675 // fsub v21.4s, v19.4s, v30.4s
-	WORD $0x6e35e433 // fcmge v19.4s, v1.4s, v21.4s
-	WORD $0x6e205a73 // mvn v19.16b, v19.16b
-	FMOVQ 48(R11), F21
-	VEOR V0.B16, V21.B16, V22.B16
-	VAND V22.B16, V19.B16, V19.B16
-	VAND V19.B16, V20.B16, V20.B16
-	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
-	FMOVQ 64(R7), F31
-	VCMEQ V31.S4, V18.S4, V19.S4
-	FMOVQ 64(R9), F20
-	FMOVQ 64(R10), F30
-	WORD $0x4ebed695 // fsub v21.4s, v20.4s, v30.4s
-	WORD $0x6e35e434 // fcmge v20.4s, v1.4s, v21.4s
-	WORD $0x6e205a94 // mvn v20.16b, v20.16b
-	FMOVQ 64(R11), F21
-	VEOR V0.B16, V21.B16, V22.B16
-	VAND V22.B16, V20.B16, V20.B16
-	VAND V20.B16, V19.B16, V19.B16
-	WORD $0x4e33d4c6 // fadd v6.4s, v6.4s, v19.4s
-	FMOVQ 80(R7), F31
-	VCMEQ V31.S4, V18.S4, V20.S4
-	FMOVQ 80(R9), F19
-	FMOVQ 80(R10), F30
-	WORD $0x4ebed675 // fsub v21.4s, v19.4s, v30.4s
-	WORD $0x6e35e433 // fcmge v19.4s, v1.4s, v21.4s
-	WORD $0x6e205a73 // mvn v19.16b, v19.16b
-	FMOVQ 80(R11), F21
-	VEOR V0.B16, V21.B16, V22.B16
-	VAND V22.B16, V19.B16, V19.B16
-	VAND V19.B16, V20.B16, V20.B16
-	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
-	FMOVQ 96(R7), F31
-	VCMEQ V31.S4, V18.S4, V19.S4
-	FMOVQ 96(R9), F20
-	FMOVQ 96(R10), F30
-	WORD $0x4ebed695 // fsub v21.4s, v20.4s, v30.4s
-	WORD $0x6e35e434 // fcmge v20.4s, v1.4s, v21.4s
-	WORD $0x6e205a94 // mvn v20.16b, v20.16b
-	FMOVQ 96(R11), F21
-	VEOR V0.B16, V21.B16, V22.B16
-	VAND V22.B16, V20.B16, V20.B16
-	VAND V20.B16, V19.B16, V19.B16
-	WORD $0x4e33d508 // fadd v8.4s, v8.4s, v19.4s
-	FMOVQ 112(R7), F31
-	VCMEQ V31.S4, V18.S4, V20.S4
-	FMOVQ 112(R9), F19
-	FMOVQ 112(R10), F30
-	WORD $0x4ebed675 // fsub v21.4s, v19.4s, v30.4s
-	WORD $0x6e35e433 // fcmge v19.4s, v1.4s, v21.4s
-	WORD $0x6e205a73 // mvn v19.16b, v19.16b
-	FMOVQ 112(R11), F21
-	VEOR V0.B16, V21.B16, V22.B16
-	VAND V22.B16, V19.B16, V19.B16
-	VAND V19.B16, V20.B16, V20.B16
-	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
-	FMOVQ 128(R7), F31
-	VCMEQ V31.S4, V18.S4, V19.S4
-	FMOVQ 128(R9), F20
-	FMOVQ 128(R10), F30
-	WORD $0x4ebed695 // fsub v21.4s, v20.4s, v30.4s
-	WORD $0x6e35e434 // fcmge v20.4s, v1.4s, v21.4s
-	WORD $0x6e205a94 // mvn v20.16b, v20.16b
-	FMOVQ 128(R11), F21
-	VEOR V0.B16, V21.B16, V22.B16
-	VAND V22.B16, V20.B16, V20.B16
-	VAND V20.B16, V19.B16, V19.B16
-	WORD $0x4e33d54a // fadd v10.4s, v10.4s, v19.4s
-	FMOVQ 144(R7), F31
-	VCMEQ V31.S4, V18.S4, V20.S4
-	FMOVQ 144(R9), F19
-	FMOVQ 144(R10), F30
-	WORD $0x4ebed675 // fsub v21.4s, v19.4s, v30.4s
-	WORD $0x6e35e433 // fcmge v19.4s, v1.4s, v21.4s
-	WORD $0x6e205a73 // mvn v19.16b, v19.16b
-	FMOVQ 144(R11), F21
-	VEOR V0.B16, V21.B16, V22.B16
-	VAND V22.B16, V19.B16, V19.B16
-	VAND V19.B16, V20.B16, V20.B16
-	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
-	FMOVQ 160(R7), F31
-	VCMEQ V31.S4, V18.S4, V19.S4
-	FMOVQ 160(R9), F20
-	FMOVQ 160(R10), F30
-	WORD $0x4ebed695 // fsub v21.4s, v20.4s, v30.4s
-	WORD $0x6e35e434 // fcmge v20.4s, v1.4s, v21.4s
-	WORD $0x6e205a94 // mvn v20.16b, v20.16b
-	FMOVQ 160(R11), F21
-	VEOR V0.B16, V21.B16, V22.B16
-	VAND V22.B16, V20.B16, V20.B16
-	VAND V20.B16, V19.B16, V19.B16
-	WORD $0x4e33d58c // fadd v12.4s, v12.4s, v19.4s
-	FMOVQ 176(R7), F31
-	VCMEQ V31.S4, V18.S4, V20.S4
-	FMOVQ 176(R9), F19
-	FMOVQ 176(R10), F30
-	WORD $0x4ebed675 // fsub v21.4s, v19.4s, v30.4s
-	WORD $0x6e35e433 // fcmge v19.4s, v1.4s, v21.4s
-	WORD $0x6e205a73 // mvn v19.16b, v19.16b
-	FMOVQ 176(R11), F21
-	VEOR V0.B16, V21.B16, V22.B16
-	VAND V22.B16, V19.B16, V19.B16
-	VAND V19.B16, V20.B16, V20.B16
-	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
-	FMOVQ 192(R7), F31
-	VCMEQ V31.S4, V18.S4, V19.S4
-	FMOVQ 192(R9), F20
-	FMOVQ 192(R10), F30
-	WORD $0x4ebed695 // fsub v21.4s, v20.4s, v30.4s
-	WORD $0x6e35e434 // fcmge v20.4s, v1.4s, v21.4s
-	WORD $0x6e205a94 // mvn v20.16b, v20.16b
-	FMOVQ 192(R11), F21
-	VEOR V0.B16, V21.B16, V22.B16
-	VAND V22.B16, V20.B16, V20.B16
-	VAND V20.B16, V19.B16, V19.B16
-	WORD $0x4e33d5ce // fadd v14.4s, v14.4s, v19.4s
-	FMOVQ 208(R7), F31
-	VCMEQ V31.S4, V18.S4, V20.S4
-	FMOVQ 208(R9), F19
-	FMOVQ 208(R10), F30
-	WORD $0x4ebed675 // fsub v21.4s, v19.4s, v30.4s
-	WORD $0x6e35e433 // fcmge v19.4s, v1.4s, v21.4s
-	WORD $0x6e205a73 // mvn v19.16b, v19.16b
-	FMOVQ 208(R11), F21
-	VEOR V0.B16, V21.B16, V22.B16
-	VAND V22.B16, V19.B16, V19.B16
-	VAND V19.B16, V20.B16, V20.B16
-	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
-	FMOVQ 224(R7), F31
-	VCMEQ V31.S4, V18.S4, V19.S4
-	FMOVQ 224(R9), F20
-	FMOVQ 224(R10), F30
-	WORD $0x4ebed695 // fsub v21.4s, v20.4s, v30.4s
-	WORD $0x6e35e434 // fcmge v20.4s, v1.4s, v21.4s
-	WORD $0x6e205a94 // mvn v20.16b, v20.16b
-	FMOVQ 224(R11), F21
-	VEOR V0.B16, V21.B16, V22.B16
-	VAND V22.B16, V20.B16, V20.B16
-	VAND V20.B16, V19.B16, V19.B16
-	WORD $0x4e33d610 // fadd v16.4s, v16.4s, v19.4s
-	ADD R4<<2, R7, R25
-	FMOVQ (R25), F31
-	VCMEQ V31.S4, V18.S4, V20.S4
-	ADD R4<<2, R9, R26
-	FMOVQ (R26), F19
-	ADD R4<<2, R10, R25
-	FMOVQ (R25), F30
-	WORD $0x4ebed675 // fsub v21.4s, v19.4s, v30.4s
-	WORD $0x6e35e433 // fcmge v19.4s, v1.4s, v21.4s
-	WORD $0x6e205a73 // mvn v19.16b, v19.16b
-	ADD R4<<2, R11, R26
-	FMOVQ (R26), F21
-	VEOR V0.B16, V21.B16, V22.B16
-	VAND V22.B16, V19.B16, V19.B16
-	VAND V19.B16, V20.B16, V20.B16
-	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
-	ADD R15, R8
+	FLDPQ (R6), (F31, F30)
+	WORD $0x4ebfd401 // fsub v1.4s, v0.4s, v31.4s
+	WORD $0x4ebed402 // fsub v2.4s, v0.4s, v30.4s
+	FLDPQ 32(R6), (F31, F30)
+	WORD $0x4ebfd403 // fsub v3.4s, v0.4s, v31.4s
+	WORD $0x4ebed404 // fsub v4.4s, v0.4s, v30.4s
+	FLDPQ 64(R6), (F31, F30)
+	WORD $0x4ebfd405 // fsub v5.4s, v0.4s, v31.4s
+	WORD $0x4ebed406 // fsub v6.4s, v0.4s, v30.4s
+	FLDPQ 96(R6), (F31, F30)
+	WORD $0x4ebfd407 // fsub v7.4s, v0.4s, v31.4s
+	WORD $0x4ebed408 // fsub v8.4s, v0.4s, v30.4s
+	FLDPQ 128(R6), (F31, F30)
+	WORD $0x4ebfd409 // fsub v9.4s, v0.4s, v31.4s
+	WORD $0x4ebed40a // fsub v10.4s, v0.4s, v30.4s
+	FLDPQ 160(R6), (F31, F30)
+	WORD $0x4ebfd40b // fsub v11.4s, v0.4s, v31.4s
+	WORD $0x4ebed40c // fsub v12.4s, v0.4s, v30.4s
+	FLDPQ 192(R6), (F31, F30)
+	WORD $0x4ebfd40d // fsub v13.4s, v0.4s, v31.4s
+	WORD $0x4ebed40e // fsub v14.4s, v0.4s, v30.4s
+	FMOVQ 224(R6), F31
+	WORD $0x4ebfd40f // fsub v15.4s, v0.4s, v31.4s
+	ADD R4<<2, R6, R26
+	FMOVQ (R26), F30
+	WORD $0x4ebed410 // fsub v16.4s, v0.4s, v30.4s
+	ADD R7, R6
+	FSTPQ (F1, F2), (R5)
+	FSTPQ (F3, F4), 32(R5)
+	FSTPQ (F5, F6), 64(R5)
+	FSTPQ (F7, F8), 96(R5)
+	FSTPQ (F9, F10), 128(R5)
+	FSTPQ (F11, F12), 160(R5)
+	FSTPQ (F13, F14), 192(R5)
+	FMOVQ F15, 224(R5)
+	ADD R4<<2, R5, R25
+	FMOVQ F16, (R25)
+	ADD R8, R5
 	ADD $1, R1
 	CMP R2, R1
 	BLT edge_16x4
-
-store_16x4:
-	FSTPQ (F2, F3), (R6)
-	FSTPQ (F4, F5), 32(R6)
-	FSTPQ (F6, F7), 64(R6)
-	FSTPQ (F8, F9), 96(R6)
-	FSTPQ (F10, F11), 128(R6)
-	FSTPQ (F12, F13), 160(R6)
-	FSTPQ (F14, F15), 192(R6)
-	FMOVQ F16, 224(R6)
-	ADD R4<<2, R6, R25
-	FMOVQ F17, (R25)
-
-next_16x4:
-	MOVD 104(R0), R16
-	ADD R16, R6
-	ADD $4, R5
-	MOVD 16(RSP), R16
-	CMP R16, R5
-	BNE row_16x4
 	RET
-
-empty_16x4:
-	MOVD 64(R0), R16
-	TST $1, R16
-	BNE next_16x4
-	ADD $80, R0, R16
-	VLD1R (R16), [V2.S4]
-	VMOV V2.B16, V3.B16
-	VMOV V2.B16, V4.B16
-	VMOV V2.B16, V5.B16
-	VMOV V2.B16, V6.B16
-	VMOV V2.B16, V7.B16
-	VMOV V2.B16, V8.B16
-	VMOV V2.B16, V9.B16
-	VMOV V2.B16, V10.B16
-	VMOV V2.B16, V11.B16
-	VMOV V2.B16, V12.B16
-	VMOV V2.B16, V13.B16
-	VMOV V2.B16, V14.B16
-	VMOV V2.B16, V15.B16
-	VMOV V2.B16, V16.B16
-	VMOV V2.B16, V17.B16
-	B store_16x4
-
-modes_16x4:
-	FLDPQ (R6), (F2, F3)
-	FLDPQ 32(R6), (F4, F5)
-	FLDPQ 64(R6), (F6, F7)
-	FLDPQ 96(R6), (F8, F9)
-	FLDPQ 128(R6), (F10, F11)
-	FLDPQ 160(R6), (F12, F13)
-	FLDPQ 192(R6), (F14, F15)
-	FMOVQ 224(R6), F16
-	ADD R4<<2, R6, R26
-	FMOVQ (R26), F17
-	B edge_16x4
 
 tile1:
 	// Width 12 to 16.
-	MOVD $all_8000000080000000<>(SB), R25
+	MOVD $all_0000000000000000<>(SB), R25
 	FMOVQ (R25), F0
-	MOVD $all_0000000000000000<>(SB), R26
-	FMOVQ (R26), F1
 	MOVD 56(R0), R4
 	SUB $4, R4
 
-row_4x4:
-	MOVWU (R5), R2
-	CMP R2, R1
-	BEQ empty_4x4
-	MOVD 64(R0), R16
-	TST $1, R16
-	BNE modes_4x4
-	VMOV V0.B16, V2.B16
-	VMOV V2.B16, V3.B16
-	VMOV V2.B16, V4.B16
-	VMOV V2.B16, V5.B16
-
 edge_4x4:
-	MOVWU (R14)(R1<<2), R7
-	MADD R12, R13, R7, R7
-	MOVWU (R22)(R1<<2), R3
-	MADD R19, R20, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD R4<<2, R3, R25
-	PRFM 8(R25), PLDL1KEEP
-	MOVWU (R21)(R1<<2), R9
-	MADD R19, R20, R9, R9
-	MOVD 272(R0), R10
-	MOVWU (R10)(R1<<2), R10
-	MADD R23, R24, R10, R10
-	MOVD 304(R0), R11
-	MOVWU (R11)(R1<<2), R11
-	MOVD 296(R0), R16
-	MOVD 8(RSP), R17
-	MADD R16, R17, R11, R11
-	VLD1R (R8), [V6.S4]
-	FMOVQ (R7), F31
-	VCMEQ V31.S4, V6.S4, V7.S4
-	FMOVQ (R9), F8
-	FMOVQ (R10), F30
-	WORD $0x4ebed509 // fsub v9.4s, v8.4s, v30.4s
-	WORD $0x6e29e428 // fcmge v8.4s, v1.4s, v9.4s
-	WORD $0x6e205908 // mvn v8.16b, v8.16b
-	FMOVQ (R11), F9
-	VEOR V0.B16, V9.B16, V10.B16
-	VAND V10.B16, V8.B16, V8.B16
-	VAND V8.B16, V7.B16, V7.B16
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
-	FMOVQ 16(R7), F31
-	VCMEQ V31.S4, V6.S4, V8.S4
-	FMOVQ 16(R9), F7
-	FMOVQ 16(R10), F30
-	WORD $0x4ebed4e9 // fsub v9.4s, v7.4s, v30.4s
-	WORD $0x6e29e427 // fcmge v7.4s, v1.4s, v9.4s
-	WORD $0x6e2058e7 // mvn v7.16b, v7.16b
-	FMOVQ 16(R11), F9
-	VEOR V0.B16, V9.B16, V10.B16
-	VAND V10.B16, V7.B16, V7.B16
-	VAND V7.B16, V8.B16, V8.B16
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	FMOVQ 32(R7), F31
-	VCMEQ V31.S4, V6.S4, V7.S4
-	FMOVQ 32(R9), F8
-	FMOVQ 32(R10), F30
-	WORD $0x4ebed509 // fsub v9.4s, v8.4s, v30.4s
-	WORD $0x6e29e428 // fcmge v8.4s, v1.4s, v9.4s
-	WORD $0x6e205908 // mvn v8.16b, v8.16b
-	FMOVQ 32(R11), F9
-	VEOR V0.B16, V9.B16, V10.B16
-	VAND V10.B16, V8.B16, V8.B16
-	VAND V8.B16, V7.B16, V7.B16
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
-	ADD R4<<2, R7, R26
-	FMOVQ (R26), F31
-	VCMEQ V31.S4, V6.S4, V8.S4
-	ADD R4<<2, R9, R25
-	FMOVQ (R25), F7
-	ADD R4<<2, R10, R26
+	FLDPQ (R6), (F31, F30)
+	WORD $0x4ebfd401 // fsub v1.4s, v0.4s, v31.4s
+	WORD $0x4ebed402 // fsub v2.4s, v0.4s, v30.4s
+	FMOVQ 32(R6), F31
+	WORD $0x4ebfd403 // fsub v3.4s, v0.4s, v31.4s
+	ADD R4<<2, R6, R26
 	FMOVQ (R26), F30
-	WORD $0x4ebed4e9 // fsub v9.4s, v7.4s, v30.4s
-	WORD $0x6e29e427 // fcmge v7.4s, v1.4s, v9.4s
-	WORD $0x6e2058e7 // mvn v7.16b, v7.16b
-	ADD R4<<2, R11, R25
-	FMOVQ (R25), F9
-	VEOR V0.B16, V9.B16, V10.B16
-	VAND V10.B16, V7.B16, V7.B16
-	VAND V7.B16, V8.B16, V8.B16
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R15, R8
+	WORD $0x4ebed404 // fsub v4.4s, v0.4s, v30.4s
+	ADD R7, R6
+	FSTPQ (F1, F2), (R5)
+	FMOVQ F3, 32(R5)
+	ADD R4<<2, R5, R25
+	FMOVQ F4, (R25)
+	ADD R8, R5
 	ADD $1, R1
 	CMP R2, R1
 	BLT edge_4x4
-
-store_4x4:
-	FSTPQ (F2, F3), (R6)
-	FMOVQ F4, 32(R6)
-	ADD R4<<2, R6, R26
-	FMOVQ F5, (R26)
-
-next_4x4:
-	MOVD 104(R0), R16
-	ADD R16, R6
-	ADD $4, R5
-	MOVD 16(RSP), R16
-	CMP R16, R5
-	BNE row_4x4
 	RET
-
-empty_4x4:
-	MOVD 64(R0), R16
-	TST $1, R16
-	BNE next_4x4
-	ADD $80, R0, R16
-	VLD1R (R16), [V2.S4]
-	VMOV V2.B16, V3.B16
-	VMOV V2.B16, V4.B16
-	VMOV V2.B16, V5.B16
-	B store_4x4
-
-modes_4x4:
-	FLDPQ (R6), (F2, F3)
-	FMOVQ 32(R6), F4
-	ADD R4<<2, R6, R25
-	FMOVQ (R25), F5
-	B edge_4x4
 
 tile2:
 	// Width 4 to 8.
-	MOVD $all_8000000080000000<>(SB), R26
-	FMOVQ (R26), F0
 	MOVD $all_0000000000000000<>(SB), R25
-	FMOVQ (R25), F1
+	FMOVQ (R25), F0
 	MOVD 56(R0), R4
 	SUB $4, R4
 
-row_2x4:
-	MOVWU (R5), R2
-	CMP R2, R1
-	BEQ empty_2x4
-	MOVD 64(R0), R16
-	TST $1, R16
-	BNE modes_2x4
-	VMOV V0.B16, V2.B16
-	VMOV V2.B16, V3.B16
-
 edge_2x4:
-	MOVWU (R14)(R1<<2), R7
-	MADD R12, R13, R7, R7
-	MOVWU (R22)(R1<<2), R3
-	MADD R19, R20, R3, R3
-	PRFM (R3), PLDL1KEEP
-	ADD R4<<2, R3, R26
-	PRFM 8(R26), PLDL1KEEP
-	MOVWU (R21)(R1<<2), R9
-	MADD R19, R20, R9, R9
-	MOVD 272(R0), R10
-	MOVWU (R10)(R1<<2), R10
-	MADD R23, R24, R10, R10
-	MOVD 304(R0), R11
-	MOVWU (R11)(R1<<2), R11
-	MOVD 296(R0), R16
-	MOVD 8(RSP), R17
-	MADD R16, R17, R11, R11
-	VLD1R (R8), [V4.S4]
-	FMOVQ (R7), F31
-	VCMEQ V31.S4, V4.S4, V5.S4
-	FMOVQ (R9), F6
-	FMOVQ (R10), F30
-	WORD $0x4ebed4c7 // fsub v7.4s, v6.4s, v30.4s
-	WORD $0x6e27e426 // fcmge v6.4s, v1.4s, v7.4s
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	FMOVQ (R11), F7
-	VEOR V0.B16, V7.B16, V8.B16
-	VAND V8.B16, V6.B16, V6.B16
-	VAND V6.B16, V5.B16, V5.B16
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	ADD R4<<2, R7, R25
-	FMOVQ (R25), F31
-	VCMEQ V31.S4, V4.S4, V6.S4
-	ADD R4<<2, R9, R26
-	FMOVQ (R26), F5
-	ADD R4<<2, R10, R25
-	FMOVQ (R25), F30
-	WORD $0x4ebed4a7 // fsub v7.4s, v5.4s, v30.4s
-	WORD $0x6e27e425 // fcmge v5.4s, v1.4s, v7.4s
-	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
-	ADD R4<<2, R11, R26
-	FMOVQ (R26), F7
-	VEOR V0.B16, V7.B16, V8.B16
-	VAND V8.B16, V5.B16, V5.B16
-	VAND V5.B16, V6.B16, V6.B16
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	ADD R15, R8
+	FMOVQ (R6), F31
+	WORD $0x4ebfd401 // fsub v1.4s, v0.4s, v31.4s
+	ADD R4<<2, R6, R26
+	FMOVQ (R26), F30
+	WORD $0x4ebed402 // fsub v2.4s, v0.4s, v30.4s
+	ADD R7, R6
+	FMOVQ F1, (R5)
+	ADD R4<<2, R5, R25
+	FMOVQ F2, (R25)
+	ADD R8, R5
 	ADD $1, R1
 	CMP R2, R1
 	BLT edge_2x4
-
-store_2x4:
-	FMOVQ F2, (R6)
-	ADD R4<<2, R6, R25
-	FMOVQ F3, (R25)
-
-next_2x4:
-	MOVD 104(R0), R16
-	ADD R16, R6
-	ADD $4, R5
-	MOVD 16(RSP), R16
-	CMP R16, R5
-	BNE row_2x4
 	RET
-
-empty_2x4:
-	MOVD 64(R0), R16
-	TST $1, R16
-	BNE next_2x4
-	ADD $80, R0, R16
-	VLD1R (R16), [V2.S4]
-	VMOV V2.B16, V3.B16
-	B store_2x4
-
-modes_2x4:
-	FMOVQ (R6), F2
-	ADD R4<<2, R6, R26
-	FMOVQ (R26), F3
-	B edge_2x4
 
 tile3:
 	// Width 1.
-	MOVD $all_8000000080000000<>(SB), R26
-	FMOVQ (R26), F0
 	MOVD $all_0000000000000000<>(SB), R25
-	FMOVQ (R25), F1
-
-row_1x1:
-	MOVWU (R5), R2
-	CMP R2, R1
-	BEQ empty_1x1
-	MOVD 64(R0), R16
-	TST $1, R16
-	BNE modes_1x1
-	VMOV V0.B16, V2.B16
+	FMOVQ (R25), F0
 
 edge_1x1:
-	MOVWU (R14)(R1<<2), R7
-	MADD R12, R13, R7, R7
-	MOVWU (R22)(R1<<2), R3
-	MADD R19, R20, R3, R3
-	PRFM (R3), PLDL1KEEP
-	MOVWU (R21)(R1<<2), R9
-	MADD R19, R20, R9, R9
-	MOVD 272(R0), R10
-	MOVWU (R10)(R1<<2), R10
-	MADD R23, R24, R10, R10
-	MOVD 304(R0), R11
-	MOVWU (R11)(R1<<2), R11
-	MOVD 296(R0), R16
-	MOVD 8(RSP), R17
-	MADD R16, R17, R11, R11
-	VLD1R (R8), [V3.S4]
-	VLD1R (R7), [V4.S4]
-	VCMEQ V3.S4, V4.S4, V5.S4
-	VLD1R (R9), [V4.S4]
-	VLD1R (R10), [V6.S4]
-	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
-	WORD $0x6e24e426 // fcmge v6.4s, v1.4s, v4.4s
-	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	VLD1R (R11), [V4.S4]
-	VEOR V0.B16, V4.B16, V7.B16
-	VAND V7.B16, V6.B16, V4.B16
-	VAND V4.B16, V5.B16, V5.B16
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	ADD R15, R8
+	VLD1R (R6), [V2.S4]
+	WORD $0x4ea2d401 // fsub v1.4s, v0.4s, v2.4s
+	ADD R7, R6
+	FMOVS F1, (R5)
+	ADD R8, R5
 	ADD $1, R1
 	CMP R2, R1
 	BLT edge_1x1
-
-store_1x1:
-	FMOVS F2, (R6)
-
-next_1x1:
-	MOVD 104(R0), R16
-	ADD R16, R6
-	ADD $4, R5
-	MOVD 16(RSP), R16
-	CMP R16, R5
-	BNE row_1x1
 	RET
-
-empty_1x1:
-	MOVD 64(R0), R16
-	TST $1, R16
-	BNE next_1x1
-	ADD $80, R0, R16
-	VLD1R (R16), [V2.S4]
-	B store_1x1
-
-modes_1x1:
-	VLD1R (R6), [V2.S4]
-	B edge_1x1
 
 // func map_force2vec_out1_s_f32_neon(args *abi.Args)
 TEXT ·map_force2vec_out1_s_f32_neon(SB), NOSPLIT, $0-8
@@ -17323,6 +17152,109 @@ TEXT ·map_copy_to_s_f32_int32_neon(SB), NOSPLIT, $0-8
 	ADD R11<<2, R10, R11
 	MOVD 8(R0), R2
 	ADD R1, R2
+	MOVD 32(R0), R17
+	CMP $1, R17
+	BEQ tile1
+	MOVD 32(R0), R17
+	CMP $2, R17
+	BEQ tile2
+	MOVD 32(R0), R17
+	CMP $3, R17
+	BEQ tile3
+	// Width 60 to 64.
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_16x4:
+	MOVWU (R11)(R1<<2), R3
+	MADD R8, R9, R3, R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 64(R3), PLDL1KEEP
+	PRFM 128(R3), PLDL1KEEP
+	PRFM 192(R3), PLDL1KEEP
+	ADD R4<<2, R3, R26
+	PRFM 8(R26), PLDL1KEEP
+	MOVWU (R10)(R1<<2), R5
+	MADD R8, R9, R5, R5
+	FLDPQ (R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+	FLDPQ 64(R6), (F4, F5)
+	FLDPQ 96(R6), (F6, F7)
+	FLDPQ 128(R6), (F8, F9)
+	FLDPQ 160(R6), (F10, F11)
+	FLDPQ 192(R6), (F12, F13)
+	FMOVQ 224(R6), F14
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F15
+	ADD R7, R6
+	FSTPQ (F0, F1), (R5)
+	FSTPQ (F2, F3), 32(R5)
+	FSTPQ (F4, F5), 64(R5)
+	FSTPQ (F6, F7), 96(R5)
+	FSTPQ (F8, F9), 128(R5)
+	FSTPQ (F10, F11), 160(R5)
+	FSTPQ (F12, F13), 192(R5)
+	FMOVQ F14, 224(R5)
+	ADD R4<<2, R5, R26
+	FMOVQ F15, (R26)
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_16x4
+	RET
+
+tile1:
+	// Width 12 to 16.
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_4x4:
+	MOVWU (R11)(R1<<2), R3
+	MADD R8, R9, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R25
+	PRFM 8(R25), PLDL1KEEP
+	MOVWU (R10)(R1<<2), R5
+	MADD R8, R9, R5, R5
+	FLDPQ (R6), (F0, F1)
+	FMOVQ 32(R6), F2
+	ADD R4<<2, R6, R26
+	FMOVQ (R26), F3
+	ADD R7, R6
+	FSTPQ (F0, F1), (R5)
+	FMOVQ F2, 32(R5)
+	ADD R4<<2, R5, R25
+	FMOVQ F3, (R25)
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_4x4
+	RET
+
+tile2:
+	// Width 4 to 8.
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_2x4:
+	MOVWU (R11)(R1<<2), R3
+	MADD R8, R9, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R26
+	PRFM 8(R26), PLDL1KEEP
+	MOVWU (R10)(R1<<2), R5
+	MADD R8, R9, R5, R5
+	FMOVQ (R6), F0
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F1
+	ADD R7, R6
+	FMOVQ F0, (R5)
+	ADD R4<<2, R5, R26
+	FMOVQ F1, (R26)
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_2x4
+	RET
+
+tile3:
 	// Width 1.
 
 edge_1x1:
@@ -17438,6 +17370,223 @@ edge_1x1:
 	ADD R9, R7
 	FMOVS F0, (R5)
 	ADD R10, R5
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_1x1
+	RET
+
+// func map_scatter_add_gs_f32_int32_neon(args *abi.Args)
+TEXT ·map_scatter_add_gs_f32_int32_neon(SB), NOSPLIT, $0-8
+	// out[i] = a[i] + b[i], for each edge
+	MOVD args+0(FP), R0
+	MOVD (R0), R1
+	MOVD 168(R0), R8
+	MOVD 152(R0), R9
+	MOVD 160(R0), R16
+	ADD R16, R9
+	MOVD 176(R0), R10
+	MOVD 24(R0), R11
+	ADD R11<<2, R10, R11
+	MOVD 200(R0), R12
+	MOVD 184(R0), R7
+	MOVD 192(R0), R16
+	ADD R16, R7
+	MOVD R1, R3
+	MUL R12, R3
+	ADD R3, R7
+	MOVD 104(R0), R13
+	MOVD 88(R0), R14
+	MOVD 96(R0), R16
+	ADD R16, R14
+	MOVD 112(R0), R15
+	MOVD 24(R0), R19
+	ADD R19<<2, R15, R19
+	MOVD 8(R0), R2
+	ADD R1, R2
+	MOVD 32(R0), R17
+	CMP $1, R17
+	BEQ tile1
+	MOVD 32(R0), R17
+	CMP $2, R17
+	BEQ tile2
+	MOVD 32(R0), R17
+	CMP $3, R17
+	BEQ tile3
+	// Width 60 to 64.
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_16x4:
+	MOVWU (R19)(R1<<2), R3
+	MADD R13, R14, R3, R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 64(R3), PLDL1KEEP
+	PRFM 128(R3), PLDL1KEEP
+	PRFM 192(R3), PLDL1KEEP
+	ADD R4<<2, R3, R26
+	PRFM 8(R26), PLDL1KEEP
+	MOVWU (R15)(R1<<2), R5
+	MADD R13, R14, R5, R5
+	MOVWU (R11)(R1<<2), R3
+	MADD R8, R9, R3, R3
+	PRFM (R3), PLDL1KEEP
+	PRFM 64(R3), PLDL1KEEP
+	PRFM 128(R3), PLDL1KEEP
+	PRFM 192(R3), PLDL1KEEP
+	ADD R4<<2, R3, R25
+	PRFM 8(R25), PLDL1KEEP
+	MOVWU (R10)(R1<<2), R6
+	MADD R8, R9, R6, R6
+	FLDPQ (R7), (F16, F17)
+	FLDPQ (R6), (F31, F30)
+	WORD $0x4e3fd600 // fadd v0.4s, v16.4s, v31.4s
+	WORD $0x4e3ed621 // fadd v1.4s, v17.4s, v30.4s
+	FLDPQ 32(R7), (F16, F17)
+	FLDPQ 32(R6), (F31, F30)
+	WORD $0x4e3fd602 // fadd v2.4s, v16.4s, v31.4s
+	WORD $0x4e3ed623 // fadd v3.4s, v17.4s, v30.4s
+	FLDPQ 64(R7), (F16, F17)
+	FLDPQ 64(R6), (F31, F30)
+	WORD $0x4e3fd604 // fadd v4.4s, v16.4s, v31.4s
+	WORD $0x4e3ed625 // fadd v5.4s, v17.4s, v30.4s
+	FLDPQ 96(R7), (F16, F17)
+	FLDPQ 96(R6), (F31, F30)
+	WORD $0x4e3fd606 // fadd v6.4s, v16.4s, v31.4s
+	WORD $0x4e3ed627 // fadd v7.4s, v17.4s, v30.4s
+	FLDPQ 128(R7), (F16, F17)
+	FLDPQ 128(R6), (F31, F30)
+	WORD $0x4e3fd608 // fadd v8.4s, v16.4s, v31.4s
+	WORD $0x4e3ed629 // fadd v9.4s, v17.4s, v30.4s
+	FLDPQ 160(R7), (F16, F17)
+	FLDPQ 160(R6), (F31, F30)
+	WORD $0x4e3fd60a // fadd v10.4s, v16.4s, v31.4s
+	WORD $0x4e3ed62b // fadd v11.4s, v17.4s, v30.4s
+	FLDPQ 192(R7), (F16, F17)
+	FLDPQ 192(R6), (F31, F30)
+	WORD $0x4e3fd60c // fadd v12.4s, v16.4s, v31.4s
+	WORD $0x4e3ed62d // fadd v13.4s, v17.4s, v30.4s
+	FMOVQ 224(R7), F16
+	FMOVQ 224(R6), F31
+	WORD $0x4e3fd60e // fadd v14.4s, v16.4s, v31.4s
+	ADD R4<<2, R7, R26
+	FMOVQ (R26), F17
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F30
+	WORD $0x4e3ed62f // fadd v15.4s, v17.4s, v30.4s
+	ADD R12, R7
+	FSTPQ (F0, F1), (R5)
+	FSTPQ (F2, F3), 32(R5)
+	FSTPQ (F4, F5), 64(R5)
+	FSTPQ (F6, F7), 96(R5)
+	FSTPQ (F8, F9), 128(R5)
+	FSTPQ (F10, F11), 160(R5)
+	FSTPQ (F12, F13), 192(R5)
+	FMOVQ F14, 224(R5)
+	ADD R4<<2, R5, R26
+	FMOVQ F15, (R26)
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_16x4
+	RET
+
+tile1:
+	// Width 12 to 16.
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_4x4:
+	MOVWU (R19)(R1<<2), R3
+	MADD R13, R14, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R25
+	PRFM 8(R25), PLDL1KEEP
+	MOVWU (R15)(R1<<2), R5
+	MADD R13, R14, R5, R5
+	MOVWU (R11)(R1<<2), R3
+	MADD R8, R9, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R26
+	PRFM 8(R26), PLDL1KEEP
+	MOVWU (R10)(R1<<2), R6
+	MADD R8, R9, R6, R6
+	FLDPQ (R7), (F4, F5)
+	FLDPQ (R6), (F31, F30)
+	WORD $0x4e3fd480 // fadd v0.4s, v4.4s, v31.4s
+	WORD $0x4e3ed4a1 // fadd v1.4s, v5.4s, v30.4s
+	FMOVQ 32(R7), F4
+	FMOVQ 32(R6), F31
+	WORD $0x4e3fd482 // fadd v2.4s, v4.4s, v31.4s
+	ADD R4<<2, R7, R25
+	FMOVQ (R25), F5
+	ADD R4<<2, R6, R26
+	FMOVQ (R26), F30
+	WORD $0x4e3ed4a3 // fadd v3.4s, v5.4s, v30.4s
+	ADD R12, R7
+	FSTPQ (F0, F1), (R5)
+	FMOVQ F2, 32(R5)
+	ADD R4<<2, R5, R25
+	FMOVQ F3, (R25)
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_4x4
+	RET
+
+tile2:
+	// Width 4 to 8.
+	MOVD 56(R0), R4
+	SUB $4, R4
+
+edge_2x4:
+	MOVWU (R19)(R1<<2), R3
+	MADD R13, R14, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R26
+	PRFM 8(R26), PLDL1KEEP
+	MOVWU (R15)(R1<<2), R5
+	MADD R13, R14, R5, R5
+	MOVWU (R11)(R1<<2), R3
+	MADD R8, R9, R3, R3
+	PRFM (R3), PLDL1KEEP
+	ADD R4<<2, R3, R25
+	PRFM 8(R25), PLDL1KEEP
+	MOVWU (R10)(R1<<2), R6
+	MADD R8, R9, R6, R6
+	FMOVQ (R7), F2
+	FMOVQ (R6), F31
+	WORD $0x4e3fd440 // fadd v0.4s, v2.4s, v31.4s
+	ADD R4<<2, R7, R26
+	FMOVQ (R26), F3
+	ADD R4<<2, R6, R25
+	FMOVQ (R25), F30
+	WORD $0x4e3ed461 // fadd v1.4s, v3.4s, v30.4s
+	ADD R12, R7
+	FMOVQ F0, (R5)
+	ADD R4<<2, R5, R26
+	FMOVQ F1, (R26)
+	ADD $1, R1
+	CMP R2, R1
+	BLT edge_2x4
+	RET
+
+tile3:
+	// Width 1.
+
+edge_1x1:
+	MOVWU (R19)(R1<<2), R3
+	MADD R13, R14, R3, R3
+	PRFM (R3), PLDL1KEEP
+	MOVWU (R15)(R1<<2), R5
+	MADD R13, R14, R5, R5
+	MOVWU (R11)(R1<<2), R3
+	MADD R8, R9, R3, R3
+	PRFM (R3), PLDL1KEEP
+	MOVWU (R10)(R1<<2), R6
+	MADD R8, R9, R6, R6
+	VLD1R (R6), [V1.S4]
+	VLD1R (R7), [V2.S4]
+	WORD $0x4e22d420 // fadd v0.4s, v1.4s, v2.4s
+	ADD R12, R7
+	FMOVS F0, (R5)
 	ADD $1, R1
 	CMP R2, R1
 	BLT edge_1x1

@@ -19,18 +19,18 @@ func kit_xgetbv() uint32 {
 }
 
 var (
-	vectors_max_copy_u_max_out_f32_int32, vectors_argmax_copy_u_max_states_f32_int32, vectors_sum_copy_u_max_d0_gsg_f32_int32          []abiVector
-	vectors_sum_u_mul_e_sum_out_f32_int32, vectors_map_u_mul_e_sum_d1_f32_int32, vectors_sum_u_mul_e_sum_out_f32_int32_2               []abiVector
-	vectors_map_u_mul_e_sum_d1_go_f32_int32, vectors_sum_u_mul_e_sum_d0_f32_int32, vectors_map_u_mul_e_sum_d1_f32_int32_2              []abiVector
-	vectors_sum_gine_out0_f32_int32, vectors_sum_gine_grad0_gog_f32_int32, vectors_map_gine_grad1_gsg_f32_int32                        []abiVector
-	vectors_sum_gine_grad1_f32_int32, vectors_sum_gatedgcn_out0_gggo_f32_int32, vectors_map_gatedgcn_grad0_goggo_f32_int32             []abiVector
-	vectors_sum_gatedgcn_grad1_s_f32_int32, vectors_map_gatedgcn_grad2_s_f32, vectors_map_gatedgcn_grad3_ggo_f32_int32                 []abiVector
-	vectors_sum_gatedgcn_grad4_gos_f32_int32, vectors_sum_gatedgcn_grad5_gggos_f32_int32, vectors_max_edgeconv_out0_go_f32_int32       []abiVector
-	vectors_argmax_edgeconv_grad0_go_f32_int32, vectors_sum_edgeconv_grad1_osgoo_f32_int32, vectors_sum_edgeconv_grad2_osgoo_f32_int32 []abiVector
-	vectors_map_force2vec_out1_s_f32, vectors_sum_force2vec_out2_gs_f32_int32, vectors_map_force2vec_grad1_s_f32                       []abiVector
-	vectors_map_force2vec_grad2_ss_f32, vectors_map_force2vec_grad4_ss_f32, vectors_sum_force2vec_grad6_f32_int32                      []abiVector
-	vectors_map_transe_out0_ggo_f32_int32, vectors_map_transe_out1_s_f32, vectors_map_transe_grad1_f32_int32                           []abiVector
-	vectors_map_transe_grad2_ss_f32, vectors_map_transe_grad3_sggo_f32_int32, vectors_map_transe_grad4_go_f32_int32                    []abiVector
-	vectors_sum_transe_grad5_sggo_f32_int32, vectors_map_gather_f32_int32, vectors_map_copy_to_s_f32_int32                             []abiVector
-	vectors_map_store_add_ss_f32                                                                                                       []abiVector
+	vectors_max_copy_u_max_out_f32_int32, vectors_argmax_copy_u_max_states_f32_int32, vectors_sum_copy_u_max_d0_gsg_f32_int32      []abiVector
+	vectors_sum_u_mul_e_sum_out_f32_int32, vectors_map_u_mul_e_sum_d1_f32_int32, vectors_sum_u_mul_e_sum_out_f32_int32_2           []abiVector
+	vectors_map_u_mul_e_sum_d1_go_f32_int32, vectors_sum_u_mul_e_sum_d0_f32_int32, vectors_map_u_mul_e_sum_d1_f32_int32_2          []abiVector
+	vectors_sum_gine_out0_f32_int32, vectors_sum_gine_grad0_gog_f32_int32, vectors_map_gine_grad1_gsg_f32_int32                    []abiVector
+	vectors_sum_gine_grad1_f32_int32, vectors_sum_gatedgcn_out0_gggo_f32_int32, vectors_map_gatedgcn_grad0_goggo_f32_int32         []abiVector
+	vectors_sum_gatedgcn_grad1_s_f32_int32, vectors_map_gatedgcn_grad2_s_f32, vectors_map_gatedgcn_grad3_ggo_f32_int32             []abiVector
+	vectors_sum_gatedgcn_grad4_gos_f32_int32, vectors_sum_gatedgcn_grad5_gggos_f32_int32, vectors_map_gatedgcn_grad1_gos_f32_int32 []abiVector
+	vectors_max_edgeconv_out0_go_f32_int32, vectors_argmax_edgeconv_grad0_go_f32_int32, vectors_sum_edgeconv_grad1_osgoo_f32_int32 []abiVector
+	vectors_map_edgeconv_grad3_s_f32, vectors_map_force2vec_out1_s_f32, vectors_sum_force2vec_out2_gs_f32_int32                    []abiVector
+	vectors_map_force2vec_grad1_s_f32, vectors_map_force2vec_grad2_ss_f32, vectors_map_force2vec_grad4_ss_f32                      []abiVector
+	vectors_sum_force2vec_grad6_f32_int32, vectors_map_transe_out0_ggo_f32_int32, vectors_map_transe_out1_s_f32                    []abiVector
+	vectors_map_transe_grad1_f32_int32, vectors_map_transe_grad2_ss_f32, vectors_map_transe_grad3_sggo_f32_int32                   []abiVector
+	vectors_map_transe_grad4_go_f32_int32, vectors_sum_transe_grad5_sggo_f32_int32, vectors_map_gather_f32_int32                   []abiVector
+	vectors_map_copy_to_s_f32_int32, vectors_map_store_add_ss_f32, vectors_map_scatter_add_gs_f32_int32                            []abiVector
 )

@@ -84,7 +84,7 @@ func LennardJonesOp(g autodiff.Graph, from, to autodiff.Value, sigma, epsilon fl
 }
 
 // pass returns the function that calls a marked function, or its gradient.
-func (o kitop_op) exec_pass(s *kitMarked, g *Graph) func(*autodiff.Call) error {
+func (o kitop_op) pass(s *kitMarked, g *Graph) func(*autodiff.Call) error {
 	var run func(*autodiff.Call) error
 	return func(c *autodiff.Call) error {
 		switch t := c.Inputs[0].DType(); {
@@ -217,14 +217,14 @@ func kitopApply(
 
 func (o kitop_op) on(g *Graph) autodiff.Op {
 	bound := autodiff.Op{Name: o.kernel.Function.Name, Shape: o.shape, Bind: o.bind, Contiguous: true}
-	bound.Forward = o.exec_pass(o.kernel, g)
+	bound.Forward = o.pass(o.kernel, g)
 	if o.tangent == nil {
 		return bound
 	}
-	bound.Backward = o.exec_pass(o.kernel, g)
-	bound.Tangent = o.exec_pass(o.tangent, g)
-	if o.tangent.Gradient != (kitPrograms{}) {
-		bound.BackwardTangent = o.exec_pass(o.tangent, g)
+	bound.Backward = o.pass(o.kernel, g)
+	bound.Tangent = o.pass(o.tangent, g)
+	if o.tangent.Gradient != nil {
+		bound.BackwardTangent = o.pass(o.tangent, g)
 	}
 	return bound
 }

@@ -1934,34 +1934,32 @@ func map_rgcn_grad2_f64_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = a[i] * b, for each edge.
-func map_rgcn_grad4_oo_f32_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
+// out[i] = a[i], for each edge.
+func map_rgcn_grad4_o_f32_int32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
 		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		b := abiAt[float32](in1, abiLookup[int32](in1, p))
 		for i := range out {
-			out[i] = a[i] * b
-		}
-	}
-}
-
-// out[i] = a[i] * b, for each edge.
-func map_rgcn_grad4_oo_f64_int32(args *abiArgs) {
-	n, out0, in0, in1 := args.Length, args.Out[0], args.In[0], args.In[1]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		b := abiAt[float64](in1, abiLookup[int32](in1, p))
-		for i := range out {
-			out[i] = a[i] * b
+			out[i] = a[i]
 		}
 	}
 }
 
 // out[i] = a[i], for each edge.
-func map_rgcn_grad6_s_f32(args *abiArgs) {
+func map_rgcn_grad4_o_f64_int32(args *abiArgs) {
+	n, out0, in0 := args.Length, args.Out[0], args.In[0]
+	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
+		out := abiRow[float64](out0, p, n)
+		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
+		for i := range out {
+			out[i] = a[i]
+		}
+	}
+}
+
+// out[i] = a[i], for each edge.
+func map_rgcn_grad5_s_f32(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float32](out0, p, n)
@@ -1973,7 +1971,7 @@ func map_rgcn_grad6_s_f32(args *abiArgs) {
 }
 
 // out[i] = a[i], for each edge.
-func map_rgcn_grad6_s_f64(args *abiArgs) {
+func map_rgcn_grad5_s_f64(args *abiArgs) {
 	n, out0, in0 := args.Length, args.Out[0], args.In[0]
 	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
 		out := abiRow[float64](out0, p, n)
@@ -4061,30 +4059,6 @@ func sum_gatv2_tangent_out7_sss_f64_int32(args *abiArgs) {
 		}
 		abiFinishSum(args, out, int(end)-begin)
 		begin = int(end)
-	}
-}
-
-// out[i] = a[i], for each edge.
-func map_gatv2_tangent_out8_o_f32_int32(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float32](out0, p, n)
-		a := abiRow[float32](in0, abiLookup[int32](in0, p), n)
-		for i := range out {
-			out[i] = a[i]
-		}
-	}
-}
-
-// out[i] = a[i], for each edge.
-func map_gatv2_tangent_out8_o_f64_int32(args *abiArgs) {
-	n, out0, in0 := args.Length, args.Out[0], args.In[0]
-	for p, end := args.Begin, args.Begin+args.Rows; p < end; p++ {
-		out := abiRow[float64](out0, p, n)
-		a := abiRow[float64](in0, abiLookup[int32](in0, p), n)
-		for i := range out {
-			out[i] = a[i]
-		}
 	}
 }
 

@@ -403,8 +403,6 @@ func (f *kitForm) Deriving(operand int) []abiVariant { return f.Derivatives[oper
 
 // Graph is a directed multigraph whose indices have been checked. Edge (u, v)
 // sends from u to v. A Graph is safe to share between goroutines.
-//
-// It keeps the plans and the working memory of its latest 16 kinds of call, so that a repeated call allocates nothing.
 type Graph struct {
 	edges *topologyGraph
 	plans *kit_plans
@@ -417,22 +415,26 @@ func NewGraph[I ~int | ~int32 | ~int64](numNodes int, src, dst []I) (*Graph, err
 
 // NewBipartite is NewGraph for sources and destinations that are numbered apart.
 func NewBipartite[I ~int | ~int32 | ~int64](numSrc, numDst int, src, dst []I) (*Graph, error) {
-	if len(src) != len(dst) {
-		return nil, indexErrorf("dst has %d entries, want %d like src", len(dst), len(src))
-	}
-	wide := !kit_hasNarrow || indexNeedsWide(numSrc, numDst, len(src))
-	if err := kit_checkSize(numSrc, numDst, wide); err != nil {
-		return nil, err
-	}
-	sources, err := indexChecked("src", src, 0, numSrc, wide)
+	form, err := kit_formOf(numSrc, numDst, len(src), len(dst))
 	if err != nil {
 		return nil, err
 	}
-	destinations, err := indexChecked("dst", dst, 0, numDst, wide)
-	if err != nil {
+	sources, srcErr := indexChecked("src", src, 0, numSrc, form.Wide)
+	destinations, dstErr := indexChecked("dst", dst, 0, numDst, form.Wide)
+	if err := cmp.Or(srcErr, dstErr); err != nil {
 		return nil, err
 	}
-	return &Graph{topologyNew(numSrc, numDst, sources, destinations, numSrc != numDst), new(kit_plans)}, nil
+	return &Graph{topologyNew(numSrc, numDst, sources, destinations, form.Bipartite), new(kit_plans)}, nil
+}
+
+// kit_formOf checks the counts of the nodes, and the lengths of the two lists.
+func kit_formOf(numSrc, numDst, sources, destinations int) (topologyForm, error) {
+	wide := !kit_hasNarrow || indexNeedsWide(numSrc, numDst, sources)
+	form := topologyForm{NumSrc: numSrc, NumDst: numDst, Wide: wide, Bipartite: numSrc != numDst}
+	if sources != destinations {
+		return form, indexErrorf("dst has %d entries, want %d like src", destinations, sources)
+	}
+	return form, kit_checkSize(numSrc, numDst, wide)
 }
 
 // FromCSC returns the graph in which destination v receives from
@@ -525,11 +527,9 @@ type kitMarked struct {
 	Tables   []abiTarget
 	Reducers []abiReducer
 
-	Forward, Gradient kitPrograms
-	Overwriting       kitPrograms
+	Forward, Gradient *flowProgram
+	Overwriting       *flowProgram
 }
-
-type kitPrograms [2]*flowProgram
 
 type kitAxis struct {
 	Name         string
@@ -582,9 +582,8 @@ func kitRunMarked[T kitElement](
 
 // chooseProgram also notes in the key what the choice depends on.
 func (c *kit_call) chooseProgram(m *kitMarked) *flowProgram {
-	data := c.key.layout.Type
 	if c.gradients == 0 {
-		return m.Forward[data.Wide()]
+		return m.Forward
 	}
 	c.key.isGradient = true
 	c.key.adds = c.adds
@@ -592,25 +591,17 @@ func (c *kit_call) chooseProgram(m *kitMarked) *flowProgram {
 		c.key.skipped[i] = s.length < 0
 	}
 	wantsAll := !slices.Contains(c.key.skipped[:m.differentiated()], true)
-	if p := m.Overwriting[data.Wide()]; p != nil && wantsAll && !c.adds && data == data.Wide() {
-		return p
+	if data := c.key.layout.Type; m.Overwriting != nil && wantsAll && !c.adds && data == data.Wide() {
+		return m.Overwriting
 	}
-	return m.Gradient[data.Wide()]
+	return m.Gradient
 }
 
-// differentiated counts the operands that have a gradient.
-func (m *kitMarked) differentiated() int {
-	for _, p := range m.Gradient {
-		if p != nil {
-			return len(p.Outputs)
-		}
-	}
-	return 0
-}
+func (m *kitMarked) differentiated() int { return len(m.Gradient.Outputs) }
 
 func (c *kit_call) newMarkedPlan(program *flowProgram, widths []int, settings int, lookups []indexList) *kit_markedPlan {
 	layout := &c.key.layout
-	products := flowProducts{kit_multiplies[dtypeF32][c.key.isa], kit_multiplies[dtypeF64][c.key.isa]}
+	products := flowProducts{kitProductCode(dtypeF32, c.key.isa), kitProductCode(dtypeF64, c.key.isa)}
 	isWide := c.graph.edges.Wide()
 	p := &kit_markedPlan{
 		flowRunner: flowNewKernelRunner(program, c.host(), products, layout.Type, isWide, c.key.skipped[:]),
@@ -900,13 +891,11 @@ type Option struct {
 
 type kit_optionKind uint8
 
-const (
-	kit_threadsOption kit_optionKind = iota + 1
-	kit_headsOption
-	kit_stridesOption
-	kit_fillOption
-	kit_accumulateOption
-)
+const kit_threadsOption kit_optionKind = 0 + 1
+const kit_headsOption kit_optionKind = 1 + 1
+const kit_stridesOption kit_optionKind = 2 + 1
+const kit_fillOption kit_optionKind = 3 + 1
+const kit_accumulateOption kit_optionKind = 4 + 1
 
 // Threads lets up to n goroutines work at once, or GOMAXPROCS for 0. By default
 // a call stays on its caller's. The results have the same bits either way.
@@ -1025,4 +1014,15 @@ func (g *Graph) returnPlan(p *kit_plan) {
 		g.plans.idle = slices.Delete(g.plans.idle, 0, 1)
 	}
 	g.plans.idle = append(g.plans.idle, p)
+}
+
+var kit_multipliesBF16 = sync.OnceValue(func() bool { return abiMultipliesBF16(kit_cpuid) && godebugAllowsCPU("avx512bf16") })
+
+// kitProductCode returns the package's code for matrix products, without what the CPU cannot run.
+func kitProductCode(t dtypeType, isa abiISA) *abiProductCode {
+	code := &kit_multiplies[t][isa]
+	if code.MultiplyBF16 != nil && !kit_multipliesBF16() {
+		return &abiProductCode{Multiply: code.Multiply}
+	}
+	return code
 }

@@ -10,7 +10,7 @@ const kit_hasNarrow, kit_hasWide = true, false
 
 var helpers_message = abiHelpers{
 	abiCopy: {
-		{Family: &family_map_rgcn_grad6_s, Roles: []abiRole{"value"}},
+		{Family: &family_map_rgcn_grad5_s, Roles: []abiRole{"value"}},
 		{Family: &family_map_gather, Roles: []abiRole{"value"}},
 		{Family: &family_map_copy_to_s, Roles: []abiRole{"value"}},
 	},
@@ -40,8 +40,8 @@ var function_GATv2 = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&function_GATv2_program0, &function_GATv2_program0},
-	Gradient: kitPrograms{&function_GATv2_program1, &function_GATv2_program1},
+	Forward:  &function_GATv2_program0,
+	Gradient: &function_GATv2_program1,
 }
 
 var function_GATv2_program0 = flowProgram{
@@ -429,8 +429,8 @@ var tangent_GATv2 = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&tangent_GATv2_program0, &tangent_GATv2_program0},
-	Gradient: kitPrograms{&tangent_GATv2_program1, &tangent_GATv2_program1},
+	Forward:  &tangent_GATv2_program0,
+	Gradient: &tangent_GATv2_program1,
 }
 
 var tangent_GATv2_program0 = flowProgram{
@@ -1109,8 +1109,8 @@ var function_Transformer = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&function_Transformer_program0, &function_Transformer_program0},
-	Gradient: kitPrograms{&function_Transformer_program1, &function_Transformer_program1},
+	Forward:  &function_Transformer_program0,
+	Gradient: &function_Transformer_program1,
 }
 
 var function_Transformer_program0 = flowProgram{
@@ -1466,8 +1466,8 @@ var tangent_Transformer = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&tangent_Transformer_program0, &tangent_Transformer_program0},
-	Gradient: kitPrograms{&tangent_Transformer_program1, &tangent_Transformer_program1},
+	Forward:  &tangent_Transformer_program0,
+	Gradient: &tangent_Transformer_program1,
 }
 
 var tangent_Transformer_program0 = flowProgram{
@@ -2069,8 +2069,8 @@ var function_Crystal = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&function_Crystal_program0, &function_Crystal_program0},
-	Gradient: kitPrograms{&function_Crystal_program1, &function_Crystal_program1},
+	Forward:  &function_Crystal_program0,
+	Gradient: &function_Crystal_program1,
 }
 
 var function_Crystal_program0 = flowProgram{
@@ -2311,8 +2311,8 @@ var tangent_Crystal = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&tangent_Crystal_program0, &tangent_Crystal_program0},
-	Gradient: kitPrograms{&tangent_Crystal_program1, &tangent_Crystal_program1},
+	Forward:  &tangent_Crystal_program0,
+	Gradient: &tangent_Crystal_program1,
 }
 
 var tangent_Crystal_program0 = flowProgram{
@@ -2568,182 +2568,11 @@ var function_SchNet = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "outWidth"}, {Name: "centresWidth"}, {Name: "3", Fixed: 3}},
 	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&function_SchNet_program0, &function_SchNet_program1},
-	Gradient: kitPrograms{&function_SchNet_program2, &function_SchNet_program3},
+	Forward:  &function_SchNet_program0,
+	Gradient: &function_SchNet_program1,
 }
 
 var function_SchNet_program0 = flowProgram{
-	Outputs: []int{22},
-	Slots:   23,
-	Inputs: []flowInput{
-		{Name: "sources", Type: dtypeI64, IsSymbol: true},
-		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
-		{Name: "edges", Type: dtypeI64, IsSymbol: true},
-		{Name: "heads", Type: dtypeI64, IsSymbol: true},
-		{Name: "heads_of_centres", Type: dtypeI64, IsSymbol: true},
-		{Name: "heads_of_w", Type: dtypeI64, IsSymbol: true},
-		{Name: "outWidth", Type: dtypeI64, IsSymbol: true},
-		{Name: "centresWidth", Type: dtypeI64, IsSymbol: true},
-		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
-		{Name: "cutoff", Type: dtypeF32},
-		{Name: "x", Type: dtypeF32, Dims: []int{-1, -4, -7}},
-		{Name: "from", Type: dtypeF32, Dims: []int{-1, -4, 3}},
-		{Name: "to", Type: dtypeF32, Dims: []int{-2, -4, 3}},
-		{Name: "centres", Type: dtypeF32, Dims: []int{-5, -8}},
-		{Name: "w", Type: dtypeF32, Dims: []int{-6, -7, -8}},
-	},
-	Arrays: []flowArray{
-		{Slot: 0, Type: dtypeI64},
-		{Slot: 1, Type: dtypeI64},
-		{Slot: 2, Type: dtypeI64},
-		{Slot: 3, Type: dtypeI64},
-		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64},
-		{Slot: 6, Type: dtypeI64},
-		{Slot: 7, Type: dtypeI64},
-		{Slot: 8, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
-		{Slot: 9, Type: dtypeF32},
-		{Slot: 10, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 11, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 12, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 13, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 14, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 15, Type: dtypeI64},
-		{Slot: 16, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-		{Slot: 17, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-		{Slot: 18, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 19, Type: dtypeI64},
-		{Slot: 20, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-		{Slot: 21, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 22, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-	},
-	Indices: []flowIndex{
-		{Entries: flowView{Array: 17, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}}, Origin: ""},
-		{Entries: flowView{Array: 20, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}}, Origin: ""},
-		{Entries: flowView{Array: 8, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
-		{Entries: flowView{Array: 8, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
-	},
-	Steps: []flowStep{
-		{Op: flowConstant, DependsOn: 0b100000010, Out: []int{15}, Size: flowSize{{Factor: -1}, {Factor: 1, Of: []int{5}}}},
-		{Op: flowIota, DependsOn: 0b1000010, Out: []int{16}},
-		{Op: flowCompute, DependsOn: 0b101000010, Out: []int{17}, Function: flowMin, In: []flowView{
-			{Array: 16, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-			{Array: 15},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{18}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{3, 6, 7, 5},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 18, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
-				{Place: flowPicked, Array: 14, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}, Height: flowSize{{Factor: 1, Of: []int{5}}}, Index: 0},
-			},
-			Stages: []flowStage{
-				// a18 = w[i0]
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{6, 7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowConstant, DependsOn: 0b10000010, Out: []int{19}, Size: flowSize{{Factor: -1}, {Factor: 1, Of: []int{4}}}},
-		{Op: flowCompute, DependsOn: 0b11000010, Out: []int{20}, Function: flowMin, In: []flowView{
-			{Array: 16, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-			{Array: 19},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{21}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{3, 7, 4},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 21, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}},
-				{Place: flowPicked, Array: 13, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 1},
-			},
-			Stages: []flowStage{
-				// a21 = centres[i1]
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{22}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{1, 3, 6, 2, 0, 7},
-			Values: []flowValue{
-				{Place: flowFolded, Array: 22, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowShared, Array: 9, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 2, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 3, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowPicked, Array: 11, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowFolded, Array: 12, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowPicked, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowScratch, Home: 7, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 8, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 21, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 18, Width: flowSize{{Factor: 1, Of: []int{3, 6, 7}}}},
-				{Place: flowScratch, Home: 3, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 9, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-			},
-			Stages: []flowStage{
-				// t3 = (from[i3] - to[i2]) * (from[i3] - to[i2]) + (from[i3] - to[i2]) * (from[i3] - to[i2]) + (from[i3] - to[i2]) * (from[i3] - to[i2])
-				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 3, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 4, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 5, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 4, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 5, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 4, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 5, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t2 = sqrt(t3)
-				{Op: programFlat, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 2, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t8 = exp(-10 * (t2 - a21) * (t2 - a21))
-				{Op: programMap, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 8, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 9, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t7 = matmul(t8, a18)
-				{Op: programProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 7}, In: []flowUse{
-					{Value: 10},
-					{Value: 8},
-				}},
-				// t11 = (1 + cos(3.141592653589793 * (t2 / cutoff))) / 2
-				{Op: programFlat, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 11, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 12, Strides: []flowSize{nil}},
-				}},
-				// a22[i2] = sum of select(exceeds(cutoff, t2), x[i3] * (max(t7, 0) + smalllog1p(exp(neg(abs(t7))))) * t11, 0)
-				{Op: programFold, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{nil, nil}},
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 7, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 11, Strides: []flowSize{{{Factor: 1}}, nil}},
-				}},
-			},
-		}},
-	},
-	Kernels: [][]abiVariant{
-		{
-			{Family: &family_map_gatv2_out0, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_schnet_out1_gogogo, Roles: []abiRole{"in4", "in5", "in0", "in1", "in2", "in3"}},
-		},
-		{
-			{Family: &family_map_schnet_out2_s, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_schnet_out3_ss, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_out4_ss, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_sum_schnet_out5_ssgss, Roles: []abiRole{"in0", "in1", "in2", "in3", "in4"}},
-		},
-	},
-}
-
-var function_SchNet_program1 = flowProgram{
 	Outputs: []int{22},
 	Slots:   23,
 	Inputs: []flowInput{
@@ -2914,506 +2743,9 @@ var function_SchNet_program1 = flowProgram{
 	},
 }
 
-var function_SchNet_program2 = flowProgram{
-	Outputs: []int{39, 40, 36, 41, 42},
-	Slots:   43,
-	Inputs: []flowInput{
-		{Name: "sources", Type: dtypeI64, IsSymbol: true},
-		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
-		{Name: "edges", Type: dtypeI64, IsSymbol: true},
-		{Name: "heads", Type: dtypeI64, IsSymbol: true},
-		{Name: "heads_of_centres", Type: dtypeI64, IsSymbol: true},
-		{Name: "heads_of_w", Type: dtypeI64, IsSymbol: true},
-		{Name: "outWidth", Type: dtypeI64, IsSymbol: true},
-		{Name: "centresWidth", Type: dtypeI64, IsSymbol: true},
-		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
-		{Name: "cutoff", Type: dtypeF32},
-		{Name: "x", Type: dtypeF32, Dims: []int{-1, -4, -7}},
-		{Name: "from", Type: dtypeF32, Dims: []int{-1, -4, 3}},
-		{Name: "to", Type: dtypeF32, Dims: []int{-2, -4, 3}},
-		{Name: "centres", Type: dtypeF32, Dims: []int{-5, -8}},
-		{Name: "w", Type: dtypeF32, Dims: []int{-6, -7, -8}},
-		{Name: "gradOut0", Type: dtypeF32, Dims: []int{-2, -4, -7}},
-	},
-	Arrays: []flowArray{
-		{Slot: 0, Type: dtypeI64},
-		{Slot: 1, Type: dtypeI64},
-		{Slot: 2, Type: dtypeI64},
-		{Slot: 3, Type: dtypeI64},
-		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64},
-		{Slot: 6, Type: dtypeI64},
-		{Slot: 7, Type: dtypeI64},
-		{Slot: 8, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
-		{Slot: 9, Type: dtypeF32},
-		{Slot: 10, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 11, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 12, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 13, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 14, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 15, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 16, Type: dtypeI64, Dims: []flowSize{{{Factor: 3}}}},
-		{Slot: 17, Type: dtypeF32, Dims: []flowSize{{{Factor: 3}}}},
-		{Slot: 18, Type: dtypeI64},
-		{Slot: 19, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-		{Slot: 20, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-		{Slot: 21, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 22, Type: dtypeI64},
-		{Slot: 23, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-		{Slot: 24, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 25, Type: dtypeI64},
-		{Slot: 26, Type: dtypeI64},
-		{Slot: 27, Type: dtypeI64},
-		{Slot: 28, Type: dtypeI64},
-		{Slot: 29, Type: dtypeI64},
-		{Slot: 30, Type: dtypeI64},
-		{Slot: 31, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 32, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 33, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 34, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 35, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 36, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 37, Type: dtypeF32, Dims: []flowSize{{{Factor: 1}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 38, Type: dtypeF32, Dims: []flowSize{{{Factor: 1}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 6, Of: []int{27}}}, {{Factor: 16, Of: []int{30}}}}},
-		{Slot: 39, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 40, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 41, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 42, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
-	},
-	Indices: []flowIndex{
-		{Entries: flowView{Array: 20, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}}, Origin: ""},
-		{Entries: flowView{Array: 23, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}}, Origin: ""},
-		{Entries: flowView{Array: 8, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
-		{Entries: flowView{Array: 8, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
-	},
-	Steps: []flowStep{
-		{Op: flowIota, DependsOn: 0b10, Out: []int{16}},
-		{Op: flowConvert, DependsOn: 0b10, Out: []int{17}, Type: dtypeF32, In: []flowView{
-			{Array: 16, Dims: []flowSize{{{Factor: 3}}}},
-		}},
-		{Op: flowConstant, DependsOn: 0b100000010, Out: []int{18}, Size: flowSize{{Factor: -1}, {Factor: 1, Of: []int{5}}}},
-		{Op: flowIota, DependsOn: 0b1000010, Out: []int{19}},
-		{Op: flowCompute, DependsOn: 0b101000010, Out: []int{20}, Function: flowMin, In: []flowView{
-			{Array: 19, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-			{Array: 18},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{21}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{3, 6, 7, 5},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 21, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
-				{Place: flowPicked, Array: 14, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}, Height: flowSize{{Factor: 1, Of: []int{5}}}, Index: 0},
-			},
-			Stages: []flowStage{
-				// a21 = w[i0]
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{6, 7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowConstant, DependsOn: 0b10000010, Out: []int{22}, Size: flowSize{{Factor: -1}, {Factor: 1, Of: []int{4}}}},
-		{Op: flowCompute, DependsOn: 0b11000010, Out: []int{23}, Function: flowMin, In: []flowView{
-			{Array: 19, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-			{Array: 22},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{24}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{3, 7, 4},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 24, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}},
-				{Place: flowPicked, Array: 13, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 1},
-			},
-			Stages: []flowStage{
-				// a24 = centres[i1]
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowConstant, DependsOn: 0b1000000010, Out: []int{25}, Size: flowSize{{Factor: 5}, {Factor: 1, Of: []int{6}}}},
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{26}, Size: flowSize{{Factor: 6}}},
-		{Op: flowCompute, DependsOn: 0b1000000010, Out: []int{27}, Function: flowQuotient, In: []flowView{
-			{Array: 25},
-			{Array: 26},
-		}},
-		{Op: flowConstant, DependsOn: 0b10000000010, Out: []int{28}, Size: flowSize{{Factor: 15}, {Factor: 1, Of: []int{7}}}},
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{29}, Size: flowSize{{Factor: 16}}},
-		{Op: flowCompute, DependsOn: 0b10000000010, Out: []int{30}, Function: flowQuotient, In: []flowView{
-			{Array: 28},
-			{Array: 29},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{31, 32, 33, 34, 35, 36, 37, 38}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{2, 3, 1, 7, 27, 30, 0, 6},
-			Values: []flowValue{
-				{Place: flowSorted, Array: 31, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowPicked, Array: 11, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowFolded, Array: 12, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 32, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowShared, Array: 9, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowSorted, Array: 33, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 7, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 9, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowFolded, Array: 15, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowPicked, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowScratch, Home: 12, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 13, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 24, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 21, Width: flowSize{{Factor: 1, Of: []int{3, 6, 7}}}},
-				{Place: flowScratch, Home: 16, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 17, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 18, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 19, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 20, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowScratch, Home: 21, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowScratch, Home: 17, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowSorted, Array: 34, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 25, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowSorted, Array: 35, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 28, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowFolded, Array: 36, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowShared, Array: 17, Width: flowSize{{Factor: 3, Of: []int{3}}}},
-				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 17, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 25, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 37, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowScratch, Home: 20, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 38, Width: flowSize{{Factor: 96, Of: []int{3, 27, 30}}}},
-			},
-			Stages: []flowStage{
-				// t1 = (from[i3] - to[i2]) * (from[i3] - to[i2]) + (from[i3] - to[i2]) * (from[i3] - to[i2]) + (from[i3] - to[i2]) * (from[i3] - to[i2])
-				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// a31 = sqrt(t1)
-				{Op: programFlat, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// a32 = (1 + cos(3.141592653589793 * (a31 / cutoff))) / 2
-				{Op: programFlat, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 4, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 5, Strides: []flowSize{nil}},
-				}},
-				// t13 = exp(-10 * (a31 - a24) * (a31 - a24))
-				{Op: programMap, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 13, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 14, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t12 = matmul(t13, a21)
-				{Op: programProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 12}, In: []flowUse{
-					{Value: 15},
-					{Value: 13},
-				}},
-				// t16 = exp(neg(abs(t12)))
-				{Op: programMap, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 16, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 12, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t8 = sum(select(exceeds(cutoff, a31), gradOut0[i2] * (x[i3] * (max(t12, 0) + smalllog1p(t16))), 0))
-				{Op: programMap, abiKernel: 6, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 8, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
-					{Value: 9, Strides: []flowSize{nil, nil}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 10, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 11, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 12, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 16, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-				}},
-				// t19 = select(exceeds(cutoff, a31), gradOut0[i2] * a32 * x[i3] * (select(t12 < 0, t16, 1) / (t16 + 1)), 0)
-				{Op: programMap, abiKernel: 7, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 19, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 9, Strides: []flowSize{nil, nil}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 10, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 11, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 12, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 16, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-				}},
-				// t18 = sum(abs(t19))
-				{Op: programMap, abiKernel: 8, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 18, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
-					{Value: 19, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-				}},
-				// t20 = matmul(t19, a21)
-				{Op: programBackProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 20}, In: []flowUse{
-					{Value: 15},
-					{Value: 19},
-				}},
-				// t21 = select(t18 == 0, 0, t20) * t13 * (-10 * (a31 - a24)) + select(t18 == 0, 0, t20) * t13 * (a31 - a24) * -10
-				{Op: programMap, abiKernel: 9, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 21, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 18, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 20, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 13, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 14, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t17 = sum(select(select(t18 == 0, 0, t20) == 0, 0, t21))
-				{Op: programMap, abiKernel: 10, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 17, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
-					{Value: 18, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 20, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 21, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t7 = select(t8 == 0, 0, neg(t8 / 2 * sin(3.141592653589793 * (a31 / cutoff))) * 3.141592653589793 / cutoff) + t17
-				{Op: programFlat, abiKernel: 11, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 7, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 8, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 5, Strides: []flowSize{nil}},
-					{Value: 17, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t23 = from[i3] - to[i2]
-				{Op: programMap, abiKernel: 12, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 23, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t22 = t7 / (a31 + a31) * t23 + t7 / (a31 + a31) * t23
-				{Op: programFlat, abiKernel: 13, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 22, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 23, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// a33 = select(a31 == 0, 0, select(t7 == 0, 0, t22))
-				{Op: programFlat, abiKernel: 14, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 6, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 22, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t26 = from[i3] - to[i2]
-				{Op: programMap, abiKernel: 12, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 26, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t25 = t7 / (a31 + a31) * t26 + t7 / (a31 + a31) * t26
-				{Op: programFlat, abiKernel: 13, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 25, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// a34 = select(a31 == 0, 0, select(t7 == 0, 0, t25))
-				{Op: programFlat, abiKernel: 14, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 24, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 25, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t29 = from[i3] - to[i2]
-				{Op: programMap, abiKernel: 12, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 29, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t28 = t7 / (a31 + a31) * t29 + t7 / (a31 + a31) * t29
-				{Op: programFlat, abiKernel: 13, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 28, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 29, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// a35 = select(a31 == 0, 0, select(t7 == 0, 0, t28))
-				{Op: programFlat, abiKernel: 14, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 27, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 28, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t32 = select(a31 == 0, 0, select(t7 == 0, 0, neg(t22)))
-				{Op: programFlat, abiKernel: 15, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 32, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 22, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t33 = select(a31 == 0, 0, select(t7 == 0, 0, neg(t25)))
-				{Op: programFlat, abiKernel: 15, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 33, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 25, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t34 = select(a31 == 0, 0, select(t7 == 0, 0, neg(t28)))
-				{Op: programFlat, abiKernel: 15, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 34, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 28, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// a36[i2] = sum of select(a17 == 2, t32, 0) + select(a17 == 1, t33, 0) + select(a17 == 0, t34, 0)
-				{Op: programFold, abiKernel: 16, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}, Out: flowUse{Value: 30, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 31, Strides: []flowSize{nil, {{Factor: 1}}}},
-					{Value: 32, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 33, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 34, Strides: []flowSize{{{Factor: 1}}, nil}},
-				}},
-				// a37 = a37 + select(select(t18 == 0, 0, t20) == 0, 0, neg(t21))
-				{Op: programTotal, abiKernel: 17, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 35, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 18, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 20, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 21, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t36 = select(t18 == 0, 0, t13)
-				{Op: programMap, abiKernel: 18, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 36, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 18, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 13, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// a38 = total of outer(t19, t36)
-				{Op: programOuter, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 37}, In: []flowUse{
-					{Value: 19},
-					{Value: 36},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{39, 40}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{0, 3, 6, 2, 1, 7},
-			Values: []flowValue{
-				{Place: flowFolded, Array: 39, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowShared, Array: 9, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowSorted, Array: 31, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowPicked, Array: 15, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 32, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 5, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 6, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 24, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 21, Width: flowSize{{Factor: 1, Of: []int{3, 6, 7}}}},
-				{Place: flowFolded, Array: 40, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowShared, Array: 17, Width: flowSize{{Factor: 3, Of: []int{3}}}},
-				{Place: flowSorted, Array: 33, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 34, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 35, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-			},
-			Stages: []flowStage{
-				// t6 = exp(-10 * (a31 - a24) * (a31 - a24))
-				{Op: programMap, abiKernel: 19, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 7, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t5 = matmul(t6, a21)
-				{Op: programProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 5}, In: []flowUse{
-					{Value: 8},
-					{Value: 6},
-				}},
-				// a39[i3] = sum of select(exceeds(cutoff, a31), gradOut0[i2] * a32 * (max(t5, 0) + smalllog1p(exp(neg(abs(t5))))), 0)
-				{Op: programFold, abiKernel: 20, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{nil, nil}},
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 3, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-				}},
-				// a40[i3] = sum of select(a17 == 2, a33, 0) + select(a17 == 1, a34, 0) + select(a17 == 0, a35, 0)
-				{Op: programFold, abiKernel: 21, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}, Out: flowUse{Value: 9, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 10, Strides: []flowSize{nil, {{Factor: 1}}}},
-					{Value: 11, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 12, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 13, Strides: []flowSize{{{Factor: 1}}, nil}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{41}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{4, 7, 3},
-			IsPlain: true,
-			Values: []flowValue{
-				{Place: flowFolded, Array: 41, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 1},
-				{Place: flowOwn, Array: 37, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}},
-			},
-			Stages: []flowStage{
-				// a41[i1] = sum of a37
-				{Op: programFold, abiKernel: 22, Dims: []flowSize{{{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{42}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{5, 6, 7, 3, 27, 30},
-			Values: []flowValue{
-				{Place: flowFolded, Array: 42, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}, Height: flowSize{{Factor: 1, Of: []int{5}}}, Index: 0},
-				{Place: flowOwn, Array: 38, Stride: flowSize{{Factor: 96, Of: []int{27, 30}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
-			},
-			Stages: []flowStage{
-				// a42[i0] = sum of a38
-				{Op: programFold, abiKernel: 22, Dims: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 16, Of: []int{30}}}, {{Factor: 1}}}},
-				}},
-			},
-		}},
-	},
-	Kernels: [][]abiVariant{
-		{
-			{Family: &family_map_gatv2_out0, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_schnet_out1_gogogo, Roles: []abiRole{"in4", "in5", "in0", "in1", "in2", "in3"}},
-		},
-		{
-			{Family: &family_map_schnet_out2_s, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_schnet_out4_ss, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_out3_ss, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_grad5_s, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_schnet_grad6_ssgsso, Roles: []abiRole{"in0", "in1", "in3", "in4", "in5", "in2"}, Contracts: true},
-		},
-		{
-			{Family: &family_map_schnet_grad7_ssgosss, Roles: []abiRole{"in0", "in1", "in4", "in2", "in3", "in5", "in6"}},
-		},
-		{
-			{Family: &family_map_schnet_grad8_s, Roles: []abiRole{"in0"}, Contracts: true},
-		},
-		{
-			{Family: &family_map_schnet_grad9_sssss, Roles: []abiRole{"in3", "in4", "in2", "in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_grad10_sss, Roles: []abiRole{"in0", "in1", "in2"}, Contracts: true},
-		},
-		{
-			{Family: &family_map_schnet_grad11_ssss, Roles: []abiRole{"in3", "in0", "in1", "in2"}},
-		},
-		{
-			{Family: &family_map_schnet_grad12_go, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_grad13_sss, Roles: []abiRole{"in2", "in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_grad14_sss, Roles: []abiRole{"in0", "in1", "in2"}},
-		},
-		{
-			{Family: &family_map_schnet_grad15_sss, Roles: []abiRole{"in0", "in1", "in2"}},
-		},
-		{
-			{Family: &family_sum_schnet_grad16_ssss, Roles: []abiRole{"in0", "in3", "in2", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_grad17_ssss, Roles: []abiRole{"old", "in0", "in1", "in2"}},
-		},
-		{
-			{Family: &family_map_schnet_grad18_ss, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_grad19_gs, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_sum_schnet_grad20_sgggs, Roles: []abiRole{"in0", "in1", "in2", "in3", "in4"}},
-		},
-		{
-			{Family: &family_sum_schnet_grad21_sggg, Roles: []abiRole{"in0", "in3", "in2", "in1"}},
-		},
-		{
-			{Family: &family_sum_gatv2_grad13, Roles: []abiRole{"in0"}},
-		},
-	},
-}
-
-var function_SchNet_program3 = flowProgram{
-	Outputs: []int{39, 40, 36, 41, 42},
-	Slots:   43,
+var function_SchNet_program1 = flowProgram{
+	Outputs: []int{33, 34, 30, 35, 36},
+	Slots:   37,
 	Inputs: []flowInput{
 		{Name: "sources", Type: dtypeI64, IsSymbol: true},
 		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
@@ -3458,24 +2790,18 @@ var function_SchNet_program3 = flowProgram{
 		{Slot: 22, Type: dtypeI64},
 		{Slot: 23, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
 		{Slot: 24, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 25, Type: dtypeI64},
-		{Slot: 26, Type: dtypeI64},
-		{Slot: 27, Type: dtypeI64},
-		{Slot: 28, Type: dtypeI64},
-		{Slot: 29, Type: dtypeI64},
-		{Slot: 30, Type: dtypeI64},
-		{Slot: 31, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 32, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 33, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 34, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 35, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 36, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 37, Type: dtypeF64, Dims: []flowSize{{{Factor: 1}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 38, Type: dtypeF64, Dims: []flowSize{{{Factor: 1}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 6, Of: []int{27}}}, {{Factor: 8, Of: []int{30}}}}},
-		{Slot: 39, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 40, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 41, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 42, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
+		{Slot: 25, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 26, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 27, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 28, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 29, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 30, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
+		{Slot: 31, Type: dtypeF64, Dims: []flowSize{{{Factor: 1}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}},
+		{Slot: 32, Type: dtypeF64, Dims: []flowSize{{{Factor: 1}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
+		{Slot: 33, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
+		{Slot: 34, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
+		{Slot: 35, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{7}}}}},
+		{Slot: 36, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
 	},
 	Indices: []flowIndex{
 		{Entries: flowView{Array: 20, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}}, Origin: ""},
@@ -3527,29 +2853,17 @@ var function_SchNet_program3 = flowProgram{
 				}},
 			},
 		}},
-		{Op: flowConstant, DependsOn: 0b1000000010, Out: []int{25}, Size: flowSize{{Factor: 5}, {Factor: 1, Of: []int{6}}}},
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{26}, Size: flowSize{{Factor: 6}}},
-		{Op: flowCompute, DependsOn: 0b1000000010, Out: []int{27}, Function: flowQuotient, In: []flowView{
-			{Array: 25},
-			{Array: 26},
-		}},
-		{Op: flowConstant, DependsOn: 0b10000000010, Out: []int{28}, Size: flowSize{{Factor: 7}, {Factor: 1, Of: []int{7}}}},
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{29}, Size: flowSize{{Factor: 8}}},
-		{Op: flowCompute, DependsOn: 0b10000000010, Out: []int{30}, Function: flowQuotient, In: []flowView{
-			{Array: 28},
-			{Array: 29},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{31, 32, 33, 34, 35, 36, 37, 38}, Type: dtypeF64, Sweep: &flowSweep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{25, 26, 27, 28, 29, 30, 31, 32}, Type: dtypeF64, Sweep: &flowSweep{
 			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{2, 3, 1, 7, 27, 30, 0, 6},
+			Lengths: []int{2, 3, 1, 7, 6, 0},
 			Values: []flowValue{
-				{Place: flowSorted, Array: 31, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 25, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowPicked, Array: 11, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
 				{Place: flowFolded, Array: 12, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 32, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 26, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowShared, Array: 9, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowSorted, Array: 33, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 27, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowScratch, Home: 7, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowShared, Array: 9, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
@@ -3567,20 +2881,20 @@ var function_SchNet_program3 = flowProgram{
 				{Place: flowScratch, Home: 21, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
 				{Place: flowScratch, Home: 17, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowSorted, Array: 34, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 28, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowScratch, Home: 25, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowSorted, Array: 35, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 29, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowScratch, Home: 28, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowFolded, Array: 36, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowFolded, Array: 30, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowShared, Array: 17, Width: flowSize{{Factor: 3, Of: []int{3}}}},
 				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 17, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 25, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 37, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
+				{Place: flowShared, Array: 31, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
 				{Place: flowScratch, Home: 20, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 38, Width: flowSize{{Factor: 48, Of: []int{3, 27, 30}}}},
+				{Place: flowShared, Array: 32, Width: flowSize{{Factor: 1, Of: []int{3, 6, 7}}}},
 			},
 			Stages: []flowStage{
 				// t1 = (from[i3] - to[i2]) * (from[i3] - to[i2]) + (from[i3] - to[i2]) * (from[i3] - to[i2]) + (from[i3] - to[i2]) * (from[i3] - to[i2])
@@ -3592,16 +2906,16 @@ var function_SchNet_program3 = flowProgram{
 					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// a31 = sqrt(t1)
+				// a25 = sqrt(t1)
 				{Op: programFlat, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// a32 = (1 + cos(3.141592653589793 * (a31 / cutoff))) / 2
+				// a26 = (1 + cos(3.141592653589793 * (a25 / cutoff))) / 2
 				{Op: programFlat, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 4, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 5, Strides: []flowSize{nil}},
 				}},
-				// t13 = exp(-10 * (a31 - a24) * (a31 - a24))
+				// t13 = exp(-10 * (a25 - a24) * (a25 - a24))
 				{Op: programMap, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 13, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 14, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
@@ -3615,7 +2929,7 @@ var function_SchNet_program3 = flowProgram{
 				{Op: programMap, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 16, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 12, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t8 = sum(select(exceeds(cutoff, a31), gradOut0[i2] * (x[i3] * (max(t12, 0) + smalllog1p(t16))), 0))
+				// t8 = sum(select(exceeds(cutoff, a25), gradOut0[i2] * (x[i3] * (max(t12, 0) + smalllog1p(t16))), 0))
 				{Op: programMap, abiKernel: 6, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 8, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
 					{Value: 9, Strides: []flowSize{nil, nil}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
@@ -3624,7 +2938,7 @@ var function_SchNet_program3 = flowProgram{
 					{Value: 12, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
 					{Value: 16, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
 				}},
-				// t19 = select(exceeds(cutoff, a31), gradOut0[i2] * a32 * x[i3] * (select(t12 < 0, t16, 1) / (t16 + 1)), 0)
+				// t19 = select(exceeds(cutoff, a25), gradOut0[i2] * a26 * x[i3] * (select(t12 < 0, t16, 1) / (t16 + 1)), 0)
 				{Op: programMap, abiKernel: 7, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 19, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 9, Strides: []flowSize{nil, nil}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
@@ -3643,7 +2957,7 @@ var function_SchNet_program3 = flowProgram{
 					{Value: 15},
 					{Value: 19},
 				}},
-				// t21 = select(t18 == 0, 0, t20) * t13 * (-10 * (a31 - a24)) + select(t18 == 0, 0, t20) * t13 * (a31 - a24) * -10
+				// t21 = select(t18 == 0, 0, t20) * t13 * (-10 * (a25 - a24)) + select(t18 == 0, 0, t20) * t13 * (a25 - a24) * -10
 				{Op: programMap, abiKernel: 9, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 21, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 18, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 20, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
@@ -3657,7 +2971,7 @@ var function_SchNet_program3 = flowProgram{
 					{Value: 20, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
 					{Value: 21, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
 				}},
-				// t7 = select(t8 == 0, 0, neg(t8 / 2 * sin(3.141592653589793 * (a31 / cutoff))) * 3.141592653589793 / cutoff) + t17
+				// t7 = select(t8 == 0, 0, neg(t8 / 2 * sin(3.141592653589793 * (a25 / cutoff))) * 3.141592653589793 / cutoff) + t17
 				{Op: programFlat, abiKernel: 11, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 7, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 8, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
@@ -3669,13 +2983,13 @@ var function_SchNet_program3 = flowProgram{
 					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// t22 = t7 / (a31 + a31) * t23 + t7 / (a31 + a31) * t23
+				// t22 = t7 / (a25 + a25) * t23 + t7 / (a25 + a25) * t23
 				{Op: programFlat, abiKernel: 13, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 22, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 23, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// a33 = select(a31 == 0, 0, select(t7 == 0, 0, t22))
+				// a27 = select(a25 == 0, 0, select(t7 == 0, 0, t22))
 				{Op: programFlat, abiKernel: 14, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 6, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
@@ -3686,13 +3000,13 @@ var function_SchNet_program3 = flowProgram{
 					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// t25 = t7 / (a31 + a31) * t26 + t7 / (a31 + a31) * t26
+				// t25 = t7 / (a25 + a25) * t26 + t7 / (a25 + a25) * t26
 				{Op: programFlat, abiKernel: 13, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 25, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 26, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// a34 = select(a31 == 0, 0, select(t7 == 0, 0, t25))
+				// a28 = select(a25 == 0, 0, select(t7 == 0, 0, t25))
 				{Op: programFlat, abiKernel: 14, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 24, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
@@ -3703,44 +3017,44 @@ var function_SchNet_program3 = flowProgram{
 					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// t28 = t7 / (a31 + a31) * t29 + t7 / (a31 + a31) * t29
+				// t28 = t7 / (a25 + a25) * t29 + t7 / (a25 + a25) * t29
 				{Op: programFlat, abiKernel: 13, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 28, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 29, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// a35 = select(a31 == 0, 0, select(t7 == 0, 0, t28))
+				// a29 = select(a25 == 0, 0, select(t7 == 0, 0, t28))
 				{Op: programFlat, abiKernel: 14, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 27, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 28, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t32 = select(a31 == 0, 0, select(t7 == 0, 0, neg(t22)))
+				// t32 = select(a25 == 0, 0, select(t7 == 0, 0, neg(t22)))
 				{Op: programFlat, abiKernel: 15, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 32, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 22, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t33 = select(a31 == 0, 0, select(t7 == 0, 0, neg(t25)))
+				// t33 = select(a25 == 0, 0, select(t7 == 0, 0, neg(t25)))
 				{Op: programFlat, abiKernel: 15, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 33, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 25, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t34 = select(a31 == 0, 0, select(t7 == 0, 0, neg(t28)))
+				// t34 = select(a25 == 0, 0, select(t7 == 0, 0, neg(t28)))
 				{Op: programFlat, abiKernel: 15, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 34, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 28, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// a36[i2] = sum of select(a17 == 2, t32, 0) + select(a17 == 1, t33, 0) + select(a17 == 0, t34, 0)
+				// a30[i2] = sum of select(a17 == 2, t32, 0) + select(a17 == 1, t33, 0) + select(a17 == 0, t34, 0)
 				{Op: programFold, abiKernel: 16, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}, Out: flowUse{Value: 30, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 31, Strides: []flowSize{nil, {{Factor: 1}}}},
 					{Value: 32, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 33, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 34, Strides: []flowSize{{{Factor: 1}}, nil}},
 				}},
-				// a37 = a37 + select(select(t18 == 0, 0, t20) == 0, 0, neg(t21))
+				// a31 = a31 + select(select(t18 == 0, 0, t20) == 0, 0, neg(t21))
 				{Op: programTotal, abiKernel: 17, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 35, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 18, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 20, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
@@ -3751,34 +3065,34 @@ var function_SchNet_program3 = flowProgram{
 					{Value: 18, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 13, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
 				}},
-				// a38 = total of outer(t19, t36)
+				// a32 = total of outer(t19, t36)
 				{Op: programOuter, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 37}, In: []flowUse{
 					{Value: 19},
 					{Value: 36},
 				}},
 			},
 		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{39, 40}, Type: dtypeF64, Sweep: &flowSweep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{33, 34}, Type: dtypeF64, Sweep: &flowSweep{
 			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{0, 3, 6, 2, 1, 7},
 			Values: []flowValue{
-				{Place: flowFolded, Array: 39, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
+				{Place: flowFolded, Array: 33, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
 				{Place: flowShared, Array: 9, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowSorted, Array: 31, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 25, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowPicked, Array: 15, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 32, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 26, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowScratch, Home: 5, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
 				{Place: flowScratch, Home: 6, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
 				{Place: flowShared, Array: 24, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
 				{Place: flowShared, Array: 21, Width: flowSize{{Factor: 1, Of: []int{3, 6, 7}}}},
-				{Place: flowFolded, Array: 40, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
+				{Place: flowFolded, Array: 34, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
 				{Place: flowShared, Array: 17, Width: flowSize{{Factor: 3, Of: []int{3}}}},
-				{Place: flowSorted, Array: 33, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 34, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 35, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 27, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 28, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 29, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 			},
 			Stages: []flowStage{
-				// t6 = exp(-10 * (a31 - a24) * (a31 - a24))
+				// t6 = exp(-10 * (a25 - a24) * (a25 - a24))
 				{Op: programMap, abiKernel: 19, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 7, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
@@ -3788,7 +3102,7 @@ var function_SchNet_program3 = flowProgram{
 					{Value: 8},
 					{Value: 6},
 				}},
-				// a39[i3] = sum of select(exceeds(cutoff, a31), gradOut0[i2] * a32 * (max(t5, 0) + smalllog1p(exp(neg(abs(t5))))), 0)
+				// a33[i3] = sum of select(exceeds(cutoff, a25), gradOut0[i2] * a26 * (max(t5, 0) + smalllog1p(exp(neg(abs(t5))))), 0)
 				{Op: programFold, abiKernel: 20, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 1, Strides: []flowSize{nil, nil}},
 					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
@@ -3796,7 +3110,7 @@ var function_SchNet_program3 = flowProgram{
 					{Value: 4, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
 				}},
-				// a40[i3] = sum of select(a17 == 2, a33, 0) + select(a17 == 1, a34, 0) + select(a17 == 0, a35, 0)
+				// a34[i3] = sum of select(a17 == 2, a27, 0) + select(a17 == 1, a28, 0) + select(a17 == 0, a29, 0)
 				{Op: programFold, abiKernel: 21, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}, Out: flowUse{Value: 9, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 10, Strides: []flowSize{nil, {{Factor: 1}}}},
 					{Value: 11, Strides: []flowSize{{{Factor: 1}}, nil}},
@@ -3805,32 +3119,33 @@ var function_SchNet_program3 = flowProgram{
 				}},
 			},
 		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{41}, Type: dtypeF64, Sweep: &flowSweep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{35}, Type: dtypeF64, Sweep: &flowSweep{
 			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
 			Lengths: []int{4, 7, 3},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 41, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 1},
-				{Place: flowOwn, Array: 37, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}},
+				{Place: flowFolded, Array: 35, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 1},
+				{Place: flowOwn, Array: 31, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}},
 			},
 			Stages: []flowStage{
-				// a41[i1] = sum of a37
+				// a35[i1] = sum of a31
 				{Op: programFold, abiKernel: 22, Dims: []flowSize{{{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{42}, Type: dtypeF64, Sweep: &flowSweep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{36}, Type: dtypeF64, Sweep: &flowSweep{
 			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{5, 6, 7, 3, 27, 30},
+			Lengths: []int{5, 6, 7, 3},
+			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 42, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}, Height: flowSize{{Factor: 1, Of: []int{5}}}, Index: 0},
-				{Place: flowOwn, Array: 38, Stride: flowSize{{Factor: 48, Of: []int{27, 30}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
+				{Place: flowFolded, Array: 36, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}, Height: flowSize{{Factor: 1, Of: []int{5}}}, Index: 0},
+				{Place: flowOwn, Array: 32, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
 			},
 			Stages: []flowStage{
-				// a42[i0] = sum of a38
-				{Op: programFold, abiKernel: 22, Dims: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 8, Of: []int{30}}}, {{Factor: 1}}}},
+				// a36[i0] = sum of a32
+				{Op: programFold, abiKernel: 22, Dims: []flowSize{{{Factor: 1, Of: []int{6, 7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -3917,448 +3232,11 @@ var tangent_SchNet = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "outWidth"}, {Name: "centresWidth"}, {Name: "3", Fixed: 3}},
 	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&tangent_SchNet_program0, &tangent_SchNet_program1},
-	Gradient: kitPrograms{&tangent_SchNet_program2, &tangent_SchNet_program3},
+	Forward:  &tangent_SchNet_program0,
+	Gradient: &tangent_SchNet_program1,
 }
 
 var tangent_SchNet_program0 = flowProgram{
-	Outputs: []int{37},
-	Slots:   38,
-	Inputs: []flowInput{
-		{Name: "sources", Type: dtypeI64, IsSymbol: true},
-		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
-		{Name: "edges", Type: dtypeI64, IsSymbol: true},
-		{Name: "heads", Type: dtypeI64, IsSymbol: true},
-		{Name: "heads_of_centres", Type: dtypeI64, IsSymbol: true},
-		{Name: "heads_of_w", Type: dtypeI64, IsSymbol: true},
-		{Name: "outWidth", Type: dtypeI64, IsSymbol: true},
-		{Name: "centresWidth", Type: dtypeI64, IsSymbol: true},
-		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
-		{Name: "cutoff", Type: dtypeF32},
-		{Name: "x", Type: dtypeF32, Dims: []int{-1, -4, -7}},
-		{Name: "from", Type: dtypeF32, Dims: []int{-1, -4, 3}},
-		{Name: "to", Type: dtypeF32, Dims: []int{-2, -4, 3}},
-		{Name: "centres", Type: dtypeF32, Dims: []int{-5, -8}},
-		{Name: "w", Type: dtypeF32, Dims: []int{-6, -7, -8}},
-		{Name: "x_change", Type: dtypeF32, Dims: []int{-1, -4, -7}},
-		{Name: "from_change", Type: dtypeF32, Dims: []int{-1, -4, 3}},
-		{Name: "to_change", Type: dtypeF32, Dims: []int{-2, -4, 3}},
-		{Name: "centres_change", Type: dtypeF32, Dims: []int{-5, -8}},
-		{Name: "w_change", Type: dtypeF32, Dims: []int{-6, -7, -8}},
-	},
-	Arrays: []flowArray{
-		{Slot: 0, Type: dtypeI64},
-		{Slot: 1, Type: dtypeI64},
-		{Slot: 2, Type: dtypeI64},
-		{Slot: 3, Type: dtypeI64},
-		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64},
-		{Slot: 6, Type: dtypeI64},
-		{Slot: 7, Type: dtypeI64},
-		{Slot: 8, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
-		{Slot: 9, Type: dtypeF32},
-		{Slot: 10, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 11, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 12, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 13, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 14, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 15, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 16, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 17, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 18, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 19, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 20, Type: dtypeI64, Dims: []flowSize{{{Factor: 3}}}},
-		{Slot: 21, Type: dtypeF32, Dims: []flowSize{{{Factor: 3}}}},
-		{Slot: 22, Type: dtypeI64},
-		{Slot: 23, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-		{Slot: 24, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-		{Slot: 25, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 26, Type: dtypeI64},
-		{Slot: 27, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-		{Slot: 28, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 29, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 30, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 31, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 32, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 33, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 34, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 35, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 36, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 37, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-	},
-	Indices: []flowIndex{
-		{Entries: flowView{Array: 24, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}}, Origin: ""},
-		{Entries: flowView{Array: 27, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}}, Origin: ""},
-		{Entries: flowView{Array: 8, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
-		{Entries: flowView{Array: 8, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
-	},
-	Steps: []flowStep{
-		{Op: flowIota, DependsOn: 0b10, Out: []int{20}},
-		{Op: flowConvert, DependsOn: 0b10, Out: []int{21}, Type: dtypeF32, In: []flowView{
-			{Array: 20, Dims: []flowSize{{{Factor: 3}}}},
-		}},
-		{Op: flowConstant, DependsOn: 0b100000010, Out: []int{22}, Size: flowSize{{Factor: -1}, {Factor: 1, Of: []int{5}}}},
-		{Op: flowIota, DependsOn: 0b1000010, Out: []int{23}},
-		{Op: flowCompute, DependsOn: 0b101000010, Out: []int{24}, Function: flowMin, In: []flowView{
-			{Array: 23, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-			{Array: 22},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{25}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{3, 6, 7, 5},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 25, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
-				{Place: flowPicked, Array: 14, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}, Height: flowSize{{Factor: 1, Of: []int{5}}}, Index: 0},
-			},
-			Stages: []flowStage{
-				// a25 = w[i0]
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{6, 7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowConstant, DependsOn: 0b10000010, Out: []int{26}, Size: flowSize{{Factor: -1}, {Factor: 1, Of: []int{4}}}},
-		{Op: flowCompute, DependsOn: 0b11000010, Out: []int{27}, Function: flowMin, In: []flowView{
-			{Array: 23, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-			{Array: 26},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{28}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{3, 7, 4},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 28, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}},
-				{Place: flowPicked, Array: 13, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 1},
-			},
-			Stages: []flowStage{
-				// a28 = centres[i1]
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{29}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{3, 6, 7, 5},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 29, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
-				{Place: flowPicked, Array: 19, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}, Height: flowSize{{Factor: 1, Of: []int{5}}}, Index: 0},
-			},
-			Stages: []flowStage{
-				// a29 = w_change[i0]
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{6, 7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{30}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{3, 7, 4},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 30, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}},
-				{Place: flowPicked, Array: 18, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 1},
-			},
-			Stages: []flowStage{
-				// a30 = centres_change[i1]
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{31, 32, 33}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{0}}},
-			Lengths: []int{0, 3},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 31, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 21, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowOwn, Array: 16, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}},
-				{Place: flowShared, Array: 21, Offset: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 21, Offset: flowSize{{Factor: 2}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowOwn, Array: 32, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowOwn, Array: 33, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-			},
-			Stages: []flowStage{
-				// a31 = select(a21 == 0, from_change, 0) + select(a21 == 0, from_change, 0) + select(a21 == 0, from_change, 0)
-				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{nil, nil}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// a32 = select(a21 == 1, from_change, 0) + select(a21 == 1, from_change, 0) + select(a21 == 1, from_change, 0)
-				{Op: programMap, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 5, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{nil, nil}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// a33 = select(a21 == 2, from_change, 0) + select(a21 == 2, from_change, 0) + select(a21 == 2, from_change, 0)
-				{Op: programMap, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 6, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{nil, nil}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{34, 35, 36}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{1}}},
-			Lengths: []int{1, 3},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 34, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 21, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowOwn, Array: 17, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}},
-				{Place: flowShared, Array: 21, Offset: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 21, Offset: flowSize{{Factor: 2}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowOwn, Array: 35, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowOwn, Array: 36, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-			},
-			Stages: []flowStage{
-				// a34 = select(a21 == 0, to_change, 0) + select(a21 == 0, to_change, 0) + select(a21 == 0, to_change, 0)
-				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{nil, nil}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// a35 = select(a21 == 1, to_change, 0) + select(a21 == 1, to_change, 0) + select(a21 == 1, to_change, 0)
-				{Op: programMap, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 5, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{nil, nil}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// a36 = select(a21 == 2, to_change, 0) + select(a21 == 2, to_change, 0) + select(a21 == 2, to_change, 0)
-				{Op: programMap, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 6, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{nil, nil}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{37}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{1, 3, 6, 2, 0, 7},
-			Values: []flowValue{
-				{Place: flowFolded, Array: 37, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowShared, Array: 9, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 2, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 3, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowPicked, Array: 11, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowFolded, Array: 12, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowPicked, Array: 15, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowScratch, Home: 3, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 9, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 9, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 10, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 28, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 25, Width: flowSize{{Factor: 1, Of: []int{3, 6, 7}}}},
-				{Place: flowScratch, Home: 13, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 14, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowScratch, Home: 15, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 16, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowPicked, Array: 31, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowScratch, Home: 18, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 19, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowFolded, Array: 34, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 21, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowPicked, Array: 32, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowScratch, Home: 23, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 24, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowFolded, Array: 35, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 26, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowPicked, Array: 33, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowScratch, Home: 28, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 29, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowFolded, Array: 36, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowShared, Array: 30, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowScratch, Home: 32, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowShared, Array: 29, Width: flowSize{{Factor: 1, Of: []int{3, 6, 7}}}},
-				{Place: flowPicked, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowScratch, Home: 16, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-			},
-			Stages: []flowStage{
-				// t3 = (from[i3] - to[i2]) * (from[i3] - to[i2]) + (from[i3] - to[i2]) * (from[i3] - to[i2]) + (from[i3] - to[i2]) * (from[i3] - to[i2])
-				{Op: programMap, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 3, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 4, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 5, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 4, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 5, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 4, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 5, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t2 = sqrt(t3)
-				{Op: programFlat, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 2, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t7 = (1 + cos(3.141592653589793 * (t2 / cutoff))) / 2
-				{Op: programFlat, abiKernel: 6, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 7, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 8, Strides: []flowSize{nil}},
-				}},
-				// t10 = exp(-10 * (t2 - a28) * (t2 - a28))
-				{Op: programMap, abiKernel: 7, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 10, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 11, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t9 = matmul(t10, a25)
-				{Op: programProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 9}, In: []flowUse{
-					{Value: 12},
-					{Value: 10},
-				}},
-				// t16 = a31[i3]
-				{Op: programMap, abiKernel: 8, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 16, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 17, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t18 = from[i3] - to[i2]
-				{Op: programMap, abiKernel: 9, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 18, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 4, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 5, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t19 = a34[i2]
-				{Op: programMap, abiKernel: 10, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 19, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 20, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t21 = a32[i3]
-				{Op: programMap, abiKernel: 8, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 21, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 22, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t23 = from[i3] - to[i2]
-				{Op: programMap, abiKernel: 9, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 23, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 4, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 5, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t24 = a35[i2]
-				{Op: programMap, abiKernel: 10, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 24, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 25, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t26 = a33[i3]
-				{Op: programMap, abiKernel: 8, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 26, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 27, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t28 = from[i3] - to[i2]
-				{Op: programMap, abiKernel: 9, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 28, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 4, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 5, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t29 = a36[i2]
-				{Op: programMap, abiKernel: 10, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 29, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 30, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t15 = formula_65131785b15bafbef177d34d
-				{Op: programFlat, abiKernel: 11, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 15, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 16, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 18, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 19, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 21, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 23, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 24, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 28, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 29, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t14 = select(t15 == 0, 0, t15 * t10 * (-10 * (t2 - a28)) + t15 * t10 * (t2 - a28) * -10) + neg(a30 * t10 * (-10 * (t2 - a28)) + a30 * t10 * (t2 - a28) * -10)
-				{Op: programMap, abiKernel: 12, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 14, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 15, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 10, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 11, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 31, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t13 = matmul(t14, a25)
-				{Op: programProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 13}, In: []flowUse{
-					{Value: 12},
-					{Value: 14},
-				}},
-				// t32 = matmul(t10, a29)
-				{Op: programProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 32}, In: []flowUse{
-					{Value: 33},
-					{Value: 10},
-				}},
-				// t35 = select(t15 == 0, 0, neg(t15 / 2 * sin(3.141592653589793 * (t2 / cutoff))) * 3.141592653589793 / cutoff)
-				{Op: programFlat, abiKernel: 13, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 35, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 15, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 8, Strides: []flowSize{nil}},
-				}},
-				// a37[i2] = sum of select(exceeds(cutoff, t2), x_change[i3] * t7 * (max(t9, 0) + smalllog1p(exp(neg(abs(t9))))), 0) + select(exceeds(cutoff, t2), select(t13 + t32 == 0, 0, (t13 + t32) * t7 * x[i3] * (select(t9 < 0, exp(neg(abs(t9))), 1) / (exp(neg(abs(t9))) + 1))), 0) + select(exceeds(cutoff, t2), select(t35 == 0, 0, t35 * (x[i3] * (max(t9, 0) + smalllog1p(exp(neg(abs(t9))))))), 0)
-				{Op: programFold, abiKernel: 14, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{nil, nil}},
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 7, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 9, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 13, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 32, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 34, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 35, Strides: []flowSize{{{Factor: 1}}, nil}},
-				}},
-			},
-		}},
-	},
-	Kernels: [][]abiVariant{
-		{
-			{Family: &family_map_gatv2_out0, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_out1_ssssss, Roles: []abiRole{"in4", "in5", "in0", "in1", "in2", "in3"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_out2_ssssss, Roles: []abiRole{"in4", "in5", "in0", "in1", "in2", "in3"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_out3_ssssss, Roles: []abiRole{"in4", "in5", "in0", "in1", "in2", "in3"}},
-		},
-		{
-			{Family: &family_map_schnet_out1_gogogo, Roles: []abiRole{"in4", "in5", "in0", "in1", "in2", "in3"}},
-		},
-		{
-			{Family: &family_map_schnet_out2_s, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_schnet_out4_ss, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_out3_ss, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_gather, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_schnet_grad12_go, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_gatv2_tangent_out8_o, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_out11_ssssssssss, Roles: []abiRole{"in0", "in7", "in8", "in4", "in5", "in1", "in2", "in3", "in6", "in9"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_out12_sssss, Roles: []abiRole{"in2", "in3", "in4", "in1", "in0"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_out13_sss, Roles: []abiRole{"in0", "in1", "in2"}},
-		},
-		{
-			{Family: &family_sum_schnet_tangent_out14_ssgssssgs, Roles: []abiRole{"in0", "in1", "in2", "in3", "in4", "in5", "in6", "in7", "in8"}},
-		},
-	},
-}
-
-var tangent_SchNet_program1 = flowProgram{
 	Outputs: []int{37},
 	Slots:   38,
 	Inputs: []flowInput{
@@ -4795,1281 +3673,9 @@ var tangent_SchNet_program1 = flowProgram{
 	},
 }
 
-var tangent_SchNet_program2 = flowProgram{
-	Outputs: []int{55, 56, 51, 57, 58},
-	Slots:   59,
-	Inputs: []flowInput{
-		{Name: "sources", Type: dtypeI64, IsSymbol: true},
-		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
-		{Name: "edges", Type: dtypeI64, IsSymbol: true},
-		{Name: "heads", Type: dtypeI64, IsSymbol: true},
-		{Name: "heads_of_centres", Type: dtypeI64, IsSymbol: true},
-		{Name: "heads_of_w", Type: dtypeI64, IsSymbol: true},
-		{Name: "outWidth", Type: dtypeI64, IsSymbol: true},
-		{Name: "centresWidth", Type: dtypeI64, IsSymbol: true},
-		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
-		{Name: "cutoff", Type: dtypeF32},
-		{Name: "x", Type: dtypeF32, Dims: []int{-1, -4, -7}},
-		{Name: "from", Type: dtypeF32, Dims: []int{-1, -4, 3}},
-		{Name: "to", Type: dtypeF32, Dims: []int{-2, -4, 3}},
-		{Name: "centres", Type: dtypeF32, Dims: []int{-5, -8}},
-		{Name: "w", Type: dtypeF32, Dims: []int{-6, -7, -8}},
-		{Name: "x_change", Type: dtypeF32, Dims: []int{-1, -4, -7}},
-		{Name: "from_change", Type: dtypeF32, Dims: []int{-1, -4, 3}},
-		{Name: "to_change", Type: dtypeF32, Dims: []int{-2, -4, 3}},
-		{Name: "centres_change", Type: dtypeF32, Dims: []int{-5, -8}},
-		{Name: "w_change", Type: dtypeF32, Dims: []int{-6, -7, -8}},
-		{Name: "gradOut0", Type: dtypeF32, Dims: []int{-2, -4, -7}},
-	},
-	Arrays: []flowArray{
-		{Slot: 0, Type: dtypeI64},
-		{Slot: 1, Type: dtypeI64},
-		{Slot: 2, Type: dtypeI64},
-		{Slot: 3, Type: dtypeI64},
-		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64},
-		{Slot: 6, Type: dtypeI64},
-		{Slot: 7, Type: dtypeI64},
-		{Slot: 8, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
-		{Slot: 9, Type: dtypeF32},
-		{Slot: 10, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 11, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 12, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 13, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 14, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 15, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 16, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 17, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 18, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 19, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 20, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 21, Type: dtypeI64, Dims: []flowSize{{{Factor: 3}}}},
-		{Slot: 22, Type: dtypeF32, Dims: []flowSize{{{Factor: 3}}}},
-		{Slot: 23, Type: dtypeI64},
-		{Slot: 24, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-		{Slot: 25, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-		{Slot: 26, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 27, Type: dtypeI64},
-		{Slot: 28, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-		{Slot: 29, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 30, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 31, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 32, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 33, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 34, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 35, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 36, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 37, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 38, Type: dtypeI64},
-		{Slot: 39, Type: dtypeI64},
-		{Slot: 40, Type: dtypeI64},
-		{Slot: 41, Type: dtypeI64},
-		{Slot: 42, Type: dtypeI64},
-		{Slot: 43, Type: dtypeI64},
-		{Slot: 44, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 45, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 46, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 47, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 48, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 49, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 50, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 51, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 52, Type: dtypeF32, Dims: []flowSize{{{Factor: 1}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 53, Type: dtypeF32, Dims: []flowSize{{{Factor: 1}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 6, Of: []int{40}}}, {{Factor: 16, Of: []int{43}}}}},
-		{Slot: 54, Type: dtypeF32, Dims: []flowSize{{{Factor: 1}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 6, Of: []int{40}}}, {{Factor: 16, Of: []int{43}}}}},
-		{Slot: 55, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 56, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 57, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 58, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
-	},
-	Indices: []flowIndex{
-		{Entries: flowView{Array: 25, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}}, Origin: ""},
-		{Entries: flowView{Array: 28, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}}, Origin: ""},
-		{Entries: flowView{Array: 8, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
-		{Entries: flowView{Array: 8, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
-	},
-	Steps: []flowStep{
-		{Op: flowIota, DependsOn: 0b10, Out: []int{21}},
-		{Op: flowConvert, DependsOn: 0b10, Out: []int{22}, Type: dtypeF32, In: []flowView{
-			{Array: 21, Dims: []flowSize{{{Factor: 3}}}},
-		}},
-		{Op: flowConstant, DependsOn: 0b100000010, Out: []int{23}, Size: flowSize{{Factor: -1}, {Factor: 1, Of: []int{5}}}},
-		{Op: flowIota, DependsOn: 0b1000010, Out: []int{24}},
-		{Op: flowCompute, DependsOn: 0b101000010, Out: []int{25}, Function: flowMin, In: []flowView{
-			{Array: 24, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-			{Array: 23},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{26}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{3, 6, 7, 5},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 26, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
-				{Place: flowPicked, Array: 14, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}, Height: flowSize{{Factor: 1, Of: []int{5}}}, Index: 0},
-			},
-			Stages: []flowStage{
-				// a26 = w[i0]
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{6, 7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowConstant, DependsOn: 0b10000010, Out: []int{27}, Size: flowSize{{Factor: -1}, {Factor: 1, Of: []int{4}}}},
-		{Op: flowCompute, DependsOn: 0b11000010, Out: []int{28}, Function: flowMin, In: []flowView{
-			{Array: 24, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}},
-			{Array: 27},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{29}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{3, 7, 4},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 29, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}},
-				{Place: flowPicked, Array: 13, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 1},
-			},
-			Stages: []flowStage{
-				// a29 = centres[i1]
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{30}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{3, 6, 7, 5},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 30, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
-				{Place: flowPicked, Array: 19, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}, Height: flowSize{{Factor: 1, Of: []int{5}}}, Index: 0},
-			},
-			Stages: []flowStage{
-				// a30 = w_change[i0]
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{6, 7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{31}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{3, 7, 4},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 31, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}},
-				{Place: flowPicked, Array: 18, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 1},
-			},
-			Stages: []flowStage{
-				// a31 = centres_change[i1]
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{32, 33, 34}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{0}}},
-			Lengths: []int{0, 3},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 32, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 22, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowOwn, Array: 16, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}},
-				{Place: flowShared, Array: 22, Offset: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 22, Offset: flowSize{{Factor: 2}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowOwn, Array: 33, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowOwn, Array: 34, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-			},
-			Stages: []flowStage{
-				// a32 = select(a22 == 0, from_change, 0) + select(a22 == 0, from_change, 0) + select(a22 == 0, from_change, 0)
-				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{nil, nil}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// a33 = select(a22 == 1, from_change, 0) + select(a22 == 1, from_change, 0) + select(a22 == 1, from_change, 0)
-				{Op: programMap, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 5, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{nil, nil}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// a34 = select(a22 == 2, from_change, 0) + select(a22 == 2, from_change, 0) + select(a22 == 2, from_change, 0)
-				{Op: programMap, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 6, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{nil, nil}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{35, 36, 37}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{1}}},
-			Lengths: []int{1, 3},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 35, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 22, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowOwn, Array: 17, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}},
-				{Place: flowShared, Array: 22, Offset: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 22, Offset: flowSize{{Factor: 2}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowOwn, Array: 36, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowOwn, Array: 37, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-			},
-			Stages: []flowStage{
-				// a35 = select(a22 == 0, to_change, 0) + select(a22 == 0, to_change, 0) + select(a22 == 0, to_change, 0)
-				{Op: programMap, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{nil, nil}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// a36 = select(a22 == 1, to_change, 0) + select(a22 == 1, to_change, 0) + select(a22 == 1, to_change, 0)
-				{Op: programMap, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 5, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{nil, nil}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// a37 = select(a22 == 2, to_change, 0) + select(a22 == 2, to_change, 0) + select(a22 == 2, to_change, 0)
-				{Op: programMap, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 6, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{nil, nil}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{nil, nil}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowConstant, DependsOn: 0b1000000010, Out: []int{38}, Size: flowSize{{Factor: 5}, {Factor: 1, Of: []int{6}}}},
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{39}, Size: flowSize{{Factor: 6}}},
-		{Op: flowCompute, DependsOn: 0b1000000010, Out: []int{40}, Function: flowQuotient, In: []flowView{
-			{Array: 38},
-			{Array: 39},
-		}},
-		{Op: flowConstant, DependsOn: 0b10000000010, Out: []int{41}, Size: flowSize{{Factor: 15}, {Factor: 1, Of: []int{7}}}},
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{42}, Size: flowSize{{Factor: 16}}},
-		{Op: flowCompute, DependsOn: 0b10000000010, Out: []int{43}, Function: flowQuotient, In: []flowView{
-			{Array: 41},
-			{Array: 42},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{44, 45, 46, 47, 48, 49, 50, 51, 52, 53, 54}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{2, 3, 1, 7, 40, 43, 0, 6},
-			Values: []flowValue{
-				{Place: flowSorted, Array: 44, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowPicked, Array: 11, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowFolded, Array: 12, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 45, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowPicked, Array: 32, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowScratch, Home: 7, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 8, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowFolded, Array: 35, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 10, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowPicked, Array: 33, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowScratch, Home: 12, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 13, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowFolded, Array: 36, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 15, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowPicked, Array: 34, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowScratch, Home: 17, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 18, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowFolded, Array: 37, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 46, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 21, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 9, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowSorted, Array: 47, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 24, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowSorted, Array: 48, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 26, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 27, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 9, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowFolded, Array: 20, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowPicked, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowScratch, Home: 31, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 32, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 33, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 29, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 26, Width: flowSize{{Factor: 1, Of: []int{3, 6, 7}}}},
-				{Place: flowScratch, Home: 36, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 37, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 38, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 39, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 40, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 31, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowScratch, Home: 42, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowShared, Array: 30, Width: flowSize{{Factor: 1, Of: []int{3, 6, 7}}}},
-				{Place: flowScratch, Home: 44, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 45, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowScratch, Home: 46, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 47, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowScratch, Home: 48, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 37, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 50, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 37, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 52, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 18, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 37, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 18, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 18, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 15, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 58, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 15, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 60, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 15, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 62, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 15, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 64, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 15, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowPicked, Array: 15, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowScratch, Home: 67, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 68, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowScratch, Home: 69, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowScratch, Home: 47, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowScratch, Home: 71, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 44, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 73, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowScratch, Home: 74, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowScratch, Home: 27, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowSorted, Array: 49, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 15, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 24, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 67, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 21, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 17, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowSorted, Array: 50, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 24, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 13, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 21, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 10, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 12, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowFolded, Array: 51, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowShared, Array: 22, Width: flowSize{{Factor: 3, Of: []int{3}}}},
-				{Place: flowScratch, Home: 8, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 13, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 52, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowScratch, Home: 45, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 53, Width: flowSize{{Factor: 96, Of: []int{3, 40, 43}}}},
-				{Place: flowScratch, Home: 68, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 54, Width: flowSize{{Factor: 96, Of: []int{3, 40, 43}}}},
-			},
-			Stages: []flowStage{
-				// t1 = (from[i3] - to[i2]) * (from[i3] - to[i2]) + (from[i3] - to[i2]) * (from[i3] - to[i2]) + (from[i3] - to[i2]) * (from[i3] - to[i2])
-				{Op: programMap, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// a44 = sqrt(t1)
-				{Op: programFlat, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t5 = a32[i3]
-				{Op: programMap, abiKernel: 6, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 5, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 6, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t7 = from[i3] - to[i2]
-				{Op: programMap, abiKernel: 7, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 7, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t8 = a35[i2]
-				{Op: programMap, abiKernel: 8, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 8, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 9, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t10 = a33[i3]
-				{Op: programMap, abiKernel: 6, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 10, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 11, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t12 = from[i3] - to[i2]
-				{Op: programMap, abiKernel: 7, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 12, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t13 = a36[i2]
-				{Op: programMap, abiKernel: 8, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 13, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 14, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t15 = a34[i3]
-				{Op: programMap, abiKernel: 6, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 15, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 16, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t17 = from[i3] - to[i2]
-				{Op: programMap, abiKernel: 7, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 17, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t18 = a37[i2]
-				{Op: programMap, abiKernel: 8, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 18, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 19, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// a45 = formula_6e6d9e9e769a7e157c66e287
-				{Op: programFlat, abiKernel: 9, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 4, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 8, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 10, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 12, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 13, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 15, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 17, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 18, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t21 = sin(3.141592653589793 * (a44 / cutoff))
-				{Op: programFlat, abiKernel: 10, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 21, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 22, Strides: []flowSize{nil}},
-				}},
-				// a46 = select(a45 == 0, 0, neg(a45 / 2 * t21) * 3.141592653589793 / cutoff)
-				{Op: programFlat, abiKernel: 11, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 20, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 21, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 22, Strides: []flowSize{nil}},
-				}},
-				// t24 = cos(3.141592653589793 * (a44 / cutoff))
-				{Op: programFlat, abiKernel: 12, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 24, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 22, Strides: []flowSize{nil}},
-				}},
-				// a47 = (1 + t24) / 2
-				{Op: programFlat, abiKernel: 13, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 23, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 24, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t33 = exp(-10 * (a44 - a29) * (a44 - a29))
-				{Op: programMap, abiKernel: 14, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 33, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 34, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t32 = matmul(t33, a26)
-				{Op: programProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 32}, In: []flowUse{
-					{Value: 35},
-					{Value: 33},
-				}},
-				// t36 = exp(neg(abs(t32)))
-				{Op: programMap, abiKernel: 15, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 36, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 32, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t31 = max(t32, 0) + smalllog1p(t36)
-				{Op: programMap, abiKernel: 16, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 31, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 32, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 36, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t27 = sum(select(exceeds(cutoff, a44), select(a46 == 0, 0, gradOut0[i2] * (x[i3] * t31)), 0))
-				{Op: programMap, abiKernel: 17, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 27, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
-					{Value: 28, Strides: []flowSize{nil, nil}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 20, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 29, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 30, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 31, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-				}},
-				// t40 = select(a45 == 0, 0, a45 * t33 * (-10 * (a44 - a29)) + a45 * t33 * (a44 - a29) * -10) + neg(a31 * t33 * (-10 * (a44 - a29)) + a31 * t33 * (a44 - a29) * -10)
-				{Op: programMap, abiKernel: 18, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 40, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 4, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 33, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 34, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 41, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t39 = matmul(t40, a26)
-				{Op: programProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 39}, In: []flowUse{
-					{Value: 35},
-					{Value: 40},
-				}},
-				// t42 = matmul(t33, a30)
-				{Op: programProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 42}, In: []flowUse{
-					{Value: 43},
-					{Value: 33},
-				}},
-				// t44 = gradOut0[i2] * (select(t32 < 0, t36, 1) / (t36 + 1))
-				{Op: programMap, abiKernel: 19, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 44, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 29, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 32, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 36, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t38 = sum(abs(select(exceeds(cutoff, a44), select(t39 + t42 == 0, 0, t44 * x[i3] * a47), 0)))
-				{Op: programMap, abiKernel: 20, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
-					{Value: 28, Strides: []flowSize{nil, nil}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 39, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 42, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 44, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 30, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 23, Strides: []flowSize{{{Factor: 1}}, nil}},
-				}},
-				// t46 = select(exceeds(cutoff, a44), select(t39 + t42 == 0, 0, t44 * x[i3] * a47), 0)
-				{Op: programMap, abiKernel: 21, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 46, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 28, Strides: []flowSize{nil, nil}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 39, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 42, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 44, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 30, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 23, Strides: []flowSize{{{Factor: 1}}, nil}},
-				}},
-				// t45 = matmul(t46, a26)
-				{Op: programBackProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 45}, In: []flowUse{
-					{Value: 35},
-					{Value: 46},
-				}},
-				// t47 = select(t38 == 0, 0, t45) * -10 * (a44 - a29) + select(t38 == 0, 0, t45) * (-10 * (a44 - a29))
-				{Op: programMap, abiKernel: 22, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 47, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 45, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 34, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t37 = sum(select(a45 == 0, 0, select(select(t38 == 0, 0, t45) == 0, 0, t47 * t33)))
-				{Op: programMap, abiKernel: 23, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 37, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
-					{Value: 4, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 45, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 47, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 33, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t26 = select(a45 == 0, 0, select(t27 == 0, 0, neg(t27 / cutoff * 3.141592653589793) * t21 / 2)) + t37
-				{Op: programFlat, abiKernel: 24, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 26, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 27, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 22, Strides: []flowSize{nil}},
-					{Value: 21, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 37, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t51 = (neg(t26) + neg(t26)) * (from[i3] - to[i2])
-				{Op: programMap, abiKernel: 25, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 51, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t50 = (neg(t51 / (a44 + a44) * (t18 / (a44 + a44))) + neg(t51 / (a44 + a44) * (t18 / (a44 + a44)))) / (a44 + a44)
-				{Op: programFlat, abiKernel: 26, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 50, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 51, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 18, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t49 = select(a44 == 0, 0, t50 * (from[i3] - to[i2]))
-				{Op: programMap, abiKernel: 27, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 49, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 50, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t48 = (neg(t26) + neg(t26)) * (t18 / (a44 + a44)) + t49 + t49
-				{Op: programFlat, abiKernel: 28, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 48, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 18, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 49, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t55 = (t26 + t26) * (from[i3] - to[i2])
-				{Op: programMap, abiKernel: 29, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 55, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t54 = (neg(t55 / (a44 + a44) * (t15 / (a44 + a44))) + neg(t55 / (a44 + a44) * (t15 / (a44 + a44)))) / (a44 + a44)
-				{Op: programFlat, abiKernel: 26, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 54, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 55, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 15, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t53 = select(a44 == 0, 0, t54 * (from[i3] - to[i2]))
-				{Op: programMap, abiKernel: 27, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 53, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 54, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t52 = (t26 + t26) * (t15 / (a44 + a44)) + t53 + t53
-				{Op: programFlat, abiKernel: 30, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 52, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 15, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 53, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t57 = (neg(t26) + neg(t26)) * (from[i3] - to[i2])
-				{Op: programMap, abiKernel: 25, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 57, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t56 = (neg(t57 / (a44 + a44) * (t13 / (a44 + a44))) + neg(t57 / (a44 + a44) * (t13 / (a44 + a44)))) / (a44 + a44)
-				{Op: programFlat, abiKernel: 26, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 56, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 57, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 13, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t59 = (t26 + t26) * (from[i3] - to[i2])
-				{Op: programMap, abiKernel: 29, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 59, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t58 = (neg(t59 / (a44 + a44) * (t10 / (a44 + a44))) + neg(t59 / (a44 + a44) * (t10 / (a44 + a44)))) / (a44 + a44)
-				{Op: programFlat, abiKernel: 26, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 58, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 59, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 10, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t61 = (neg(t26) + neg(t26)) * (from[i3] - to[i2])
-				{Op: programMap, abiKernel: 25, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 61, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t60 = (neg(t61 / (a44 + a44) * (t8 / (a44 + a44))) + neg(t61 / (a44 + a44) * (t8 / (a44 + a44)))) / (a44 + a44)
-				{Op: programFlat, abiKernel: 26, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 60, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 61, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 8, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t63 = (t26 + t26) * (from[i3] - to[i2])
-				{Op: programMap, abiKernel: 29, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 63, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t62 = (neg(t63 / (a44 + a44) * (t5 / (a44 + a44))) + neg(t63 / (a44 + a44) * (t5 / (a44 + a44)))) / (a44 + a44)
-				{Op: programFlat, abiKernel: 26, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 62, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 63, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t65 = sum(select(exceeds(cutoff, a44), select(t39 + t42 == 0, 0, t44 * x[i3] * (t39 + t42)), 0) + select(exceeds(cutoff, a44), gradOut0[i2] * t31 * x_change[i3], 0))
-				{Op: programMap, abiKernel: 31, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 65, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
-					{Value: 28, Strides: []flowSize{nil, nil}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 39, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 42, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 44, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 30, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 29, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 31, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 66, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-				}},
-				// t68 = neg(select(t38 == 0, 0, t45)) * -10 * (a31 * t33) + (neg(select(t38 == 0, 0, t45)) * -10 * (a44 - a29) + neg(select(t38 == 0, 0, t45)) * (-10 * (a44 - a29))) * a31 * t33 * (-10 * (a44 - a29)) + (neg(select(t38 == 0, 0, t45)) * (a31 * t33) + (neg(select(t38 == 0, 0, t45)) * -10 * (a44 - a29) + neg(select(t38 == 0, 0, t45)) * (-10 * (a44 - a29))) * a31 * t33 * (a44 - a29)) * -10
-				{Op: programMap, abiKernel: 32, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 68, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 45, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 41, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 33, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 34, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t69 = select(t38 == 0, 0, t45) * -10 * (a45 * t33) + t47 * a45 * t33 * (-10 * (a44 - a29)) + (select(t38 == 0, 0, t45) * (a45 * t33) + t47 * a45 * t33 * (a44 - a29)) * -10
-				{Op: programMap, abiKernel: 33, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 69, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 45, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 33, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 47, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 34, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t70 = matmul(t46, a30)
-				{Op: programBackProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 70}, In: []flowUse{
-					{Value: 43},
-					{Value: 46},
-				}},
-				// t72 = select(exceeds(cutoff, a44), select(a46 == 0, 0, gradOut0[i2] * a46 * x[i3] * (select(t32 < 0, t36, 1) / (t36 + 1))), 0) + select(exceeds(cutoff, a44), select(t39 + t42 == 0, 0, gradOut0[i2] * ((t39 + t42) * a47 * x[i3]) * (t36 / ((t36 + 1) * (t36 + 1)))), 0) + select(exceeds(cutoff, a44), gradOut0[i2] * (x_change[i3] * a47) * (select(t32 < 0, t36, 1) / (t36 + 1)), 0)
-				{Op: programMap, abiKernel: 34, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 72, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 28, Strides: []flowSize{nil, nil}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 20, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 29, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 30, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 32, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 36, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 39, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 42, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 23, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 66, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-				}},
-				// t71 = sum(abs(t72))
-				{Op: programMap, abiKernel: 35, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 71, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
-					{Value: 72, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-				}},
-				// t73 = matmul(t72, a26)
-				{Op: programBackProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 73}, In: []flowUse{
-					{Value: 35},
-					{Value: 72},
-				}},
-				// t74 = (select(t38 == 0, 0, t70) + select(t71 == 0, 0, t73)) * t33 * (-10 * (a44 - a29)) + (select(t38 == 0, 0, t70) + select(t71 == 0, 0, t73)) * t33 * (a44 - a29) * -10
-				{Op: programMap, abiKernel: 36, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 74, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 70, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 71, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 73, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 33, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 34, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t67 = sum(select(neg(select(t38 == 0, 0, t45)) == 0, 0, t68) + select(a45 == 0, 0, select(select(t38 == 0, 0, t45) == 0, 0, t69)) + select(select(t38 == 0, 0, t70) + select(t71 == 0, 0, t73) == 0, 0, t74))
-				{Op: programMap, abiKernel: 37, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 67, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
-					{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 45, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 68, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 69, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 70, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 71, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 73, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 74, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t64 = select(a45 == 0, 0, select(t27 == 0, 0, neg(t27 / cutoff * 3.141592653589793) * (a45 / 2) * t24 * 3.141592653589793 / cutoff)) + select(t65 == 0, 0, neg(t65 / 2 * t21) * 3.141592653589793 / cutoff) + t67
-				{Op: programFlat, abiKernel: 38, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 64, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 27, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 22, Strides: []flowSize{nil}},
-					{Value: 24, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 65, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 21, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 67, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t75 = t64 / (a44 + a44) * t17 + t64 / (a44 + a44) * t17
-				{Op: programFlat, abiKernel: 39, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 75, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 64, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 17, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// a48 = formula_af8f7850e3a4755b3cee4dda + select(a44 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, select(a44 == 0, 0, t62 * (from[i3] - to[i2]) + t62 * (from[i3] - to[i2]))))) + select(a44 == 0, 0, select(t64 == 0, 0, t75))
-				{Op: programMap, abiKernel: 40, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 25, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 19, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 48, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 16, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 52, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 14, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 56, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 11, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 58, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 9, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 60, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 6, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 62, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 64, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 75, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-				}},
-				// t78 = select(a44 == 0, 0, t56 * (from[i3] - to[i2]))
-				{Op: programMap, abiKernel: 27, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 78, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 56, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t77 = (neg(t26) + neg(t26)) * (t13 / (a44 + a44)) + t78 + t78
-				{Op: programFlat, abiKernel: 28, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 77, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 13, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 78, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t80 = select(a44 == 0, 0, t58 * (from[i3] - to[i2]))
-				{Op: programMap, abiKernel: 27, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 80, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 58, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t79 = (t26 + t26) * (t10 / (a44 + a44)) + t80 + t80
-				{Op: programFlat, abiKernel: 30, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 79, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 10, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 80, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t81 = t64 / (a44 + a44) * t12 + t64 / (a44 + a44) * t12
-				{Op: programFlat, abiKernel: 39, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 81, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 64, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 12, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// a49 = formula_19b379471808ca041659abcf + select(a44 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, select(a44 == 0, 0, t62 * (from[i3] - to[i2]) + t62 * (from[i3] - to[i2]))))) + select(a44 == 0, 0, select(t64 == 0, 0, t81))
-				{Op: programMap, abiKernel: 41, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 76, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 19, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 50, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 16, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 54, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 14, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 77, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 11, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 79, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 9, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 60, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 6, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 62, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 64, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 81, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-				}},
-				// t84 = select(a44 == 0, 0, t60 * (from[i3] - to[i2]))
-				{Op: programMap, abiKernel: 27, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 84, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 60, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t83 = (neg(t26) + neg(t26)) * (t8 / (a44 + a44)) + t84 + t84
-				{Op: programFlat, abiKernel: 28, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 83, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 8, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 84, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t86 = select(a44 == 0, 0, t62 * (from[i3] - to[i2]))
-				{Op: programMap, abiKernel: 27, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 86, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 62, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-				}},
-				// t85 = (t26 + t26) * (t5 / (a44 + a44)) + t86 + t86
-				{Op: programFlat, abiKernel: 30, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 85, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 86, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t87 = t64 / (a44 + a44) * t7 + t64 / (a44 + a44) * t7
-				{Op: programFlat, abiKernel: 39, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 87, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 64, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// a50 = formula_e9fd48f158838d4db82e42d0 + select(a44 == 0, 0, select(a35[i2] == 0, 0, select(neg(t26) + neg(t26) == 0, 0, t83))) + select(a44 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, t85))) + select(a44 == 0, 0, select(t64 == 0, 0, t87))
-				{Op: programMap, abiKernel: 42, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 82, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 19, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 50, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 16, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 54, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 14, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 56, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 11, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 58, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 9, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 83, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 6, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 85, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 64, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 87, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-				}},
-				// t90 = formula_9746926ff831ed8adac2528a + select(a44 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, select(a44 == 0, 0, neg(t62 * (from[i3] - to[i2]) + t62 * (from[i3] - to[i2])))))) + select(a44 == 0, 0, select(t64 == 0, 0, neg(t75)))
-				{Op: programMap, abiKernel: 43, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 90, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 19, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 48, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 16, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 52, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 14, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 56, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 11, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 58, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 9, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 60, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 6, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 62, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 64, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 75, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-				}},
-				// t91 = formula_4933afe67d6439d4a9d7df54 + select(a44 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, select(a44 == 0, 0, neg(t62 * (from[i3] - to[i2]) + t62 * (from[i3] - to[i2])))))) + select(a44 == 0, 0, select(t64 == 0, 0, neg(t81)))
-				{Op: programMap, abiKernel: 44, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 91, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 19, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 50, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 16, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 54, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 14, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 77, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 11, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 79, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 9, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 60, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 6, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 62, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 64, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 81, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-				}},
-				// t92 = formula_5e437acbd6eb379350913476 + select(a44 == 0, 0, select(a35[i2] == 0, 0, select(neg(t26) + neg(t26) == 0, 0, neg(t83)))) + select(a44 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, neg(t85)))) + select(a44 == 0, 0, select(t64 == 0, 0, neg(t87)))
-				{Op: programMap, abiKernel: 45, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 92, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 19, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 26, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 50, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
-					{Value: 16, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 54, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 14, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 56, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 11, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 58, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 9, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 83, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 6, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 85, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 64, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-					{Value: 87, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
-				}},
-				// a51[i2] = sum of select(a22 == 2, t90, 0) + select(a22 == 1, t91, 0) + select(a22 == 0, t92, 0)
-				{Op: programFold, abiKernel: 46, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}, Out: flowUse{Value: 88, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 89, Strides: []flowSize{nil, {{Factor: 1}}}},
-					{Value: 90, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 91, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 92, Strides: []flowSize{{{Factor: 1}}, nil}},
-				}},
-				// a52 = a52 + (select(neg(select(t38 == 0, 0, t45)) == 0, 0, neg(t68)) + select(a45 == 0, 0, select(select(t38 == 0, 0, t45) == 0, 0, neg(t69))) + select(select(t38 == 0, 0, t70) + select(t71 == 0, 0, t73) == 0, 0, neg(t74)))
-				{Op: programTotal, abiKernel: 47, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 93, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 45, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 68, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 69, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 70, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 71, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 73, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 74, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t94 = select(t38 == 0, 0, t40)
-				{Op: programMap, abiKernel: 48, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 94, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 40, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// a53 = total of outer(t46, t94)
-				{Op: programOuter, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 95}, In: []flowUse{
-					{Value: 46},
-					{Value: 94},
-				}},
-				// t96 = select(t71 == 0, 0, t33)
-				{Op: programMap, abiKernel: 48, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 96, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 71, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 33, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// a54 = total of outer(t72, t96)
-				{Op: programOuter, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 97}, In: []flowUse{
-					{Value: 72},
-					{Value: 96},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{55, 56}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{0, 3, 6, 2, 1, 7},
-			Values: []flowValue{
-				{Place: flowFolded, Array: 55, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowShared, Array: 9, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowSorted, Array: 44, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 46, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowPicked, Array: 20, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowScratch, Home: 5, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 6, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 29, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 26, Width: flowSize{{Factor: 1, Of: []int{3, 6, 7}}}},
-				{Place: flowScratch, Home: 9, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 10, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 11, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowSorted, Array: 45, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowShared, Array: 31, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowScratch, Home: 14, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowShared, Array: 30, Width: flowSize{{Factor: 1, Of: []int{3, 6, 7}}}},
-				{Place: flowSorted, Array: 47, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowFolded, Array: 56, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
-				{Place: flowShared, Array: 22, Width: flowSize{{Factor: 3, Of: []int{3}}}},
-				{Place: flowSorted, Array: 48, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 49, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 50, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-			},
-			Stages: []flowStage{
-				// t6 = exp(-10 * (a44 - a29) * (a44 - a29))
-				{Op: programMap, abiKernel: 49, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 7, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t5 = matmul(t6, a26)
-				{Op: programProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 5}, In: []flowUse{
-					{Value: 8},
-					{Value: 6},
-				}},
-				// t9 = exp(neg(abs(t5)))
-				{Op: programMap, abiKernel: 15, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 9, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t11 = select(a45 == 0, 0, a45 * t6 * (-10 * (a44 - a29)) + a45 * t6 * (a44 - a29) * -10) + neg(a31 * t6 * (-10 * (a44 - a29)) + a31 * t6 * (a44 - a29) * -10)
-				{Op: programMap, abiKernel: 50, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 11, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 12, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 7, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-					{Value: 13, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
-				}},
-				// t10 = matmul(t11, a26)
-				{Op: programProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 10}, In: []flowUse{
-					{Value: 8},
-					{Value: 11},
-				}},
-				// t14 = matmul(t6, a30)
-				{Op: programProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 14}, In: []flowUse{
-					{Value: 15},
-					{Value: 6},
-				}},
-				// a55[i3] = sum of select(exceeds(cutoff, a44), select(a46 == 0, 0, gradOut0[i2] * a46 * (max(t5, 0) + smalllog1p(t9))), 0) + select(exceeds(cutoff, a44), select(t10 + t14 == 0, 0, gradOut0[i2] * (select(t5 < 0, t9, 1) / (t9 + 1)) * ((t10 + t14) * a47)), 0)
-				{Op: programFold, abiKernel: 51, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{nil, nil}},
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 3, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 4, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 5, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 9, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 10, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 14, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
-					{Value: 16, Strides: []flowSize{{{Factor: 1}}, nil}},
-				}},
-				// a56[i3] = sum of select(a22 == 2, a48, 0) + select(a22 == 1, a49, 0) + select(a22 == 0, a50, 0)
-				{Op: programFold, abiKernel: 52, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}, Out: flowUse{Value: 17, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 18, Strides: []flowSize{nil, {{Factor: 1}}}},
-					{Value: 19, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 20, Strides: []flowSize{{{Factor: 1}}, nil}},
-					{Value: 21, Strides: []flowSize{{{Factor: 1}}, nil}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{57}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{4, 7, 3},
-			IsPlain: true,
-			Values: []flowValue{
-				{Place: flowFolded, Array: 57, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 1},
-				{Place: flowOwn, Array: 52, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}},
-			},
-			Stages: []flowStage{
-				// a57[i1] = sum of a52
-				{Op: programFold, abiKernel: 53, Dims: []flowSize{{{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{58}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{5, 6, 7, 3, 40, 43},
-			Values: []flowValue{
-				{Place: flowFolded, Array: 58, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}, Height: flowSize{{Factor: 1, Of: []int{5}}}, Index: 0},
-				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
-				{Place: flowOwn, Array: 53, Stride: flowSize{{Factor: 96, Of: []int{40, 43}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
-				{Place: flowOwn, Array: 54, Stride: flowSize{{Factor: 96, Of: []int{40, 43}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
-			},
-			Stages: []flowStage{
-				// t1 = a53 + a54
-				{Op: programMap, abiKernel: 54, Dims: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{{{Factor: 16, Of: []int{43}}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{{{Factor: 16, Of: []int{43}}}, {{Factor: 1}}}},
-				}},
-				// a58[i0] = sum of t1
-				{Op: programFold, abiKernel: 55, Dims: []flowSize{{{Factor: 1, Of: []int{6, 7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-	},
-	Kernels: [][]abiVariant{
-		{
-			{Family: &family_map_gatv2_out0, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_out1_ssssss, Roles: []abiRole{"in4", "in5", "in0", "in1", "in2", "in3"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_out2_ssssss, Roles: []abiRole{"in4", "in5", "in0", "in1", "in2", "in3"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_out3_ssssss, Roles: []abiRole{"in4", "in5", "in0", "in1", "in2", "in3"}},
-		},
-		{
-			{Family: &family_map_schnet_out1_gogogo, Roles: []abiRole{"in4", "in5", "in0", "in1", "in2", "in3"}},
-		},
-		{
-			{Family: &family_map_schnet_out2_s, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_gather, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_schnet_grad12_go, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_gatv2_tangent_out8_o, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_out11_ssssssssss, Roles: []abiRole{"in0", "in7", "in8", "in4", "in5", "in1", "in2", "in3", "in6", "in9"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad10_ss, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad11_sss, Roles: []abiRole{"in0", "in1", "in2"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad12_ss, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad13_s, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_schnet_out3_ss, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_grad5_s, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad16_ss, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad17_sssgso, Roles: []abiRole{"in0", "in1", "in2", "in4", "in5", "in3"}, Contracts: true},
-		},
-		{
-			{Family: &family_map_schnet_tangent_out12_sssss, Roles: []abiRole{"in2", "in3", "in4", "in1", "in0"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad19_oss, Roles: []abiRole{"in0", "in1", "in2"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad20_ssssgss, Roles: []abiRole{"in0", "in1", "in2", "in3", "in5", "in4", "in6"}, Contracts: true},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad21_ssssgss, Roles: []abiRole{"in0", "in1", "in2", "in3", "in5", "in4", "in6"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad22_ssss, Roles: []abiRole{"in2", "in3", "in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad23_sssss, Roles: []abiRole{"in0", "in1", "in2", "in3", "in4"}, Contracts: true},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad24_sssss, Roles: []abiRole{"in4", "in0", "in1", "in3", "in2"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad25_gos, Roles: []abiRole{"in1", "in2", "in0"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad26_sss, Roles: []abiRole{"in0", "in1", "in2"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad27_sgos, Roles: []abiRole{"in0", "in2", "in3", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad28_ssss, Roles: []abiRole{"in3", "in1", "in2", "in0"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad29_gos, Roles: []abiRole{"in1", "in2", "in0"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad30_ssss, Roles: []abiRole{"in0", "in1", "in2", "in3"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad31_ssgosssgs, Roles: []abiRole{"in0", "in1", "in8", "in6", "in7", "in2", "in3", "in5", "in4"}, Contracts: true},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad32_ssssss, Roles: []abiRole{"in4", "in5", "in0", "in1", "in2", "in3"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad33_sssssss, Roles: []abiRole{"in5", "in6", "in3", "in4", "in2", "in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad34_ssgsosssgss, Roles: []abiRole{"in0", "in1", "in10", "in9", "in3", "in5", "in6", "in2", "in4", "in7", "in8"}},
-		},
-		{
-			{Family: &family_map_schnet_grad8_s, Roles: []abiRole{"in0"}, Contracts: true},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad36_sssssss, Roles: []abiRole{"in5", "in6", "in4", "in0", "in1", "in2", "in3"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad37_sssssssss, Roles: []abiRole{"in3", "in0", "in1", "in4", "in2", "in5", "in6", "in7", "in8"}, Contracts: true},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad38_sssssss, Roles: []abiRole{"in6", "in4", "in5", "in2", "in0", "in1", "in3"}},
-		},
-		{
-			{Family: &family_map_schnet_grad13_sss, Roles: []abiRole{"in2", "in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad40_sgssosogosgsosgsss, Roles: []abiRole{"in0", "in4", "in2", "in5", "in1", "in3", "in6", "in8", "in9", "in7", "in10", "in11", "in12", "in13", "in14", "in15", "in16", "in17"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad41_sgssggososososgsss, Roles: []abiRole{"in0", "in10", "in2", "in11", "in6", "in4", "in5", "in7", "in1", "in3", "in8", "in9", "in12", "in13", "in14", "in15", "in16", "in17"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad42_sgsgosgsosososgsss, Roles: []abiRole{"in0", "in10", "in2", "in4", "in5", "in11", "in6", "in7", "in1", "in3", "in8", "in9", "in12", "in13", "in14", "in15", "in16", "in17"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad43_sgssosogosgsosgsss, Roles: []abiRole{"in0", "in4", "in2", "in5", "in1", "in3", "in6", "in8", "in9", "in7", "in10", "in11", "in12", "in13", "in14", "in15", "in16", "in17"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad44_sgssggososososgsss, Roles: []abiRole{"in0", "in10", "in2", "in11", "in6", "in4", "in5", "in7", "in1", "in3", "in8", "in9", "in12", "in13", "in14", "in15", "in16", "in17"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad45_sgsgosgsosososgsss, Roles: []abiRole{"in0", "in10", "in2", "in4", "in5", "in11", "in6", "in7", "in1", "in3", "in8", "in9", "in12", "in13", "in14", "in15", "in16", "in17"}},
-		},
-		{
-			{Family: &family_sum_schnet_grad16_ssss, Roles: []abiRole{"in0", "in3", "in2", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad47_ssssssssss, Roles: []abiRole{"old", "in3", "in0", "in1", "in4", "in2", "in5", "in6", "in7", "in8"}},
-		},
-		{
-			{Family: &family_map_schnet_grad18_ss, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_grad19_gs, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad50_gsssg, Roles: []abiRole{"in2", "in3", "in4", "in1", "in0"}},
-		},
-		{
-			{Family: &family_sum_schnet_tangent_grad51_sgggssssg, Roles: []abiRole{"in0", "in1", "in2", "in3", "in4", "in5", "in6", "in7", "in8"}},
-		},
-		{
-			{Family: &family_sum_schnet_grad21_sggg, Roles: []abiRole{"in0", "in3", "in2", "in1"}},
-		},
-		{
-			{Family: &family_sum_gatv2_grad13, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_schnet_tangent_grad54, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_sum_gatv2_out5_s, Roles: []abiRole{"in0"}},
-		},
-	},
-}
-
-var tangent_SchNet_program3 = flowProgram{
-	Outputs: []int{55, 56, 51, 57, 58},
-	Slots:   59,
+var tangent_SchNet_program1 = flowProgram{
+	Outputs: []int{49, 50, 45, 51, 52},
+	Slots:   53,
 	Inputs: []flowInput{
 		{Name: "sources", Type: dtypeI64, IsSymbol: true},
 		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
@@ -6132,27 +3738,21 @@ var tangent_SchNet_program3 = flowProgram{
 		{Slot: 35, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}}},
 		{Slot: 36, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}}},
 		{Slot: 37, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 38, Type: dtypeI64},
-		{Slot: 39, Type: dtypeI64},
-		{Slot: 40, Type: dtypeI64},
-		{Slot: 41, Type: dtypeI64},
-		{Slot: 42, Type: dtypeI64},
-		{Slot: 43, Type: dtypeI64},
+		{Slot: 38, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 39, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 40, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 41, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 42, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
+		{Slot: 43, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
 		{Slot: 44, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 45, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 46, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 47, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 48, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 49, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 50, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}, {{Factor: 1, Of: []int{3}}}}},
-		{Slot: 51, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 52, Type: dtypeF64, Dims: []flowSize{{{Factor: 1}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 53, Type: dtypeF64, Dims: []flowSize{{{Factor: 1}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 6, Of: []int{40}}}, {{Factor: 8, Of: []int{43}}}}},
-		{Slot: 54, Type: dtypeF64, Dims: []flowSize{{{Factor: 1}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 6, Of: []int{40}}}, {{Factor: 8, Of: []int{43}}}}},
-		{Slot: 55, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 56, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
-		{Slot: 57, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{7}}}}},
-		{Slot: 58, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
+		{Slot: 45, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
+		{Slot: 46, Type: dtypeF64, Dims: []flowSize{{{Factor: 1}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}},
+		{Slot: 47, Type: dtypeF64, Dims: []flowSize{{{Factor: 1}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
+		{Slot: 48, Type: dtypeF64, Dims: []flowSize{{{Factor: 1}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
+		{Slot: 49, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
+		{Slot: 50, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}},
+		{Slot: 51, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{7}}}}},
+		{Slot: 52, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}},
 	},
 	Indices: []flowIndex{
 		{Entries: flowView{Array: 25, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}}, Origin: ""},
@@ -6316,27 +3916,15 @@ var tangent_SchNet_program3 = flowProgram{
 				}},
 			},
 		}},
-		{Op: flowConstant, DependsOn: 0b1000000010, Out: []int{38}, Size: flowSize{{Factor: 5}, {Factor: 1, Of: []int{6}}}},
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{39}, Size: flowSize{{Factor: 6}}},
-		{Op: flowCompute, DependsOn: 0b1000000010, Out: []int{40}, Function: flowQuotient, In: []flowView{
-			{Array: 38},
-			{Array: 39},
-		}},
-		{Op: flowConstant, DependsOn: 0b10000000010, Out: []int{41}, Size: flowSize{{Factor: 7}, {Factor: 1, Of: []int{7}}}},
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{42}, Size: flowSize{{Factor: 8}}},
-		{Op: flowCompute, DependsOn: 0b10000000010, Out: []int{43}, Function: flowQuotient, In: []flowView{
-			{Array: 41},
-			{Array: 42},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{44, 45, 46, 47, 48, 49, 50, 51, 52, 53, 54}, Type: dtypeF64, Sweep: &flowSweep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48}, Type: dtypeF64, Sweep: &flowSweep{
 			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{2, 3, 1, 7, 40, 43, 0, 6},
+			Lengths: []int{2, 3, 1, 7, 6, 0},
 			Values: []flowValue{
-				{Place: flowSorted, Array: 44, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 38, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowPicked, Array: 11, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
 				{Place: flowFolded, Array: 12, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 45, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 39, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowPicked, Array: 32, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
 				{Place: flowScratch, Home: 7, Width: flowSize{{Factor: 1, Of: []int{3}}}},
@@ -6352,12 +3940,12 @@ var tangent_SchNet_program3 = flowProgram{
 				{Place: flowScratch, Home: 17, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 18, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowFolded, Array: 37, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 46, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 40, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowScratch, Home: 21, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowShared, Array: 9, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowSorted, Array: 47, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 41, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowScratch, Home: 24, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowSorted, Array: 48, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 42, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowScratch, Home: 26, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 27, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowShared, Array: 9, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
@@ -6408,28 +3996,28 @@ var tangent_SchNet_program3 = flowProgram{
 				{Place: flowScratch, Home: 73, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
 				{Place: flowScratch, Home: 74, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
 				{Place: flowScratch, Home: 27, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowSorted, Array: 49, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 43, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowScratch, Home: 15, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 24, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 67, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 21, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 17, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowSorted, Array: 50, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 44, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowScratch, Home: 24, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 13, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 21, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 10, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 12, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowFolded, Array: 51, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowFolded, Array: 45, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowShared, Array: 22, Width: flowSize{{Factor: 3, Of: []int{3}}}},
 				{Place: flowScratch, Home: 8, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 13, Width: flowSize{{Factor: 1, Of: []int{3}}}},
 				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3}}}},
-				{Place: flowShared, Array: 52, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
+				{Place: flowShared, Array: 46, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
 				{Place: flowScratch, Home: 45, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 53, Width: flowSize{{Factor: 48, Of: []int{3, 40, 43}}}},
+				{Place: flowShared, Array: 47, Width: flowSize{{Factor: 1, Of: []int{3, 6, 7}}}},
 				{Place: flowScratch, Home: 68, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowShared, Array: 54, Width: flowSize{{Factor: 48, Of: []int{3, 40, 43}}}},
+				{Place: flowShared, Array: 48, Width: flowSize{{Factor: 1, Of: []int{3, 6, 7}}}},
 			},
 			Stages: []flowStage{
 				// t1 = (from[i3] - to[i2]) * (from[i3] - to[i2]) + (from[i3] - to[i2]) * (from[i3] - to[i2]) + (from[i3] - to[i2]) * (from[i3] - to[i2])
@@ -6441,7 +4029,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// a44 = sqrt(t1)
+				// a38 = sqrt(t1)
 				{Op: programFlat, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
@@ -6484,7 +4072,7 @@ var tangent_SchNet_program3 = flowProgram{
 				{Op: programMap, abiKernel: 8, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 18, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 19, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// a45 = formula_6e6d9e9e769a7e157c66e287
+				// a39 = formula_7df6ee068384a2fcfb2dd674
 				{Op: programFlat, abiKernel: 9, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 4, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
@@ -6497,27 +4085,27 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 17, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 18, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t21 = sin(3.141592653589793 * (a44 / cutoff))
+				// t21 = sin(3.141592653589793 * (a38 / cutoff))
 				{Op: programFlat, abiKernel: 10, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 21, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 22, Strides: []flowSize{nil}},
 				}},
-				// a46 = select(a45 == 0, 0, neg(a45 / 2 * t21) * 3.141592653589793 / cutoff)
+				// a40 = select(a39 == 0, 0, neg(a39 / 2 * t21) * 3.141592653589793 / cutoff)
 				{Op: programFlat, abiKernel: 11, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 20, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 21, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 22, Strides: []flowSize{nil}},
 				}},
-				// t24 = cos(3.141592653589793 * (a44 / cutoff))
+				// t24 = cos(3.141592653589793 * (a38 / cutoff))
 				{Op: programFlat, abiKernel: 12, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 24, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 22, Strides: []flowSize{nil}},
 				}},
-				// a47 = (1 + t24) / 2
+				// a41 = (1 + t24) / 2
 				{Op: programFlat, abiKernel: 13, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 23, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 24, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t33 = exp(-10 * (a44 - a29) * (a44 - a29))
+				// t33 = exp(-10 * (a38 - a29) * (a38 - a29))
 				{Op: programMap, abiKernel: 14, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 33, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 34, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
@@ -6536,7 +4124,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 32, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 36, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t27 = sum(select(exceeds(cutoff, a44), select(a46 == 0, 0, gradOut0[i2] * (x[i3] * t31)), 0))
+				// t27 = sum(select(exceeds(cutoff, a38), select(a40 == 0, 0, gradOut0[i2] * (x[i3] * t31)), 0))
 				{Op: programMap, abiKernel: 17, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 27, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
 					{Value: 28, Strides: []flowSize{nil, nil}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
@@ -6545,7 +4133,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 30, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
 					{Value: 31, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
 				}},
-				// t40 = select(a45 == 0, 0, a45 * t33 * (-10 * (a44 - a29)) + a45 * t33 * (a44 - a29) * -10) + neg(a31 * t33 * (-10 * (a44 - a29)) + a31 * t33 * (a44 - a29) * -10)
+				// t40 = select(a39 == 0, 0, a39 * t33 * (-10 * (a38 - a29)) + a39 * t33 * (a38 - a29) * -10) + neg(a31 * t33 * (-10 * (a38 - a29)) + a31 * t33 * (a38 - a29) * -10)
 				{Op: programMap, abiKernel: 18, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 40, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 4, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 33, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
@@ -6569,7 +4157,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 32, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 36, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t38 = sum(abs(select(exceeds(cutoff, a44), select(t39 + t42 == 0, 0, t44 * x[i3] * a47), 0)))
+				// t38 = sum(abs(select(exceeds(cutoff, a38), select(t39 + t42 == 0, 0, t44 * x[i3] * a41), 0)))
 				{Op: programMap, abiKernel: 20, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
 					{Value: 28, Strides: []flowSize{nil, nil}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
@@ -6579,7 +4167,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 30, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
 					{Value: 23, Strides: []flowSize{{{Factor: 1}}, nil}},
 				}},
-				// t46 = select(exceeds(cutoff, a44), select(t39 + t42 == 0, 0, t44 * x[i3] * a47), 0)
+				// t46 = select(exceeds(cutoff, a38), select(t39 + t42 == 0, 0, t44 * x[i3] * a41), 0)
 				{Op: programMap, abiKernel: 21, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 46, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 28, Strides: []flowSize{nil, nil}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
@@ -6594,14 +4182,14 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 35},
 					{Value: 46},
 				}},
-				// t47 = select(t38 == 0, 0, t45) * -10 * (a44 - a29) + select(t38 == 0, 0, t45) * (-10 * (a44 - a29))
+				// t47 = select(t38 == 0, 0, t45) * -10 * (a38 - a29) + select(t38 == 0, 0, t45) * (-10 * (a38 - a29))
 				{Op: programMap, abiKernel: 22, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 47, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 45, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 34, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
 				}},
-				// t37 = sum(select(a45 == 0, 0, select(select(t38 == 0, 0, t45) == 0, 0, t47 * t33)))
+				// t37 = sum(select(a39 == 0, 0, select(select(t38 == 0, 0, t45) == 0, 0, t47 * t33)))
 				{Op: programMap, abiKernel: 23, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 37, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
 					{Value: 4, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}},
@@ -6609,7 +4197,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 47, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
 					{Value: 33, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
 				}},
-				// t26 = select(a45 == 0, 0, select(t27 == 0, 0, neg(t27 / cutoff * 3.141592653589793) * t21 / 2)) + t37
+				// t26 = select(a39 == 0, 0, select(t27 == 0, 0, neg(t27 / cutoff * 3.141592653589793) * t21 / 2)) + t37
 				{Op: programFlat, abiKernel: 24, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 26, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 27, Strides: []flowSize{{{Factor: 1}}}},
@@ -6623,20 +4211,20 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// t50 = (neg(t51 / (a44 + a44) * (t18 / (a44 + a44))) + neg(t51 / (a44 + a44) * (t18 / (a44 + a44)))) / (a44 + a44)
+				// t50 = (neg(t51 / (a38 + a38) * (t18 / (a38 + a38))) + neg(t51 / (a38 + a38) * (t18 / (a38 + a38)))) / (a38 + a38)
 				{Op: programFlat, abiKernel: 26, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 50, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 51, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 18, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t49 = select(a44 == 0, 0, t50 * (from[i3] - to[i2]))
+				// t49 = select(a38 == 0, 0, t50 * (from[i3] - to[i2]))
 				{Op: programMap, abiKernel: 27, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 49, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 50, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// t48 = (neg(t26) + neg(t26)) * (t18 / (a44 + a44)) + t49 + t49
+				// t48 = (neg(t26) + neg(t26)) * (t18 / (a38 + a38)) + t49 + t49
 				{Op: programFlat, abiKernel: 28, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 48, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 26, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 18, Strides: []flowSize{{{Factor: 1}}}},
@@ -6649,20 +4237,20 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// t54 = (neg(t55 / (a44 + a44) * (t15 / (a44 + a44))) + neg(t55 / (a44 + a44) * (t15 / (a44 + a44)))) / (a44 + a44)
+				// t54 = (neg(t55 / (a38 + a38) * (t15 / (a38 + a38))) + neg(t55 / (a38 + a38) * (t15 / (a38 + a38)))) / (a38 + a38)
 				{Op: programFlat, abiKernel: 26, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 54, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 55, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 15, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t53 = select(a44 == 0, 0, t54 * (from[i3] - to[i2]))
+				// t53 = select(a38 == 0, 0, t54 * (from[i3] - to[i2]))
 				{Op: programMap, abiKernel: 27, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 53, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 54, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 2, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Offset: flowSize{{Factor: 2}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// t52 = (t26 + t26) * (t15 / (a44 + a44)) + t53 + t53
+				// t52 = (t26 + t26) * (t15 / (a38 + a38)) + t53 + t53
 				{Op: programFlat, abiKernel: 30, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 52, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 26, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 15, Strides: []flowSize{{{Factor: 1}}}},
@@ -6675,7 +4263,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// t56 = (neg(t57 / (a44 + a44) * (t13 / (a44 + a44))) + neg(t57 / (a44 + a44) * (t13 / (a44 + a44)))) / (a44 + a44)
+				// t56 = (neg(t57 / (a38 + a38) * (t13 / (a38 + a38))) + neg(t57 / (a38 + a38) * (t13 / (a38 + a38)))) / (a38 + a38)
 				{Op: programFlat, abiKernel: 26, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 56, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 57, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
@@ -6687,7 +4275,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// t58 = (neg(t59 / (a44 + a44) * (t10 / (a44 + a44))) + neg(t59 / (a44 + a44) * (t10 / (a44 + a44)))) / (a44 + a44)
+				// t58 = (neg(t59 / (a38 + a38) * (t10 / (a38 + a38))) + neg(t59 / (a38 + a38) * (t10 / (a38 + a38)))) / (a38 + a38)
 				{Op: programFlat, abiKernel: 26, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 58, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 59, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
@@ -6699,7 +4287,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// t60 = (neg(t61 / (a44 + a44) * (t8 / (a44 + a44))) + neg(t61 / (a44 + a44) * (t8 / (a44 + a44)))) / (a44 + a44)
+				// t60 = (neg(t61 / (a38 + a38) * (t8 / (a38 + a38))) + neg(t61 / (a38 + a38) * (t8 / (a38 + a38)))) / (a38 + a38)
 				{Op: programFlat, abiKernel: 26, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 60, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 61, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
@@ -6711,13 +4299,13 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// t62 = (neg(t63 / (a44 + a44) * (t5 / (a44 + a44))) + neg(t63 / (a44 + a44) * (t5 / (a44 + a44)))) / (a44 + a44)
+				// t62 = (neg(t63 / (a38 + a38) * (t5 / (a38 + a38))) + neg(t63 / (a38 + a38) * (t5 / (a38 + a38)))) / (a38 + a38)
 				{Op: programFlat, abiKernel: 26, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 62, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 63, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t65 = sum(select(exceeds(cutoff, a44), select(t39 + t42 == 0, 0, t44 * x[i3] * (t39 + t42)), 0) + select(exceeds(cutoff, a44), gradOut0[i2] * t31 * x_change[i3], 0))
+				// t65 = sum(select(exceeds(cutoff, a38), select(t39 + t42 == 0, 0, t44 * x[i3] * (t39 + t42)), 0) + select(exceeds(cutoff, a38), gradOut0[i2] * t31 * x_change[i3], 0))
 				{Op: programMap, abiKernel: 31, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 65, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
 					{Value: 28, Strides: []flowSize{nil, nil}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
@@ -6729,7 +4317,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 31, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
 					{Value: 66, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
 				}},
-				// t68 = neg(select(t38 == 0, 0, t45)) * -10 * (a31 * t33) + (neg(select(t38 == 0, 0, t45)) * -10 * (a44 - a29) + neg(select(t38 == 0, 0, t45)) * (-10 * (a44 - a29))) * a31 * t33 * (-10 * (a44 - a29)) + (neg(select(t38 == 0, 0, t45)) * (a31 * t33) + (neg(select(t38 == 0, 0, t45)) * -10 * (a44 - a29) + neg(select(t38 == 0, 0, t45)) * (-10 * (a44 - a29))) * a31 * t33 * (a44 - a29)) * -10
+				// t68 = neg(select(t38 == 0, 0, t45)) * -10 * (a31 * t33) + (neg(select(t38 == 0, 0, t45)) * -10 * (a38 - a29) + neg(select(t38 == 0, 0, t45)) * (-10 * (a38 - a29))) * a31 * t33 * (-10 * (a38 - a29)) + (neg(select(t38 == 0, 0, t45)) * (a31 * t33) + (neg(select(t38 == 0, 0, t45)) * -10 * (a38 - a29) + neg(select(t38 == 0, 0, t45)) * (-10 * (a38 - a29))) * a31 * t33 * (a38 - a29)) * -10
 				{Op: programMap, abiKernel: 32, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 68, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 45, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
@@ -6738,7 +4326,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 34, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
 				}},
-				// t69 = select(t38 == 0, 0, t45) * -10 * (a45 * t33) + t47 * a45 * t33 * (-10 * (a44 - a29)) + (select(t38 == 0, 0, t45) * (a45 * t33) + t47 * a45 * t33 * (a44 - a29)) * -10
+				// t69 = select(t38 == 0, 0, t45) * -10 * (a39 * t33) + t47 * a39 * t33 * (-10 * (a38 - a29)) + (select(t38 == 0, 0, t45) * (a39 * t33) + t47 * a39 * t33 * (a38 - a29)) * -10
 				{Op: programMap, abiKernel: 33, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 69, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 45, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
@@ -6753,7 +4341,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 43},
 					{Value: 46},
 				}},
-				// t72 = select(exceeds(cutoff, a44), select(a46 == 0, 0, gradOut0[i2] * a46 * x[i3] * (select(t32 < 0, t36, 1) / (t36 + 1))), 0) + select(exceeds(cutoff, a44), select(t39 + t42 == 0, 0, gradOut0[i2] * ((t39 + t42) * a47 * x[i3]) * (t36 / ((t36 + 1) * (t36 + 1)))), 0) + select(exceeds(cutoff, a44), gradOut0[i2] * (x_change[i3] * a47) * (select(t32 < 0, t36, 1) / (t36 + 1)), 0)
+				// t72 = select(exceeds(cutoff, a38), select(a40 == 0, 0, gradOut0[i2] * a40 * x[i3] * (select(t32 < 0, t36, 1) / (t36 + 1))), 0) + select(exceeds(cutoff, a38), select(t39 + t42 == 0, 0, gradOut0[i2] * ((t39 + t42) * a41 * x[i3]) * (t36 / ((t36 + 1) * (t36 + 1)))), 0) + select(exceeds(cutoff, a38), gradOut0[i2] * (x_change[i3] * a41) * (select(t32 < 0, t36, 1) / (t36 + 1)), 0)
 				{Op: programMap, abiKernel: 34, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 72, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 28, Strides: []flowSize{nil, nil}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
@@ -6776,7 +4364,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 35},
 					{Value: 72},
 				}},
-				// t74 = (select(t38 == 0, 0, t70) + select(t71 == 0, 0, t73)) * t33 * (-10 * (a44 - a29)) + (select(t38 == 0, 0, t70) + select(t71 == 0, 0, t73)) * t33 * (a44 - a29) * -10
+				// t74 = (select(t38 == 0, 0, t70) + select(t71 == 0, 0, t73)) * t33 * (-10 * (a38 - a29)) + (select(t38 == 0, 0, t70) + select(t71 == 0, 0, t73)) * t33 * (a38 - a29) * -10
 				{Op: programMap, abiKernel: 36, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 74, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 70, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
@@ -6786,7 +4374,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 34, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
 				}},
-				// t67 = sum(select(neg(select(t38 == 0, 0, t45)) == 0, 0, t68) + select(a45 == 0, 0, select(select(t38 == 0, 0, t45) == 0, 0, t69)) + select(select(t38 == 0, 0, t70) + select(t71 == 0, 0, t73) == 0, 0, t74))
+				// t67 = sum(select(neg(select(t38 == 0, 0, t45)) == 0, 0, t68) + select(a39 == 0, 0, select(select(t38 == 0, 0, t45) == 0, 0, t69)) + select(select(t38 == 0, 0, t70) + select(t71 == 0, 0, t73) == 0, 0, t74))
 				{Op: programMap, abiKernel: 37, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 67, Strides: []flowSize{{{Factor: 1}}, nil}}, In: []flowUse{
 					{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 45, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
@@ -6798,7 +4386,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 73, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
 					{Value: 74, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
 				}},
-				// t64 = select(a45 == 0, 0, select(t27 == 0, 0, neg(t27 / cutoff * 3.141592653589793) * (a45 / 2) * t24 * 3.141592653589793 / cutoff)) + select(t65 == 0, 0, neg(t65 / 2 * t21) * 3.141592653589793 / cutoff) + t67
+				// t64 = select(a39 == 0, 0, select(t27 == 0, 0, neg(t27 / cutoff * 3.141592653589793) * (a39 / 2) * t24 * 3.141592653589793 / cutoff)) + select(t65 == 0, 0, neg(t65 / 2 * t21) * 3.141592653589793 / cutoff) + t67
 				{Op: programFlat, abiKernel: 38, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 64, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 4, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 27, Strides: []flowSize{{{Factor: 1}}}},
@@ -6808,13 +4396,13 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 21, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 67, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t75 = t64 / (a44 + a44) * t17 + t64 / (a44 + a44) * t17
+				// t75 = t64 / (a38 + a38) * t17 + t64 / (a38 + a38) * t17
 				{Op: programFlat, abiKernel: 39, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 75, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 64, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 17, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// a48 = formula_af8f7850e3a4755b3cee4dda + select(a44 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, select(a44 == 0, 0, t62 * (from[i3] - to[i2]) + t62 * (from[i3] - to[i2]))))) + select(a44 == 0, 0, select(t64 == 0, 0, t75))
+				// a42 = formula_91dceb9e6be80acee4ef4879 + select(a38 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, select(a38 == 0, 0, t62 * (from[i3] - to[i2]) + t62 * (from[i3] - to[i2]))))) + select(a38 == 0, 0, select(t64 == 0, 0, t75))
 				{Op: programMap, abiKernel: 40, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 25, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 19, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
@@ -6835,41 +4423,41 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 64, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 75, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 				}},
-				// t78 = select(a44 == 0, 0, t56 * (from[i3] - to[i2]))
+				// t78 = select(a38 == 0, 0, t56 * (from[i3] - to[i2]))
 				{Op: programMap, abiKernel: 27, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 78, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 56, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// t77 = (neg(t26) + neg(t26)) * (t13 / (a44 + a44)) + t78 + t78
+				// t77 = (neg(t26) + neg(t26)) * (t13 / (a38 + a38)) + t78 + t78
 				{Op: programFlat, abiKernel: 28, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 77, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 26, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 13, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 78, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t80 = select(a44 == 0, 0, t58 * (from[i3] - to[i2]))
+				// t80 = select(a38 == 0, 0, t58 * (from[i3] - to[i2]))
 				{Op: programMap, abiKernel: 27, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 80, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 58, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 2, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Offset: flowSize{{Factor: 1}}, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// t79 = (t26 + t26) * (t10 / (a44 + a44)) + t80 + t80
+				// t79 = (t26 + t26) * (t10 / (a38 + a38)) + t80 + t80
 				{Op: programFlat, abiKernel: 30, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 79, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 26, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 10, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 80, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t81 = t64 / (a44 + a44) * t12 + t64 / (a44 + a44) * t12
+				// t81 = t64 / (a38 + a38) * t12 + t64 / (a38 + a38) * t12
 				{Op: programFlat, abiKernel: 39, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 81, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 64, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 12, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// a49 = formula_19b379471808ca041659abcf + select(a44 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, select(a44 == 0, 0, t62 * (from[i3] - to[i2]) + t62 * (from[i3] - to[i2]))))) + select(a44 == 0, 0, select(t64 == 0, 0, t81))
+				// a43 = formula_1b6060108e5b0b6099759d92 + select(a38 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, select(a38 == 0, 0, t62 * (from[i3] - to[i2]) + t62 * (from[i3] - to[i2]))))) + select(a38 == 0, 0, select(t64 == 0, 0, t81))
 				{Op: programMap, abiKernel: 41, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 76, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 19, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
@@ -6890,41 +4478,41 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 64, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 81, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 				}},
-				// t84 = select(a44 == 0, 0, t60 * (from[i3] - to[i2]))
+				// t84 = select(a38 == 0, 0, t60 * (from[i3] - to[i2]))
 				{Op: programMap, abiKernel: 27, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 84, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 60, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// t83 = (neg(t26) + neg(t26)) * (t8 / (a44 + a44)) + t84 + t84
+				// t83 = (neg(t26) + neg(t26)) * (t8 / (a38 + a38)) + t84 + t84
 				{Op: programFlat, abiKernel: 28, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 83, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 26, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 8, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 84, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t86 = select(a44 == 0, 0, t62 * (from[i3] - to[i2]))
+				// t86 = select(a38 == 0, 0, t62 * (from[i3] - to[i2]))
 				{Op: programMap, abiKernel: 27, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 86, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 62, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 2, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 					{Value: 3, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}},
 				}},
-				// t85 = (t26 + t26) * (t5 / (a44 + a44)) + t86 + t86
+				// t85 = (t26 + t26) * (t5 / (a38 + a38)) + t86 + t86
 				{Op: programFlat, abiKernel: 30, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 85, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 26, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 86, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t87 = t64 / (a44 + a44) * t7 + t64 / (a44 + a44) * t7
+				// t87 = t64 / (a38 + a38) * t7 + t64 / (a38 + a38) * t7
 				{Op: programFlat, abiKernel: 39, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 87, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 64, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}}},
 					{Value: 7, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// a50 = formula_e9fd48f158838d4db82e42d0 + select(a44 == 0, 0, select(a35[i2] == 0, 0, select(neg(t26) + neg(t26) == 0, 0, t83))) + select(a44 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, t85))) + select(a44 == 0, 0, select(t64 == 0, 0, t87))
+				// a44 = formula_609d9edc516af1e949944591 + select(a38 == 0, 0, select(a35[i2] == 0, 0, select(neg(t26) + neg(t26) == 0, 0, t83))) + select(a38 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, t85))) + select(a38 == 0, 0, select(t64 == 0, 0, t87))
 				{Op: programMap, abiKernel: 42, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 82, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 19, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
@@ -6945,7 +4533,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 64, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 87, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 				}},
-				// t90 = formula_9746926ff831ed8adac2528a + select(a44 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, select(a44 == 0, 0, neg(t62 * (from[i3] - to[i2]) + t62 * (from[i3] - to[i2])))))) + select(a44 == 0, 0, select(t64 == 0, 0, neg(t75)))
+				// t90 = formula_2035850d1b0c072387330e2b + select(a38 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, select(a38 == 0, 0, neg(t62 * (from[i3] - to[i2]) + t62 * (from[i3] - to[i2])))))) + select(a38 == 0, 0, select(t64 == 0, 0, neg(t75)))
 				{Op: programMap, abiKernel: 43, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 90, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 19, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
@@ -6966,7 +4554,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 64, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 75, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 				}},
-				// t91 = formula_4933afe67d6439d4a9d7df54 + select(a44 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, select(a44 == 0, 0, neg(t62 * (from[i3] - to[i2]) + t62 * (from[i3] - to[i2])))))) + select(a44 == 0, 0, select(t64 == 0, 0, neg(t81)))
+				// t91 = formula_fca091b2dbf0c80d2af4487a + select(a38 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, select(a38 == 0, 0, neg(t62 * (from[i3] - to[i2]) + t62 * (from[i3] - to[i2])))))) + select(a38 == 0, 0, select(t64 == 0, 0, neg(t81)))
 				{Op: programMap, abiKernel: 44, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 91, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 19, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
@@ -6987,7 +4575,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 64, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 81, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 				}},
-				// t92 = formula_5e437acbd6eb379350913476 + select(a44 == 0, 0, select(a35[i2] == 0, 0, select(neg(t26) + neg(t26) == 0, 0, neg(t83)))) + select(a44 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, neg(t85)))) + select(a44 == 0, 0, select(t64 == 0, 0, neg(t87)))
+				// t92 = formula_822ff8dcac081183cce5f9ad + select(a38 == 0, 0, select(a35[i2] == 0, 0, select(neg(t26) + neg(t26) == 0, 0, neg(t83)))) + select(a38 == 0, 0, select(a32[i3] == 0, 0, select(t26 + t26 == 0, 0, neg(t85)))) + select(a38 == 0, 0, select(t64 == 0, 0, neg(t87)))
 				{Op: programMap, abiKernel: 45, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1}}}, Out: flowUse{Value: 92, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 0, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 19, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
@@ -7008,14 +4596,14 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 64, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 					{Value: 87, Strides: []flowSize{{{Factor: 1}}, {{Factor: 1}}}},
 				}},
-				// a51[i2] = sum of select(a22 == 2, t90, 0) + select(a22 == 1, t91, 0) + select(a22 == 0, t92, 0)
+				// a45[i2] = sum of select(a22 == 2, t90, 0) + select(a22 == 1, t91, 0) + select(a22 == 0, t92, 0)
 				{Op: programFold, abiKernel: 46, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}, Out: flowUse{Value: 88, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 89, Strides: []flowSize{nil, {{Factor: 1}}}},
 					{Value: 90, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 91, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 92, Strides: []flowSize{{{Factor: 1}}, nil}},
 				}},
-				// a52 = a52 + (select(neg(select(t38 == 0, 0, t45)) == 0, 0, neg(t68)) + select(a45 == 0, 0, select(select(t38 == 0, 0, t45) == 0, 0, neg(t69))) + select(select(t38 == 0, 0, t70) + select(t71 == 0, 0, t73) == 0, 0, neg(t74)))
+				// a46 = a46 + (select(neg(select(t38 == 0, 0, t45)) == 0, 0, neg(t68)) + select(a39 == 0, 0, select(select(t38 == 0, 0, t45) == 0, 0, neg(t69))) + select(select(t38 == 0, 0, t70) + select(t71 == 0, 0, t73) == 0, 0, neg(t74)))
 				{Op: programTotal, abiKernel: 47, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 93, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 45, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
@@ -7032,7 +4620,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 38, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 40, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
 				}},
-				// a53 = total of outer(t46, t94)
+				// a47 = total of outer(t46, t94)
 				{Op: programOuter, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 95}, In: []flowUse{
 					{Value: 46},
 					{Value: 94},
@@ -7042,21 +4630,21 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 71, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 33, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
 				}},
-				// a54 = total of outer(t72, t96)
+				// a48 = total of outer(t72, t96)
 				{Op: programOuter, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 97}, In: []flowUse{
 					{Value: 72},
 					{Value: 96},
 				}},
 			},
 		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{55, 56}, Type: dtypeF64, Sweep: &flowSweep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{49, 50}, Type: dtypeF64, Sweep: &flowSweep{
 			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
 			Lengths: []int{0, 3, 6, 2, 1, 7},
 			Values: []flowValue{
-				{Place: flowFolded, Array: 55, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
+				{Place: flowFolded, Array: 49, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
 				{Place: flowShared, Array: 9, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowSorted, Array: 44, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 46, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 38, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 40, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowPicked, Array: 20, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowScratch, Home: 5, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
 				{Place: flowScratch, Home: 6, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
@@ -7065,19 +4653,19 @@ var tangent_SchNet_program3 = flowProgram{
 				{Place: flowScratch, Home: 9, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
 				{Place: flowScratch, Home: 10, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
 				{Place: flowScratch, Home: 11, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
-				{Place: flowSorted, Array: 45, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 39, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 				{Place: flowShared, Array: 31, Width: flowSize{{Factor: 1, Of: []int{3, 7}}}},
 				{Place: flowScratch, Home: 14, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
 				{Place: flowShared, Array: 30, Width: flowSize{{Factor: 1, Of: []int{3, 6, 7}}}},
-				{Place: flowSorted, Array: 47, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowFolded, Array: 56, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
+				{Place: flowSorted, Array: 41, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowFolded, Array: 50, Stride: flowSize{{Factor: 3, Of: []int{3}}}, Width: flowSize{{Factor: 3, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 3},
 				{Place: flowShared, Array: 22, Width: flowSize{{Factor: 3, Of: []int{3}}}},
-				{Place: flowSorted, Array: 48, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 49, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
-				{Place: flowSorted, Array: 50, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 42, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 43, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
+				{Place: flowSorted, Array: 44, Stride: flowSize{{Factor: 1, Of: []int{3}}}, Width: flowSize{{Factor: 1, Of: []int{3}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 2},
 			},
 			Stages: []flowStage{
-				// t6 = exp(-10 * (a44 - a29) * (a44 - a29))
+				// t6 = exp(-10 * (a38 - a29) * (a38 - a29))
 				{Op: programMap, abiKernel: 49, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 7, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
@@ -7091,7 +4679,7 @@ var tangent_SchNet_program3 = flowProgram{
 				{Op: programMap, abiKernel: 15, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 9, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t11 = select(a45 == 0, 0, a45 * t6 * (-10 * (a44 - a29)) + a45 * t6 * (a44 - a29) * -10) + neg(a31 * t6 * (-10 * (a44 - a29)) + a31 * t6 * (a44 - a29) * -10)
+				// t11 = select(a39 == 0, 0, a39 * t6 * (-10 * (a38 - a29)) + a39 * t6 * (a38 - a29) * -10) + neg(a31 * t6 * (-10 * (a38 - a29)) + a31 * t6 * (a38 - a29) * -10)
 				{Op: programMap, abiKernel: 50, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 11, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 12, Strides: []flowSize{{{Factor: 1}}, nil}},
 					{Value: 6, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}},
@@ -7109,7 +4697,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 15},
 					{Value: 6},
 				}},
-				// a55[i3] = sum of select(exceeds(cutoff, a44), select(a46 == 0, 0, gradOut0[i2] * a46 * (max(t5, 0) + smalllog1p(t9))), 0) + select(exceeds(cutoff, a44), select(t10 + t14 == 0, 0, gradOut0[i2] * (select(t5 < 0, t9, 1) / (t9 + 1)) * ((t10 + t14) * a47)), 0)
+				// a49[i3] = sum of select(exceeds(cutoff, a38), select(a40 == 0, 0, gradOut0[i2] * a40 * (max(t5, 0) + smalllog1p(t9))), 0) + select(exceeds(cutoff, a38), select(t10 + t14 == 0, 0, gradOut0[i2] * (select(t5 < 0, t9, 1) / (t9 + 1)) * ((t10 + t14) * a41)), 0)
 				{Op: programFold, abiKernel: 51, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 1, Strides: []flowSize{nil, nil}},
 					{Value: 2, Strides: []flowSize{{{Factor: 1}}, nil}},
@@ -7121,7 +4709,7 @@ var tangent_SchNet_program3 = flowProgram{
 					{Value: 14, Strides: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}},
 					{Value: 16, Strides: []flowSize{{{Factor: 1}}, nil}},
 				}},
-				// a56[i3] = sum of select(a22 == 2, a48, 0) + select(a22 == 1, a49, 0) + select(a22 == 0, a50, 0)
+				// a50[i3] = sum of select(a22 == 2, a42, 0) + select(a22 == 1, a43, 0) + select(a22 == 0, a44, 0)
 				{Op: programFold, abiKernel: 52, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 3}}}, Out: flowUse{Value: 17, Strides: []flowSize{{{Factor: 3}}, {{Factor: 1}}}}, In: []flowUse{
 					{Value: 18, Strides: []flowSize{nil, {{Factor: 1}}}},
 					{Value: 19, Strides: []flowSize{{{Factor: 1}}, nil}},
@@ -7130,37 +4718,37 @@ var tangent_SchNet_program3 = flowProgram{
 				}},
 			},
 		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{57}, Type: dtypeF64, Sweep: &flowSweep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{51}, Type: dtypeF64, Sweep: &flowSweep{
 			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
 			Lengths: []int{4, 7, 3},
 			IsPlain: true,
 			Values: []flowValue{
-				{Place: flowFolded, Array: 57, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 1},
-				{Place: flowOwn, Array: 52, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}},
+				{Place: flowFolded, Array: 51, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 1},
+				{Place: flowOwn, Array: 46, Stride: flowSize{{Factor: 1, Of: []int{7}}}, Width: flowSize{{Factor: 1, Of: []int{7}}}},
 			},
 			Stages: []flowStage{
-				// a57[i1] = sum of a52
+				// a51[i1] = sum of a46
 				{Op: programFold, abiKernel: 53, Dims: []flowSize{{{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{58}, Type: dtypeF64, Sweep: &flowSweep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{52}, Type: dtypeF64, Sweep: &flowSweep{
 			Rows:    flowSize{{Factor: 1, Of: []int{3}}},
-			Lengths: []int{5, 6, 7, 3, 40, 43},
+			Lengths: []int{5, 6, 7, 3},
 			Values: []flowValue{
-				{Place: flowFolded, Array: 58, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}, Height: flowSize{{Factor: 1, Of: []int{5}}}, Index: 0},
+				{Place: flowFolded, Array: 52, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}, Height: flowSize{{Factor: 1, Of: []int{5}}}, Index: 0},
 				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
-				{Place: flowOwn, Array: 53, Stride: flowSize{{Factor: 48, Of: []int{40, 43}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
-				{Place: flowOwn, Array: 54, Stride: flowSize{{Factor: 48, Of: []int{40, 43}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
+				{Place: flowOwn, Array: 47, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
+				{Place: flowOwn, Array: 48, Stride: flowSize{{Factor: 1, Of: []int{6, 7}}}, Width: flowSize{{Factor: 1, Of: []int{6, 7}}}},
 			},
 			Stages: []flowStage{
-				// t1 = a53 + a54
-				{Op: programMap, abiKernel: 54, Dims: []flowSize{{{Factor: 1, Of: []int{6}}}, {{Factor: 1, Of: []int{7}}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1, Of: []int{7}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{{{Factor: 8, Of: []int{43}}}, {{Factor: 1}}}},
-					{Value: 3, Strides: []flowSize{{{Factor: 8, Of: []int{43}}}, {{Factor: 1}}}},
+				// t1 = a47 + a48
+				{Op: programMap, abiKernel: 54, Dims: []flowSize{{{Factor: 1, Of: []int{6, 7}}}}, Out: flowUse{Value: 1, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
+					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// a58[i0] = sum of t1
+				// a52[i0] = sum of t1
 				{Op: programFold, abiKernel: 55, Dims: []flowSize{{{Factor: 1, Of: []int{6, 7}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
@@ -7349,84 +4937,11 @@ var function_RGCN = kitMarked{
 	Axes:     []kitAxis{{Name: "outWidth"}, {Name: "xWidth"}},
 	Tables:   []abiTarget{abiShared + 1},
 	Reducers: []abiReducer{abiMean},
-	Forward:  kitPrograms{&function_RGCN_program0, &function_RGCN_program1},
-	Gradient: kitPrograms{&function_RGCN_program2, &function_RGCN_program3},
+	Forward:  &function_RGCN_program0,
+	Gradient: &function_RGCN_program1,
 }
 
 var function_RGCN_program0 = flowProgram{
-	Outputs: []int{11},
-	Slots:   12,
-	Inputs: []flowInput{
-		{Name: "sources", Type: dtypeI64, IsSymbol: true},
-		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
-		{Name: "edges", Type: dtypeI64, IsSymbol: true},
-		{Name: "heads", Type: dtypeI64, IsSymbol: true},
-		{Name: "rows_of_w", Type: dtypeI64, IsSymbol: true},
-		{Name: "outWidth", Type: dtypeI64, IsSymbol: true},
-		{Name: "xWidth", Type: dtypeI64, IsSymbol: true},
-		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
-		{Name: "wIndex", Type: dtypeI64, Dims: []int{-3}},
-		{Name: "x", Type: dtypeF32, Dims: []int{-1, -4, -7}},
-		{Name: "w", Type: dtypeF32, Dims: []int{-5, -4, -6, -7}},
-	},
-	Arrays: []flowArray{
-		{Slot: 0, Type: dtypeI64},
-		{Slot: 1, Type: dtypeI64},
-		{Slot: 2, Type: dtypeI64},
-		{Slot: 3, Type: dtypeI64},
-		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64},
-		{Slot: 6, Type: dtypeI64},
-		{Slot: 7, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
-		{Slot: 8, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}},
-		{Slot: 9, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 10, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 11, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}}},
-	},
-	Indices: []flowIndex{
-		{Entries: flowView{Array: 7, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
-		{Entries: flowView{Array: 7, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
-		{Entries: flowView{Array: 8, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "wIndex"},
-	},
-	Steps: []flowStep{
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{11}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{1, 3, 5, 2, 6, 0, 4},
-			Values: []flowValue{
-				{Place: flowFolded, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 5}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}},
-				{Place: flowPicked, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
-				{Place: flowScratch, Home: 3, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowTable, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 2},
-			},
-			Stages: []flowStage{
-				// t3 = x[i1]
-				{Op: programMap, abiKernel: 0, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 3, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t1 = matmul(t3, w[i2])
-				{Op: programProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 1}, In: []flowUse{
-					{Value: 4},
-					{Value: 3},
-				}},
-				// a11[i0] = mean of t1
-				{Op: programFold, abiKernel: 1, Dims: []flowSize{{{Factor: 1, Of: []int{3, 5}}}}, Averages: true, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-	},
-	Kernels: [][]abiVariant{
-		{
-			{Family: &family_map_gatv2_out0, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_sum_gatv2_out5_s, Roles: []abiRole{"in0"}},
-		},
-	},
-}
-
-var function_RGCN_program1 = flowProgram{
 	Outputs: []int{11},
 	Slots:   12,
 	Inputs: []flowInput{
@@ -7499,195 +5014,9 @@ var function_RGCN_program1 = flowProgram{
 	},
 }
 
-var function_RGCN_program2 = flowProgram{
-	Outputs: []int{21, 23},
-	Slots:   24,
-	Inputs: []flowInput{
-		{Name: "sources", Type: dtypeI64, IsSymbol: true},
-		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
-		{Name: "edges", Type: dtypeI64, IsSymbol: true},
-		{Name: "heads", Type: dtypeI64, IsSymbol: true},
-		{Name: "rows_of_w", Type: dtypeI64, IsSymbol: true},
-		{Name: "outWidth", Type: dtypeI64, IsSymbol: true},
-		{Name: "xWidth", Type: dtypeI64, IsSymbol: true},
-		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
-		{Name: "wIndex", Type: dtypeI64, Dims: []int{-3}},
-		{Name: "x", Type: dtypeF32, Dims: []int{-1, -4, -7}},
-		{Name: "w", Type: dtypeF32, Dims: []int{-5, -4, -6, -7}},
-		{Name: "gradOut0", Type: dtypeF32, Dims: []int{-2, -4, -6}},
-	},
-	Arrays: []flowArray{
-		{Slot: 0, Type: dtypeI64},
-		{Slot: 1, Type: dtypeI64},
-		{Slot: 2, Type: dtypeI64},
-		{Slot: 3, Type: dtypeI64},
-		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64},
-		{Slot: 6, Type: dtypeI64},
-		{Slot: 7, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
-		{Slot: 8, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}},
-		{Slot: 9, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 10, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 11, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}}},
-		{Slot: 12, Type: dtypeF32},
-		{Slot: 13, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}}},
-		{Slot: 14, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}}},
-		{Slot: 15, Type: dtypeI64},
-		{Slot: 16, Type: dtypeI64},
-		{Slot: 17, Type: dtypeI64},
-		{Slot: 18, Type: dtypeI64},
-		{Slot: 19, Type: dtypeI64},
-		{Slot: 20, Type: dtypeI64},
-		{Slot: 21, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 22, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 6, Of: []int{17}}}, {{Factor: 16, Of: []int{20}}}}},
-		{Slot: 23, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}},
-	},
-	Indices: []flowIndex{
-		{Entries: flowView{Array: 7, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
-		{Entries: flowView{Array: 7, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
-		{Entries: flowView{Array: 8, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "wIndex"},
-	},
-	Steps: []flowStep{
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{12}, Number: 1.0},
-		{Op: flowRunSweep, DependsOn: 0b10000110010, Out: []int{13}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{1, 2},
-			Values: []flowValue{
-				{Place: flowFolded, Array: 13, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowShared, Array: 12, Width: flowSize{{Factor: 1}}},
-			},
-			Stages: []flowStage{
-				// a13[i0] = sum of 1
-				{Op: programFold, abiKernel: 0, Dims: []flowSize{{{Factor: 1}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: 0b10000110010, Out: []int{14}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{1}}},
-			Lengths: []int{1},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 14, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}},
-				{Place: flowOwn, Array: 13, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}},
-			},
-			Stages: []flowStage{
-				// a14 = 1 / a13
-				{Op: programFlat, abiKernel: 1, Dims: []flowSize{{{Factor: 1}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowConstant, DependsOn: 0b100000010, Out: []int{15}, Size: flowSize{{Factor: 5}, {Factor: 1, Of: []int{5}}}},
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{16}, Size: flowSize{{Factor: 6}}},
-		{Op: flowCompute, DependsOn: 0b100000010, Out: []int{17}, Function: flowQuotient, In: []flowView{
-			{Array: 15},
-			{Array: 16},
-		}},
-		{Op: flowConstant, DependsOn: 0b1000000010, Out: []int{18}, Size: flowSize{{Factor: 15}, {Factor: 1, Of: []int{6}}}},
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{19}, Size: flowSize{{Factor: 16}}},
-		{Op: flowCompute, DependsOn: 0b1000000010, Out: []int{20}, Function: flowQuotient, In: []flowView{
-			{Array: 18},
-			{Array: 19},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{21}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{0, 3, 6, 2, 5, 1, 4},
-			Values: []flowValue{
-				{Place: flowFolded, Array: 21, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
-				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 2, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}},
-				{Place: flowPicked, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 5}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowPicked, Array: 14, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowTable, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 2},
-			},
-			Stages: []flowStage{
-				// t2 = gradOut0[i0] * a14[i0]
-				{Op: programMap, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3, 5}}}}, Out: flowUse{Value: 2, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{nil}},
-				}},
-				// t1 = matmul(t2, w[i2])
-				{Op: programBackProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 1}, In: []flowUse{
-					{Value: 5},
-					{Value: 2},
-				}},
-				// a21[i1] = sum of t1
-				{Op: programFold, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{22}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{4, 3, 17, 20, 2, 5, 1, 6, 0},
-			Values: []flowValue{
-				{Place: flowScratch, Home: 0, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}},
-				{Place: flowFolded, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 5}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowFolded, Array: 14, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowPicked, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
-				{Place: flowScratch, Home: 4, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowTable, Array: 22, Stride: flowSize{{Factor: 96, Of: []int{3, 17, 20}}}, Width: flowSize{{Factor: 96, Of: []int{3, 17, 20}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 2},
-			},
-			Stages: []flowStage{
-				// t0 = gradOut0[i0] * a14[i0]
-				{Op: programMap, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3, 5}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 2, Strides: []flowSize{nil}},
-				}},
-				// t4 = x[i1]
-				{Op: programMap, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 4, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// a22[i2] = total of outer(t0, t4)
-				{Op: programOuter, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 5}, In: []flowUse{
-					{Value: 0},
-					{Value: 4},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{23}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{4}}},
-			Lengths: []int{4, 3, 5, 6, 17, 20},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 23, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}},
-				{Place: flowOwn, Array: 22, Stride: flowSize{{Factor: 96, Of: []int{3, 17, 20}}}, Width: flowSize{{Factor: 96, Of: []int{3, 17, 20}}}},
-			},
-			Stages: []flowStage{
-				// a23 = a22
-				{Op: programMap, abiKernel: 6, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{5, 6}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 96, Of: []int{17, 20}}}, {{Factor: 16, Of: []int{20}}}, {{Factor: 1}}}},
-				}},
-			},
-		}},
-	},
-	Kernels: [][]abiVariant{
-		{
-			{Family: &family_sum_gatv2_out5_s, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_rgcn_grad1_s, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_rgcn_grad2, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_sum_gatv2_out5_s, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_rgcn_grad4_oo, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_gatv2_out0, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_rgcn_grad6_s, Roles: []abiRole{"in0"}},
-		},
-	},
-}
-
-var function_RGCN_program3 = flowProgram{
-	Outputs: []int{21, 23},
-	Slots:   24,
+var function_RGCN_program1 = flowProgram{
+	Outputs: []int{15, 17},
+	Slots:   18,
 	Inputs: []flowInput{
 		{Name: "sources", Type: dtypeI64, IsSymbol: true},
 		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
@@ -7718,15 +5047,9 @@ var function_RGCN_program3 = flowProgram{
 		{Slot: 12, Type: dtypeF64},
 		{Slot: 13, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}}},
 		{Slot: 14, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}}},
-		{Slot: 15, Type: dtypeI64},
-		{Slot: 16, Type: dtypeI64},
-		{Slot: 17, Type: dtypeI64},
-		{Slot: 18, Type: dtypeI64},
-		{Slot: 19, Type: dtypeI64},
-		{Slot: 20, Type: dtypeI64},
-		{Slot: 21, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 22, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 6, Of: []int{17}}}, {{Factor: 8, Of: []int{20}}}}},
-		{Slot: 23, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}},
+		{Slot: 15, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
+		{Slot: 16, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}},
+		{Slot: 17, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}},
 	},
 	Indices: []flowIndex{
 		{Entries: flowView{Array: 7, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
@@ -7763,28 +5086,19 @@ var function_RGCN_program3 = flowProgram{
 				}},
 			},
 		}},
-		{Op: flowConstant, DependsOn: 0b100000010, Out: []int{15}, Size: flowSize{{Factor: 5}, {Factor: 1, Of: []int{5}}}},
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{16}, Size: flowSize{{Factor: 6}}},
-		{Op: flowCompute, DependsOn: 0b100000010, Out: []int{17}, Function: flowQuotient, In: []flowView{
-			{Array: 15},
-			{Array: 16},
-		}},
-		{Op: flowConstant, DependsOn: 0b1000000010, Out: []int{18}, Size: flowSize{{Factor: 7}, {Factor: 1, Of: []int{6}}}},
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{19}, Size: flowSize{{Factor: 8}}},
-		{Op: flowCompute, DependsOn: 0b1000000010, Out: []int{20}, Function: flowQuotient, In: []flowView{
-			{Array: 18},
-			{Array: 19},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{21}, Type: dtypeF64, Sweep: &flowSweep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{15, 16}, Type: dtypeF64, Sweep: &flowSweep{
 			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{0, 3, 6, 2, 5, 1, 4},
+			Lengths: []int{0, 3, 6, 4, 5, 2, 1},
 			Values: []flowValue{
-				{Place: flowFolded, Array: 21, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowFolded, Array: 15, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
 				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
 				{Place: flowScratch, Home: 2, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}},
 				{Place: flowPicked, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 5}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
 				{Place: flowPicked, Array: 14, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
 				{Place: flowTable, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 2},
+				{Place: flowFolded, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
+				{Place: flowTable, Array: 16, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 2},
 			},
 			Stages: []flowStage{
 				// t2 = gradOut0[i0] * a14[i0]
@@ -7797,51 +5111,32 @@ var function_RGCN_program3 = flowProgram{
 					{Value: 5},
 					{Value: 2},
 				}},
-				// a21[i1] = sum of t1
+				// a15[i1] = sum of t1
 				{Op: programFold, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{22}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{4, 3, 17, 20, 2, 5, 1, 6, 0},
-			Values: []flowValue{
-				{Place: flowScratch, Home: 0, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}},
-				{Place: flowFolded, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 5}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowFolded, Array: 14, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowPicked, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
-				{Place: flowScratch, Home: 4, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowTable, Array: 22, Stride: flowSize{{Factor: 48, Of: []int{3, 17, 20}}}, Width: flowSize{{Factor: 48, Of: []int{3, 17, 20}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 2},
-			},
-			Stages: []flowStage{
-				// t0 = gradOut0[i0] * a14[i0]
-				{Op: programMap, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3, 5}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 2, Strides: []flowSize{nil}},
+				// t7 = x[i1]
+				{Op: programMap, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 7, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 6, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t4 = x[i1]
-				{Op: programMap, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 4, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// a22[i2] = total of outer(t0, t4)
-				{Op: programOuter, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 5}, In: []flowUse{
-					{Value: 0},
-					{Value: 4},
+				// a16[i2] = total of outer(t2, t7)
+				{Op: programOuter, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 8}, In: []flowUse{
+					{Value: 2},
+					{Value: 7},
 				}},
 			},
 		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{23}, Type: dtypeF64, Sweep: &flowSweep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{17}, Type: dtypeF64, Sweep: &flowSweep{
 			Rows:    flowSize{{Factor: 1, Of: []int{4}}},
-			Lengths: []int{4, 3, 5, 6, 17, 20},
+			Lengths: []int{4, 3, 5, 6},
 			Values: []flowValue{
-				{Place: flowOwn, Array: 23, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}},
-				{Place: flowOwn, Array: 22, Stride: flowSize{{Factor: 48, Of: []int{3, 17, 20}}}, Width: flowSize{{Factor: 48, Of: []int{3, 17, 20}}}},
+				{Place: flowOwn, Array: 17, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}},
+				{Place: flowOwn, Array: 16, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}},
 			},
 			Stages: []flowStage{
-				// a23 = a22
-				{Op: programMap, abiKernel: 6, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{5, 6}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 48, Of: []int{17, 20}}}, {{Factor: 8, Of: []int{20}}}, {{Factor: 1}}}},
+				// a17 = a16
+				{Op: programMap, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3, 5, 6}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -7860,13 +5155,10 @@ var function_RGCN_program3 = flowProgram{
 			{Family: &family_sum_gatv2_out5_s, Roles: []abiRole{"in0"}},
 		},
 		{
-			{Family: &family_map_rgcn_grad4_oo, Roles: []abiRole{"in0", "in1"}},
+			{Family: &family_map_rgcn_grad4_o, Roles: []abiRole{"in0"}},
 		},
 		{
-			{Family: &family_map_gatv2_out0, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_rgcn_grad6_s, Roles: []abiRole{"in0"}},
+			{Family: &family_map_rgcn_grad5_s, Roles: []abiRole{"in0"}},
 		},
 	},
 }
@@ -7881,142 +5173,11 @@ var tangent_RGCN = kitMarked{
 	Axes:     []kitAxis{{Name: "outWidth"}, {Name: "xWidth"}},
 	Tables:   []abiTarget{abiShared + 1},
 	Reducers: []abiReducer{abiMean},
-	Forward:  kitPrograms{&tangent_RGCN_program0, &tangent_RGCN_program1},
-	Gradient: kitPrograms{&tangent_RGCN_program2, &tangent_RGCN_program3},
+	Forward:  &tangent_RGCN_program0,
+	Gradient: &tangent_RGCN_program1,
 }
 
 var tangent_RGCN_program0 = flowProgram{
-	Outputs: []int{16},
-	Slots:   17,
-	Inputs: []flowInput{
-		{Name: "sources", Type: dtypeI64, IsSymbol: true},
-		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
-		{Name: "edges", Type: dtypeI64, IsSymbol: true},
-		{Name: "heads", Type: dtypeI64, IsSymbol: true},
-		{Name: "rows_of_w", Type: dtypeI64, IsSymbol: true},
-		{Name: "outWidth", Type: dtypeI64, IsSymbol: true},
-		{Name: "xWidth", Type: dtypeI64, IsSymbol: true},
-		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
-		{Name: "wIndex", Type: dtypeI64, Dims: []int{-3}},
-		{Name: "x", Type: dtypeF32, Dims: []int{-1, -4, -7}},
-		{Name: "w", Type: dtypeF32, Dims: []int{-5, -4, -6, -7}},
-		{Name: "x_change", Type: dtypeF32, Dims: []int{-1, -4, -7}},
-		{Name: "w_change", Type: dtypeF32, Dims: []int{-5, -4, -6, -7}},
-	},
-	Arrays: []flowArray{
-		{Slot: 0, Type: dtypeI64},
-		{Slot: 1, Type: dtypeI64},
-		{Slot: 2, Type: dtypeI64},
-		{Slot: 3, Type: dtypeI64},
-		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64},
-		{Slot: 6, Type: dtypeI64},
-		{Slot: 7, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
-		{Slot: 8, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}},
-		{Slot: 9, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 10, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 11, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 12, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 13, Type: dtypeF32},
-		{Slot: 14, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}}},
-		{Slot: 15, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}}},
-		{Slot: 16, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}}},
-	},
-	Indices: []flowIndex{
-		{Entries: flowView{Array: 7, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
-		{Entries: flowView{Array: 7, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
-		{Entries: flowView{Array: 8, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "wIndex"},
-	},
-	Steps: []flowStep{
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{13}, Number: 1.0},
-		{Op: flowRunSweep, DependsOn: 0b10000110010, Out: []int{14}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{1, 2},
-			Values: []flowValue{
-				{Place: flowFolded, Array: 14, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowShared, Array: 13, Width: flowSize{{Factor: 1}}},
-			},
-			Stages: []flowStage{
-				// a14[i0] = sum of 1
-				{Op: programFold, abiKernel: 0, Dims: []flowSize{{{Factor: 1}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: 0b10000110010, Out: []int{15}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{1}}},
-			Lengths: []int{1},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 15, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}},
-				{Place: flowOwn, Array: 14, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}},
-			},
-			Stages: []flowStage{
-				// a15 = 1 / a14
-				{Op: programFlat, abiKernel: 1, Dims: []flowSize{{{Factor: 1}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{16}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{1, 3, 5, 2, 6, 0, 4},
-			Values: []flowValue{
-				{Place: flowFolded, Array: 16, Stride: flowSize{{Factor: 1, Of: []int{3, 5}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}},
-				{Place: flowPicked, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
-				{Place: flowScratch, Home: 3, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowTable, Array: 10, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 2},
-				{Place: flowScratch, Home: 5, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}},
-				{Place: flowPicked, Array: 9, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
-				{Place: flowScratch, Home: 3, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowTable, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 2},
-				{Place: flowFolded, Array: 15, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-			},
-			Stages: []flowStage{
-				// t3 = x_change[i1]
-				{Op: programMap, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 3, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 2, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t1 = matmul(t3, w[i2])
-				{Op: programProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 1}, In: []flowUse{
-					{Value: 4},
-					{Value: 3},
-				}},
-				// t7 = x[i1]
-				{Op: programMap, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 7, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 6, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// t5 = matmul(t7, w_change[i2])
-				{Op: programProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 5}, In: []flowUse{
-					{Value: 8},
-					{Value: 7},
-				}},
-				// a16[i0] = sum of (t1 + t5) * a15[i0]
-				{Op: programFold, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3, 5}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 5, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 9, Strides: []flowSize{nil}},
-				}},
-			},
-		}},
-	},
-	Kernels: [][]abiVariant{
-		{
-			{Family: &family_sum_gatv2_out5_s, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_rgcn_grad1_s, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_gatv2_out0, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_sum_rgcn_tangent_out3_sso, Roles: []abiRole{"in0", "in1", "in2"}},
-		},
-	},
-}
-
-var tangent_RGCN_program1 = flowProgram{
 	Outputs: []int{16},
 	Slots:   17,
 	Inputs: []flowInput{
@@ -8147,199 +5308,9 @@ var tangent_RGCN_program1 = flowProgram{
 	},
 }
 
-var tangent_RGCN_program2 = flowProgram{
-	Outputs: []int{23, 25},
-	Slots:   26,
-	Inputs: []flowInput{
-		{Name: "sources", Type: dtypeI64, IsSymbol: true},
-		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
-		{Name: "edges", Type: dtypeI64, IsSymbol: true},
-		{Name: "heads", Type: dtypeI64, IsSymbol: true},
-		{Name: "rows_of_w", Type: dtypeI64, IsSymbol: true},
-		{Name: "outWidth", Type: dtypeI64, IsSymbol: true},
-		{Name: "xWidth", Type: dtypeI64, IsSymbol: true},
-		{Name: "graph", Type: dtypeI64, Dims: []int{2, -3}},
-		{Name: "wIndex", Type: dtypeI64, Dims: []int{-3}},
-		{Name: "x", Type: dtypeF32, Dims: []int{-1, -4, -7}},
-		{Name: "w", Type: dtypeF32, Dims: []int{-5, -4, -6, -7}},
-		{Name: "x_change", Type: dtypeF32, Dims: []int{-1, -4, -7}},
-		{Name: "w_change", Type: dtypeF32, Dims: []int{-5, -4, -6, -7}},
-		{Name: "gradOut0", Type: dtypeF32, Dims: []int{-2, -4, -6}},
-	},
-	Arrays: []flowArray{
-		{Slot: 0, Type: dtypeI64},
-		{Slot: 1, Type: dtypeI64},
-		{Slot: 2, Type: dtypeI64},
-		{Slot: 3, Type: dtypeI64},
-		{Slot: 4, Type: dtypeI64},
-		{Slot: 5, Type: dtypeI64},
-		{Slot: 6, Type: dtypeI64},
-		{Slot: 7, Type: dtypeI64, Dims: []flowSize{{{Factor: 2}}, {{Factor: 1, Of: []int{2}}}}},
-		{Slot: 8, Type: dtypeI64, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}},
-		{Slot: 9, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 10, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 11, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 12, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 13, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}}},
-		{Slot: 14, Type: dtypeF32},
-		{Slot: 15, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}}},
-		{Slot: 16, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}}},
-		{Slot: 17, Type: dtypeI64},
-		{Slot: 18, Type: dtypeI64},
-		{Slot: 19, Type: dtypeI64},
-		{Slot: 20, Type: dtypeI64},
-		{Slot: 21, Type: dtypeI64},
-		{Slot: 22, Type: dtypeI64},
-		{Slot: 23, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 24, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 6, Of: []int{19}}}, {{Factor: 16, Of: []int{22}}}}},
-		{Slot: 25, Type: dtypeF32, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}},
-	},
-	Indices: []flowIndex{
-		{Entries: flowView{Array: 7, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
-		{Entries: flowView{Array: 7, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
-		{Entries: flowView{Array: 8, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "wIndex"},
-	},
-	Steps: []flowStep{
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{14}, Number: 1.0},
-		{Op: flowRunSweep, DependsOn: 0b10000110010, Out: []int{15}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{1, 2},
-			Values: []flowValue{
-				{Place: flowFolded, Array: 15, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowShared, Array: 14, Width: flowSize{{Factor: 1}}},
-			},
-			Stages: []flowStage{
-				// a15[i0] = sum of 1
-				{Op: programFold, abiKernel: 0, Dims: []flowSize{{{Factor: 1}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: 0b10000110010, Out: []int{16}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{1}}},
-			Lengths: []int{1},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 16, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}},
-				{Place: flowOwn, Array: 15, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}},
-			},
-			Stages: []flowStage{
-				// a16 = 1 / a15
-				{Op: programFlat, abiKernel: 1, Dims: []flowSize{{{Factor: 1}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowConstant, DependsOn: 0b100000010, Out: []int{17}, Size: flowSize{{Factor: 5}, {Factor: 1, Of: []int{5}}}},
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{18}, Size: flowSize{{Factor: 6}}},
-		{Op: flowCompute, DependsOn: 0b100000010, Out: []int{19}, Function: flowQuotient, In: []flowView{
-			{Array: 17},
-			{Array: 18},
-		}},
-		{Op: flowConstant, DependsOn: 0b1000000010, Out: []int{20}, Size: flowSize{{Factor: 15}, {Factor: 1, Of: []int{6}}}},
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{21}, Size: flowSize{{Factor: 16}}},
-		{Op: flowCompute, DependsOn: 0b1000000010, Out: []int{22}, Function: flowQuotient, In: []flowView{
-			{Array: 20},
-			{Array: 21},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{23}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{0, 3, 6, 2, 5, 1, 4},
-			Values: []flowValue{
-				{Place: flowFolded, Array: 23, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
-				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowScratch, Home: 2, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}},
-				{Place: flowPicked, Array: 13, Stride: flowSize{{Factor: 1, Of: []int{3, 5}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowPicked, Array: 16, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowTable, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 2},
-			},
-			Stages: []flowStage{
-				// t2 = gradOut0[i0] * a16[i0]
-				{Op: programMap, abiKernel: 2, Dims: []flowSize{{{Factor: 1, Of: []int{3, 5}}}}, Out: flowUse{Value: 2, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 4, Strides: []flowSize{nil}},
-				}},
-				// t1 = matmul(t2, w_change[i2])
-				{Op: programBackProduct, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 1}, In: []flowUse{
-					{Value: 5},
-					{Value: 2},
-				}},
-				// a23[i1] = sum of t1
-				{Op: programFold, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{24}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{4, 3, 19, 22, 2, 5, 1, 6, 0},
-			Values: []flowValue{
-				{Place: flowScratch, Home: 0, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}},
-				{Place: flowFolded, Array: 13, Stride: flowSize{{Factor: 1, Of: []int{3, 5}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowFolded, Array: 16, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowPicked, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
-				{Place: flowScratch, Home: 4, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowTable, Array: 24, Stride: flowSize{{Factor: 96, Of: []int{3, 19, 22}}}, Width: flowSize{{Factor: 96, Of: []int{3, 19, 22}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 2},
-			},
-			Stages: []flowStage{
-				// t0 = gradOut0[i0] * a16[i0]
-				{Op: programMap, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3, 5}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 2, Strides: []flowSize{nil}},
-				}},
-				// t4 = x_change[i1]
-				{Op: programMap, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 4, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// a24[i2] = total of outer(t0, t4)
-				{Op: programOuter, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 5}, In: []flowUse{
-					{Value: 0},
-					{Value: 4},
-				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{25}, Type: dtypeF32, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{4}}},
-			Lengths: []int{4, 3, 5, 6, 19, 22},
-			Values: []flowValue{
-				{Place: flowOwn, Array: 25, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}},
-				{Place: flowOwn, Array: 24, Stride: flowSize{{Factor: 96, Of: []int{3, 19, 22}}}, Width: flowSize{{Factor: 96, Of: []int{3, 19, 22}}}},
-			},
-			Stages: []flowStage{
-				// a25 = a24
-				{Op: programMap, abiKernel: 6, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{5, 6}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 96, Of: []int{19, 22}}}, {{Factor: 16, Of: []int{22}}}, {{Factor: 1}}}},
-				}},
-			},
-		}},
-	},
-	Kernels: [][]abiVariant{
-		{
-			{Family: &family_sum_gatv2_out5_s, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_rgcn_grad1_s, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_rgcn_grad2, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_sum_gatv2_out5_s, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_rgcn_grad4_oo, Roles: []abiRole{"in0", "in1"}},
-		},
-		{
-			{Family: &family_map_gatv2_out0, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_rgcn_grad6_s, Roles: []abiRole{"in0"}},
-		},
-	},
-}
-
-var tangent_RGCN_program3 = flowProgram{
-	Outputs: []int{23, 25},
-	Slots:   26,
+var tangent_RGCN_program1 = flowProgram{
+	Outputs: []int{17, 19},
+	Slots:   20,
 	Inputs: []flowInput{
 		{Name: "sources", Type: dtypeI64, IsSymbol: true},
 		{Name: "destinations", Type: dtypeI64, IsSymbol: true},
@@ -8374,15 +5345,9 @@ var tangent_RGCN_program3 = flowProgram{
 		{Slot: 14, Type: dtypeF64},
 		{Slot: 15, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}}},
 		{Slot: 16, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{1}}}}},
-		{Slot: 17, Type: dtypeI64},
-		{Slot: 18, Type: dtypeI64},
-		{Slot: 19, Type: dtypeI64},
-		{Slot: 20, Type: dtypeI64},
-		{Slot: 21, Type: dtypeI64},
-		{Slot: 22, Type: dtypeI64},
-		{Slot: 23, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
-		{Slot: 24, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 6, Of: []int{19}}}, {{Factor: 8, Of: []int{22}}}}},
-		{Slot: 25, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}},
+		{Slot: 17, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{0}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{6}}}}},
+		{Slot: 18, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}},
+		{Slot: 19, Type: dtypeF64, Dims: []flowSize{{{Factor: 1, Of: []int{4}}}, {{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}},
 	},
 	Indices: []flowIndex{
 		{Entries: flowView{Array: 7, Offset: flowSize{{Factor: 1, Of: []int{2}}}, Dims: []flowSize{{{Factor: 1, Of: []int{2}}}}}, Origin: "graph"},
@@ -8419,28 +5384,19 @@ var tangent_RGCN_program3 = flowProgram{
 				}},
 			},
 		}},
-		{Op: flowConstant, DependsOn: 0b100000010, Out: []int{17}, Size: flowSize{{Factor: 5}, {Factor: 1, Of: []int{5}}}},
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{18}, Size: flowSize{{Factor: 6}}},
-		{Op: flowCompute, DependsOn: 0b100000010, Out: []int{19}, Function: flowQuotient, In: []flowView{
-			{Array: 17},
-			{Array: 18},
-		}},
-		{Op: flowConstant, DependsOn: 0b1000000010, Out: []int{20}, Size: flowSize{{Factor: 7}, {Factor: 1, Of: []int{6}}}},
-		{Op: flowConstant, DependsOn: 0b10, Out: []int{21}, Size: flowSize{{Factor: 8}}},
-		{Op: flowCompute, DependsOn: 0b1000000010, Out: []int{22}, Function: flowQuotient, In: []flowView{
-			{Array: 20},
-			{Array: 21},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{23}, Type: dtypeF64, Sweep: &flowSweep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{17, 18}, Type: dtypeF64, Sweep: &flowSweep{
 			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{0, 3, 6, 2, 5, 1, 4},
+			Lengths: []int{0, 3, 6, 4, 5, 2, 1},
 			Values: []flowValue{
-				{Place: flowFolded, Array: 23, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowFolded, Array: 17, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
 				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
 				{Place: flowScratch, Home: 2, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}},
 				{Place: flowPicked, Array: 13, Stride: flowSize{{Factor: 1, Of: []int{3, 5}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
 				{Place: flowPicked, Array: 16, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
 				{Place: flowTable, Array: 12, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 2},
+				{Place: flowFolded, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
+				{Place: flowScratch, Home: 1, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
+				{Place: flowTable, Array: 18, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 2},
 			},
 			Stages: []flowStage{
 				// t2 = gradOut0[i0] * a16[i0]
@@ -8453,51 +5409,32 @@ var tangent_RGCN_program3 = flowProgram{
 					{Value: 5},
 					{Value: 2},
 				}},
-				// a23[i1] = sum of t1
+				// a17[i1] = sum of t1
 				{Op: programFold, abiKernel: 3, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
 					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-			},
-		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{24}, Type: dtypeF64, Sweep: &flowSweep{
-			Rows:    flowSize{{Factor: 1, Of: []int{2}}},
-			Lengths: []int{4, 3, 19, 22, 2, 5, 1, 6, 0},
-			Values: []flowValue{
-				{Place: flowScratch, Home: 0, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}},
-				{Place: flowFolded, Array: 13, Stride: flowSize{{Factor: 1, Of: []int{3, 5}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5}}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowFolded, Array: 16, Stride: flowSize{{Factor: 1}}, Width: flowSize{{Factor: 1}}, Height: flowSize{{Factor: 1, Of: []int{1}}}, Index: 0},
-				{Place: flowPicked, Array: 11, Stride: flowSize{{Factor: 1, Of: []int{3, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}, Height: flowSize{{Factor: 1, Of: []int{0}}}, Index: 1},
-				{Place: flowScratch, Home: 4, Width: flowSize{{Factor: 1, Of: []int{3, 6}}}},
-				{Place: flowTable, Array: 24, Stride: flowSize{{Factor: 48, Of: []int{3, 19, 22}}}, Width: flowSize{{Factor: 48, Of: []int{3, 19, 22}}}, Height: flowSize{{Factor: 1, Of: []int{4}}}, Index: 2},
-			},
-			Stages: []flowStage{
-				// t0 = gradOut0[i0] * a16[i0]
-				{Op: programMap, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3, 5}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
-					{Value: 2, Strides: []flowSize{nil}},
+				// t7 = x_change[i1]
+				{Op: programMap, abiKernel: 4, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 7, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 6, Strides: []flowSize{{{Factor: 1}}}},
 				}},
-				// t4 = x_change[i1]
-				{Op: programMap, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3, 6}}}}, Out: flowUse{Value: 4, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
-					{Value: 3, Strides: []flowSize{{{Factor: 1}}}},
-				}},
-				// a24[i2] = total of outer(t0, t4)
-				{Op: programOuter, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 5}, In: []flowUse{
-					{Value: 0},
-					{Value: 4},
+				// a18[i2] = total of outer(t2, t7)
+				{Op: programOuter, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{3}}}}, Out: flowUse{Value: 8}, In: []flowUse{
+					{Value: 2},
+					{Value: 7},
 				}},
 			},
 		}},
-		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{25}, Type: dtypeF64, Sweep: &flowSweep{
+		{Op: flowRunSweep, DependsOn: flowAlways, Out: []int{19}, Type: dtypeF64, Sweep: &flowSweep{
 			Rows:    flowSize{{Factor: 1, Of: []int{4}}},
-			Lengths: []int{4, 3, 5, 6, 19, 22},
+			Lengths: []int{4, 3, 5, 6},
 			Values: []flowValue{
-				{Place: flowOwn, Array: 25, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}},
-				{Place: flowOwn, Array: 24, Stride: flowSize{{Factor: 48, Of: []int{3, 19, 22}}}, Width: flowSize{{Factor: 48, Of: []int{3, 19, 22}}}},
+				{Place: flowOwn, Array: 19, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}},
+				{Place: flowOwn, Array: 18, Stride: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}, Width: flowSize{{Factor: 1, Of: []int{3, 5, 6}}}},
 			},
 			Stages: []flowStage{
-				// a25 = a24
-				{Op: programMap, abiKernel: 6, Dims: []flowSize{{{Factor: 1, Of: []int{3}}}, {{Factor: 1, Of: []int{5}}}, {{Factor: 1, Of: []int{6}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1, Of: []int{5, 6}}}, {{Factor: 1, Of: []int{6}}}, {{Factor: 1}}}}, In: []flowUse{
-					{Value: 1, Strides: []flowSize{{{Factor: 48, Of: []int{19, 22}}}, {{Factor: 8, Of: []int{22}}}, {{Factor: 1}}}},
+				// a19 = a18
+				{Op: programMap, abiKernel: 5, Dims: []flowSize{{{Factor: 1, Of: []int{3, 5, 6}}}}, Out: flowUse{Value: 0, Strides: []flowSize{{{Factor: 1}}}}, In: []flowUse{
+					{Value: 1, Strides: []flowSize{{{Factor: 1}}}},
 				}},
 			},
 		}},
@@ -8516,13 +5453,10 @@ var tangent_RGCN_program3 = flowProgram{
 			{Family: &family_sum_gatv2_out5_s, Roles: []abiRole{"in0"}},
 		},
 		{
-			{Family: &family_map_rgcn_grad4_oo, Roles: []abiRole{"in0", "in1"}},
+			{Family: &family_map_rgcn_grad4_o, Roles: []abiRole{"in0"}},
 		},
 		{
-			{Family: &family_map_gatv2_out0, Roles: []abiRole{"in0"}},
-		},
-		{
-			{Family: &family_map_rgcn_grad6_s, Roles: []abiRole{"in0"}},
+			{Family: &family_map_rgcn_grad5_s, Roles: []abiRole{"in0"}},
 		},
 	},
 }
@@ -8537,8 +5471,8 @@ var function_DistMult = kitMarked{
 	Axes:     []kitAxis{{Name: "width"}},
 	Tables:   []abiTarget{abiShared + 1},
 	Reducers: []abiReducer{abiNone},
-	Forward:  kitPrograms{&function_DistMult_program0, &function_DistMult_program0},
-	Gradient: kitPrograms{&function_DistMult_program1, &function_DistMult_program1},
+	Forward:  &function_DistMult_program0,
+	Gradient: &function_DistMult_program1,
 }
 
 var function_DistMult_program0 = flowProgram{
@@ -8714,7 +5648,7 @@ var function_DistMult_program1 = flowProgram{
 			{Family: &family_sum_distmult_grad2, Roles: []abiRole{"in1", "in2", "in0"}},
 		},
 		{
-			{Family: &family_map_rgcn_grad6_s, Roles: []abiRole{"in0"}},
+			{Family: &family_map_rgcn_grad5_s, Roles: []abiRole{"in0"}},
 		},
 	},
 }
@@ -8729,8 +5663,8 @@ var tangent_DistMult = kitMarked{
 	Axes:     []kitAxis{{Name: "width"}},
 	Tables:   []abiTarget{abiShared + 1},
 	Reducers: []abiReducer{abiNone},
-	Forward:  kitPrograms{&tangent_DistMult_program0, &tangent_DistMult_program0},
-	Gradient: kitPrograms{&tangent_DistMult_program1, &tangent_DistMult_program1},
+	Forward:  &tangent_DistMult_program0,
+	Gradient: &tangent_DistMult_program1,
 }
 
 var tangent_DistMult_program0 = flowProgram{
@@ -8935,7 +5869,7 @@ var tangent_DistMult_program1 = flowProgram{
 			{Family: &family_sum_distmult_tangent_grad2, Roles: []abiRole{"in2", "in1", "in0", "in4", "in3"}},
 		},
 		{
-			{Family: &family_map_rgcn_grad6_s, Roles: []abiRole{"in0"}},
+			{Family: &family_map_rgcn_grad5_s, Roles: []abiRole{"in0"}},
 		},
 	},
 }
@@ -8950,8 +5884,8 @@ var function_RotatE = kitMarked{
 	Axes:     []kitAxis{{Name: "width"}},
 	Tables:   []abiTarget{abiShared + 1},
 	Reducers: []abiReducer{abiNone},
-	Forward:  kitPrograms{&function_RotatE_program0, &function_RotatE_program0},
-	Gradient: kitPrograms{&function_RotatE_program1, &function_RotatE_program1},
+	Forward:  &function_RotatE_program0,
+	Gradient: &function_RotatE_program1,
 }
 
 var function_RotatE_program0 = flowProgram{
@@ -9309,7 +6243,7 @@ var function_RotatE_program1 = flowProgram{
 			{Family: &family_sum_rotate_grad11_ss, Roles: []abiRole{"in0", "in1"}},
 		},
 		{
-			{Family: &family_map_rgcn_grad6_s, Roles: []abiRole{"in0"}},
+			{Family: &family_map_rgcn_grad5_s, Roles: []abiRole{"in0"}},
 		},
 	},
 }
@@ -9324,8 +6258,8 @@ var tangent_RotatE = kitMarked{
 	Axes:     []kitAxis{{Name: "width"}},
 	Tables:   []abiTarget{abiShared + 1},
 	Reducers: []abiReducer{abiNone},
-	Forward:  kitPrograms{&tangent_RotatE_program0, &tangent_RotatE_program0},
-	Gradient: kitPrograms{&tangent_RotatE_program1, &tangent_RotatE_program1},
+	Forward:  &tangent_RotatE_program0,
+	Gradient: &tangent_RotatE_program1,
 }
 
 var tangent_RotatE_program0 = flowProgram{
@@ -10068,7 +7002,7 @@ var tangent_RotatE_program1 = flowProgram{
 			{Family: &family_sum_rotate_tangent_grad29_sssssssss, Roles: []abiRole{"in0", "in2", "in3", "in1", "in4", "in5", "in6", "in7", "in8"}},
 		},
 		{
-			{Family: &family_map_rgcn_grad6_s, Roles: []abiRole{"in0"}},
+			{Family: &family_map_rgcn_grad5_s, Roles: []abiRole{"in0"}},
 		},
 	},
 }
@@ -10082,8 +7016,8 @@ var function_Poincare = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiNone},
-	Forward:  kitPrograms{&function_Poincare_program0, &function_Poincare_program0},
-	Gradient: kitPrograms{&function_Poincare_program1, &function_Poincare_program1},
+	Forward:  &function_Poincare_program0,
+	Gradient: &function_Poincare_program1,
 }
 
 var function_Poincare_program0 = flowProgram{
@@ -10195,7 +7129,7 @@ var function_Poincare_program0 = flowProgram{
 			{Family: &family_map_poincare_out3_ss, Roles: []abiRole{"in0", "in1"}},
 		},
 		{
-			{Family: &family_map_rgcn_grad6_s, Roles: []abiRole{"in0"}},
+			{Family: &family_map_rgcn_grad5_s, Roles: []abiRole{"in0"}},
 		},
 	},
 }
@@ -10403,8 +7337,8 @@ var tangent_Poincare = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiNone},
-	Forward:  kitPrograms{&tangent_Poincare_program0, &tangent_Poincare_program0},
-	Gradient: kitPrograms{&tangent_Poincare_program1, &tangent_Poincare_program1},
+	Forward:  &tangent_Poincare_program0,
+	Gradient: &tangent_Poincare_program1,
 }
 
 var tangent_Poincare_program0 = flowProgram{
@@ -10591,7 +7525,7 @@ var tangent_Poincare_program0 = flowProgram{
 			{Family: &family_map_poincare_tangent_out9_sssssss, Roles: []abiRole{"in0", "in1", "in2", "in4", "in3", "in6", "in5"}},
 		},
 		{
-			{Family: &family_map_rgcn_grad6_s, Roles: []abiRole{"in0"}},
+			{Family: &family_map_rgcn_grad5_s, Roles: []abiRole{"in0"}},
 		},
 	},
 }
@@ -11040,9 +7974,9 @@ var function_PowerMean = kitMarked{
 	}},
 	Axes:        []kitAxis{{Name: "width"}},
 	Reducers:    []abiReducer{abiMean},
-	Forward:     kitPrograms{&function_PowerMean_program0, &function_PowerMean_program0},
-	Gradient:    kitPrograms{&function_PowerMean_program1, &function_PowerMean_program1},
-	Overwriting: kitPrograms{&function_PowerMean_program2, &function_PowerMean_program2},
+	Forward:     &function_PowerMean_program0,
+	Gradient:    &function_PowerMean_program1,
+	Overwriting: &function_PowerMean_program2,
 }
 
 var function_PowerMean_program0 = flowProgram{
@@ -11528,8 +8462,8 @@ var tangent_PowerMean = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiMean},
-	Forward:  kitPrograms{&tangent_PowerMean_program0, &tangent_PowerMean_program0},
-	Gradient: kitPrograms{&tangent_PowerMean_program1, &tangent_PowerMean_program1},
+	Forward:  &tangent_PowerMean_program0,
+	Gradient: &tangent_PowerMean_program1,
 }
 
 var tangent_PowerMean_program0 = flowProgram{
@@ -12011,8 +8945,8 @@ var function_PNA = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiMean, abiMin, abiMax},
-	Forward:  kitPrograms{&function_PNA_program0, &function_PNA_program0},
-	Gradient: kitPrograms{&function_PNA_program1, &function_PNA_program1},
+	Forward:  &function_PNA_program0,
+	Gradient: &function_PNA_program1,
 }
 
 var function_PNA_program0 = flowProgram{
@@ -12241,8 +9175,8 @@ var tangent_PNA = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "width"}},
 	Reducers: []abiReducer{abiMean, abiMin, abiMax},
-	Forward:  kitPrograms{&tangent_PNA_program0, &tangent_PNA_program0},
-	Gradient: kitPrograms{&tangent_PNA_program1, &tangent_PNA_program1},
+	Forward:  &tangent_PNA_program0,
+	Gradient: &tangent_PNA_program1,
 }
 
 var tangent_PNA_program0 = flowProgram{
@@ -12470,8 +9404,8 @@ var function_LennardJones = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "3", Fixed: 3}},
 	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&function_LennardJones_program0, &function_LennardJones_program0},
-	Gradient: kitPrograms{&function_LennardJones_program1, &function_LennardJones_program1},
+	Forward:  &function_LennardJones_program0,
+	Gradient: &function_LennardJones_program1,
 }
 
 var function_LennardJones_program0 = flowProgram{
@@ -12771,8 +9705,8 @@ var tangent_LennardJones = kitMarked{
 	}},
 	Axes:     []kitAxis{{Name: "3", Fixed: 3}},
 	Reducers: []abiReducer{abiSum},
-	Forward:  kitPrograms{&tangent_LennardJones_program0, &tangent_LennardJones_program0},
-	Gradient: kitPrograms{&tangent_LennardJones_program1, &tangent_LennardJones_program1},
+	Forward:  &tangent_LennardJones_program0,
+	Gradient: &tangent_LennardJones_program1,
 }
 
 var tangent_LennardJones_program0 = flowProgram{
@@ -13973,8 +10907,8 @@ var (
 	family_sum_schnet_grad21_sggg                             = abiFamily{dtypeF32: {&kernel_sum_schnet_grad21_sggg_f32_int32, nil}, dtypeF64: {&kernel_sum_schnet_grad21_sggg_f64_int32, nil}}
 	family_map_rgcn_grad1_s                                   = abiFamily{dtypeF32: {&kernel_map_rgcn_grad1_s_f32, nil}, dtypeF64: {&kernel_map_rgcn_grad1_s_f64, nil}}
 	family_map_rgcn_grad2                                     = abiFamily{dtypeF32: {&kernel_map_rgcn_grad2_f32_int32, nil}, dtypeF64: {&kernel_map_rgcn_grad2_f64_int32, nil}}
-	family_map_rgcn_grad4_oo                                  = abiFamily{dtypeF32: {&kernel_map_rgcn_grad4_oo_f32_int32, nil}, dtypeF64: {&kernel_map_rgcn_grad4_oo_f64_int32, nil}}
-	family_map_rgcn_grad6_s                                   = abiFamily{dtypeF32: {&kernel_map_rgcn_grad6_s_f32, nil}, dtypeF64: {&kernel_map_rgcn_grad6_s_f64, nil}}
+	family_map_rgcn_grad4_o                                   = abiFamily{dtypeF32: {&kernel_map_rgcn_grad4_o_f32_int32, nil}, dtypeF64: {&kernel_map_rgcn_grad4_o_f64_int32, nil}}
+	family_map_rgcn_grad5_s                                   = abiFamily{dtypeF32: {&kernel_map_rgcn_grad5_s_f32, nil}, dtypeF64: {&kernel_map_rgcn_grad5_s_f64, nil}}
 	family_map_distmult_out0_ggo                              = abiFamily{dtypeF32: {&kernel_map_distmult_out0_ggo_f32_int32, nil}, dtypeF64: {&kernel_map_distmult_out0_ggo_f64_int32, nil}}
 	family_sum_distmult_grad0                                 = abiFamily{dtypeF32: {&kernel_sum_distmult_grad0_f32_int32, nil}, dtypeF64: {&kernel_sum_distmult_grad0_f64_int32, nil}}
 	family_map_distmult_grad1_ggog                            = abiFamily{dtypeF32: {&kernel_map_distmult_grad1_ggog_f32_int32, nil}, dtypeF64: {&kernel_map_distmult_grad1_ggog_f64_int32, nil}}
@@ -14029,17 +10963,17 @@ var (
 	family_sum_lennardjones_grad10_osssss                     = abiFamily{dtypeF32: {&kernel_sum_lennardjones_grad10_osssss_f32_int32, nil}, dtypeF64: {&kernel_sum_lennardjones_grad10_osssss_f64_int32, nil}}
 	family_map_gather                                         = abiFamily{dtypeF32: {&kernel_map_gatv2_out0_f32_int32, nil}, dtypeF64: {&kernel_map_gatv2_out0_f64_int32, nil}}
 	family_map_copy_to_s                                      = abiFamily{dtypeF32: {&kernel_map_copy_to_s_f32_int32, nil}, dtypeF64: {&kernel_map_copy_to_s_f64_int32, nil}}
-	family_map_store_s                                        = abiFamily{dtypeF32: {&kernel_map_rgcn_grad6_s_f32, nil}, dtypeF64: {&kernel_map_rgcn_grad6_s_f64, nil}}
+	family_map_store_s                                        = abiFamily{dtypeF32: {&kernel_map_rgcn_grad5_s_f32, nil}, dtypeF64: {&kernel_map_rgcn_grad5_s_f64, nil}}
 	family_map_scatter_s                                      = abiFamily{dtypeF32: {&kernel_map_copy_to_s_f32_int32, nil}, dtypeF64: {&kernel_map_copy_to_s_f64_int32, nil}}
 	family_map_store_add_ss                                   = abiFamily{dtypeF32: {&kernel_map_powermean_grad5_ss_f32, nil}, dtypeF64: {&kernel_map_powermean_grad5_ss_f64, nil}}
 	family_map_scatter_add_gs                                 = abiFamily{dtypeF32: {&kernel_map_scatter_add_gs_f32_int32, nil}, dtypeF64: {&kernel_map_scatter_add_gs_f64_int32, nil}}
-	family_map_widen_s                                        = abiFamily{dtypeF32: {&kernel_map_rgcn_grad6_s_f32, nil}, dtypeF64: {&kernel_map_rgcn_grad6_s_f64, nil}}
+	family_map_widen_s                                        = abiFamily{dtypeF32: {&kernel_map_rgcn_grad5_s_f32, nil}, dtypeF64: {&kernel_map_rgcn_grad5_s_f64, nil}}
 	family_map_divide_ss                                      = abiFamily{dtypeF32: {&kernel_map_divide_ss_f32, nil}, dtypeF64: {&kernel_map_divide_ss_f64, nil}}
 	family_map_gatv2_tangent_out4_s                           = abiFamily{dtypeF32: {&kernel_map_gatv2_tangent_out4_s_f32, nil}, dtypeF64: {&kernel_map_gatv2_tangent_out4_s_f64, nil}}
 	family_sum_gatv2_tangent_out5_ss                          = abiFamily{dtypeF32: {&kernel_sum_gatv2_tangent_out5_ss_f32_int32, nil}, dtypeF64: {&kernel_sum_gatv2_tangent_out5_ss_f64_int32, nil}}
 	family_map_gatv2_tangent_out6_sgogso                      = abiFamily{dtypeF32: {&kernel_map_gatv2_tangent_out6_sgogso_f32_int32, nil}, dtypeF64: {&kernel_map_gatv2_tangent_out6_sgogso_f64_int32, nil}}
 	family_sum_gatv2_tangent_out7_sss                         = abiFamily{dtypeF32: {&kernel_sum_gatv2_tangent_out7_sss_f32_int32, nil}, dtypeF64: {&kernel_sum_gatv2_tangent_out7_sss_f64_int32, nil}}
-	family_map_gatv2_tangent_out8_o                           = abiFamily{dtypeF32: {&kernel_map_gatv2_tangent_out8_o_f32_int32, nil}, dtypeF64: {&kernel_map_gatv2_tangent_out8_o_f64_int32, nil}}
+	family_map_gatv2_tangent_out8_o                           = abiFamily{dtypeF32: {&kernel_map_rgcn_grad4_o_f32_int32, nil}, dtypeF64: {&kernel_map_rgcn_grad4_o_f64_int32, nil}}
 	family_map_gatv2_tangent_out9_sss                         = abiFamily{dtypeF32: {&kernel_map_gatv2_tangent_out9_sss_f32, nil}, dtypeF64: {&kernel_map_gatv2_tangent_out9_sss_f64, nil}}
 	family_map_gatv2_tangent_out10_sssss                      = abiFamily{dtypeF32: {&kernel_map_gatv2_tangent_out10_sssss_f32, nil}, dtypeF64: {&kernel_map_gatv2_tangent_out10_sssss_f64, nil}}
 	family_sum_gatv2_tangent_out11_gssg                       = abiFamily{dtypeF32: {&kernel_sum_gatv2_tangent_out11_gssg_f32_int32, nil}, dtypeF64: {&kernel_sum_gatv2_tangent_out11_gssg_f64_int32, nil}}
@@ -14318,10 +11252,10 @@ var (
 	kernel_map_rgcn_grad1_s_f64                                         = abiKernel{Symbol: "map_rgcn_grad1_s_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_rgcn_grad1_s_f64, Vectors: &vectors_map_rgcn_grad1_s_f64}
 	kernel_map_rgcn_grad2_f32_int32                                     = abiKernel{Symbol: "map_rgcn_grad2_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_rgcn_grad2_f32_int32, Vectors: &vectors_map_rgcn_grad2_f32_int32}
 	kernel_map_rgcn_grad2_f64_int32                                     = abiKernel{Symbol: "map_rgcn_grad2_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Uniform: true}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_rgcn_grad2_f64_int32, Vectors: &vectors_map_rgcn_grad2_f64_int32}
-	kernel_map_rgcn_grad4_oo_f32_int32                                  = abiKernel{Symbol: "map_rgcn_grad4_oo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_rgcn_grad4_oo_f32_int32, Vectors: &vectors_map_rgcn_grad4_oo_f32_int32}
-	kernel_map_rgcn_grad4_oo_f64_int32                                  = abiKernel{Symbol: "map_rgcn_grad4_oo_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Uniform: true, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_rgcn_grad4_oo_f64_int32, Vectors: &vectors_map_rgcn_grad4_oo_f64_int32}
-	kernel_map_rgcn_grad6_s_f32                                         = abiKernel{Symbol: "map_rgcn_grad6_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_rgcn_grad6_s_f32, Vectors: &vectors_map_rgcn_grad6_s_f32}
-	kernel_map_rgcn_grad6_s_f64                                         = abiKernel{Symbol: "map_rgcn_grad6_s_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_rgcn_grad6_s_f64, Vectors: &vectors_map_rgcn_grad6_s_f64}
+	kernel_map_rgcn_grad4_o_f32_int32                                   = abiKernel{Symbol: "map_rgcn_grad4_o_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_rgcn_grad4_o_f32_int32, Vectors: &vectors_map_rgcn_grad4_o_f32_int32}
+	kernel_map_rgcn_grad4_o_f64_int32                                   = abiKernel{Symbol: "map_rgcn_grad4_o_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_rgcn_grad4_o_f64_int32, Vectors: &vectors_map_rgcn_grad4_o_f64_int32}
+	kernel_map_rgcn_grad5_s_f32                                         = abiKernel{Symbol: "map_rgcn_grad5_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_rgcn_grad5_s_f32, Vectors: &vectors_map_rgcn_grad5_s_f32}
+	kernel_map_rgcn_grad5_s_f64                                         = abiKernel{Symbol: "map_rgcn_grad5_s_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_rgcn_grad5_s_f64, Vectors: &vectors_map_rgcn_grad5_s_f64}
 	kernel_map_distmult_out0_ggo_f32_int32                              = abiKernel{Symbol: "map_distmult_out0_ggo_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Portable: map_distmult_out0_ggo_f32_int32, Vectors: &vectors_map_distmult_out0_ggo_f32_int32}
 	kernel_map_distmult_out0_ggo_f64_int32                              = abiKernel{Symbol: "map_distmult_out0_ggo_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_distmult_out0_ggo_f64_int32, Vectors: &vectors_map_distmult_out0_ggo_f64_int32}
 	kernel_sum_distmult_grad0_f32_int32                                 = abiKernel{Symbol: "sum_distmult_grad0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_distmult_grad0_f32_int32, Vectors: &vectors_sum_distmult_grad0_f32_int32}
@@ -14426,8 +11360,8 @@ var (
 	kernel_sum_lennardjones_grad10_osssss_f64_int32                     = abiKernel{Symbol: "sum_lennardjones_grad10_osssss_f64_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: sum_lennardjones_grad10_osssss_f64_int32, Vectors: &vectors_sum_lennardjones_grad10_osssss_f64_int32}
 	kernel_map_copy_to_s_f32_int32                                      = abiKernel{Symbol: "map_copy_to_s_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32}, Portable: map_copy_to_s_f32_int32, Vectors: &vectors_map_copy_to_s_f32_int32}
 	kernel_map_copy_to_s_f64_int32                                      = abiKernel{Symbol: "map_copy_to_s_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64}, Portable: map_copy_to_s_f64_int32, Vectors: &vectors_map_copy_to_s_f64_int32}
-	kernel_map_scatter_add_gs_f32_int32                                 = abiKernel{Symbol: "map_scatter_add_gs_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32}, Portable: map_scatter_add_gs_f32_int32}
-	kernel_map_scatter_add_gs_f64_int32                                 = abiKernel{Symbol: "map_scatter_add_gs_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64}, Portable: map_scatter_add_gs_f64_int32}
+	kernel_map_scatter_add_gs_f32_int32                                 = abiKernel{Symbol: "map_scatter_add_gs_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32}, Portable: map_scatter_add_gs_f32_int32, Vectors: &vectors_map_scatter_add_gs_f32_int32}
+	kernel_map_scatter_add_gs_f64_int32                                 = abiKernel{Symbol: "map_scatter_add_gs_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64}, Portable: map_scatter_add_gs_f64_int32, Vectors: &vectors_map_scatter_add_gs_f64_int32}
 	kernel_map_divide_ss_f32                                            = abiKernel{Symbol: "map_divide_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_divide_ss_f32, Vectors: &vectors_map_divide_ss_f32}
 	kernel_map_divide_ss_f64                                            = abiKernel{Symbol: "map_divide_ss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_divide_ss_f64, Vectors: &vectors_map_divide_ss_f64}
 	kernel_map_gatv2_tangent_out4_s_f32                                 = abiKernel{Symbol: "map_gatv2_tangent_out4_s_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatv2_tangent_out4_s_f32}
@@ -14438,8 +11372,6 @@ var (
 	kernel_map_gatv2_tangent_out6_sgogso_f64_int32                      = abiKernel{Symbol: "map_gatv2_tangent_out6_sgogso_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiOrdered}, {Type: dtypeF64}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Uniform: true, Access: abiSequential}, Portable: map_gatv2_tangent_out6_sgogso_f64_int32}
 	kernel_sum_gatv2_tangent_out7_sss_f32_int32                         = abiKernel{Symbol: "sum_gatv2_tangent_out7_sss_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: sum_gatv2_tangent_out7_sss_f32_int32}
 	kernel_sum_gatv2_tangent_out7_sss_f64_int32                         = abiKernel{Symbol: "sum_gatv2_tangent_out7_sss_f64_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: sum_gatv2_tangent_out7_sss_f64_int32}
-	kernel_map_gatv2_tangent_out8_o_f32_int32                           = abiKernel{Symbol: "map_gatv2_tangent_out8_o_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatv2_tangent_out8_o_f32_int32}
-	kernel_map_gatv2_tangent_out8_o_f64_int32                           = abiKernel{Symbol: "map_gatv2_tangent_out8_o_f64_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiOrdered}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_gatv2_tangent_out8_o_f64_int32}
 	kernel_map_gatv2_tangent_out9_sss_f32                               = abiKernel{Symbol: "map_gatv2_tangent_out9_sss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatv2_tangent_out9_sss_f32}
 	kernel_map_gatv2_tangent_out9_sss_f64                               = abiKernel{Symbol: "map_gatv2_tangent_out9_sss_f64", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}, {Type: dtypeF64, Access: abiSequential}}, Output: abiPort{Type: dtypeF64, Access: abiSequential}, Portable: map_gatv2_tangent_out9_sss_f64}
 	kernel_map_gatv2_tangent_out10_sssss_f32                            = abiKernel{Symbol: "map_gatv2_tangent_out10_sssss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Portable: map_gatv2_tangent_out10_sssss_f32}

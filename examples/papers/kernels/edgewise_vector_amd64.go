@@ -129,7 +129,9 @@ func map_schnet_grad9_sssss_f32_avx512(args *abiArgs)
 func map_schnet_grad9_sssss_f64_avx2(args *abiArgs)
 func map_schnet_grad9_sssss_f64_avx512(args *abiArgs)
 func map_schnet_grad10_sss_f32_avx2(args *abiArgs)
+func map_schnet_grad10_sss_f32_avx512(args *abiArgs)
 func map_schnet_grad10_sss_f64_avx2(args *abiArgs)
+func map_schnet_grad10_sss_f64_avx512(args *abiArgs)
 func map_schnet_grad11_ssss_f32_avx2(args *abiArgs)
 func map_schnet_grad11_ssss_f32_avx512(args *abiArgs)
 func map_schnet_grad11_ssss_f64_avx2(args *abiArgs)
@@ -139,15 +141,21 @@ func map_schnet_grad12_go_f64_int32_avx2(args *abiArgs)
 func map_schnet_grad13_sss_f32_avx2(args *abiArgs)
 func map_schnet_grad13_sss_f64_avx2(args *abiArgs)
 func map_schnet_grad14_sss_f32_avx2(args *abiArgs)
+func map_schnet_grad14_sss_f32_avx512(args *abiArgs)
 func map_schnet_grad14_sss_f64_avx2(args *abiArgs)
+func map_schnet_grad14_sss_f64_avx512(args *abiArgs)
 func map_schnet_grad15_sss_f32_avx2(args *abiArgs)
+func map_schnet_grad15_sss_f32_avx512(args *abiArgs)
 func map_schnet_grad15_sss_f64_avx2(args *abiArgs)
+func map_schnet_grad15_sss_f64_avx512(args *abiArgs)
 func sum_schnet_grad16_ssss_f32_int32_avx2(args *abiArgs)
 func sum_schnet_grad16_ssss_f32_int32_avx512(args *abiArgs)
 func sum_schnet_grad16_ssss_f64_int32_avx2(args *abiArgs)
 func sum_schnet_grad16_ssss_f64_int32_avx512(args *abiArgs)
 func map_schnet_grad17_ssss_f32_avx2(args *abiArgs)
+func map_schnet_grad17_ssss_f32_avx512(args *abiArgs)
 func map_schnet_grad17_ssss_f64_avx2(args *abiArgs)
+func map_schnet_grad17_ssss_f64_avx512(args *abiArgs)
 func map_schnet_grad18_ss_f32_avx2(args *abiArgs)
 func map_schnet_grad18_ss_f64_avx2(args *abiArgs)
 func map_schnet_grad19_gs_f32_int32_avx2(args *abiArgs)
@@ -166,10 +174,10 @@ func map_rgcn_grad1_s_f32_avx2(args *abiArgs)
 func map_rgcn_grad1_s_f64_avx2(args *abiArgs)
 func map_rgcn_grad2_f32_int32_avx2(args *abiArgs)
 func map_rgcn_grad2_f64_int32_avx2(args *abiArgs)
-func map_rgcn_grad4_oo_f32_int32_avx2(args *abiArgs)
-func map_rgcn_grad4_oo_f64_int32_avx2(args *abiArgs)
-func map_rgcn_grad6_s_f32_avx2(args *abiArgs)
-func map_rgcn_grad6_s_f64_avx2(args *abiArgs)
+func map_rgcn_grad4_o_f32_int32_avx2(args *abiArgs)
+func map_rgcn_grad4_o_f64_int32_avx2(args *abiArgs)
+func map_rgcn_grad5_s_f32_avx2(args *abiArgs)
+func map_rgcn_grad5_s_f64_avx2(args *abiArgs)
 func map_distmult_out0_ggo_f32_int32_avx2(args *abiArgs)
 func map_distmult_out0_ggo_f64_int32_avx2(args *abiArgs)
 func sum_distmult_grad0_f32_int32_avx2(args *abiArgs)
@@ -330,6 +338,8 @@ func sum_lennardjones_grad10_osssss_f64_int32_avx2(args *abiArgs)
 func sum_lennardjones_grad10_osssss_f64_int32_avx512(args *abiArgs)
 func map_copy_to_s_f32_int32_avx2(args *abiArgs)
 func map_copy_to_s_f64_int32_avx2(args *abiArgs)
+func map_scatter_add_gs_f32_int32_avx2(args *abiArgs)
+func map_scatter_add_gs_f64_int32_avx2(args *abiArgs)
 func map_divide_ss_f32_avx2(args *abiArgs)
 func map_divide_ss_f64_avx2(args *abiArgs)
 
@@ -410,22 +420,22 @@ var (
 	vectors_map_schnet_grad8_s_f64                     = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad8_s_f64_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_schnet_grad9_sssss_f32                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad9_sssss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad9_sssss_f32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_map_schnet_grad9_sssss_f64                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad9_sssss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad9_sssss_f64_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_grad10_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad10_sss_f32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad10_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad10_sss_f64_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad10_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad10_sss_f32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad10_sss_f32_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, Span: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad10_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad10_sss_f64_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad10_sss_f64_avx512, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_schnet_grad11_ssss_f32                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad11_ssss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad11_ssss_f32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_map_schnet_grad11_ssss_f64                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad11_ssss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad11_ssss_f64_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
 	vectors_map_schnet_grad12_go_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad12_go_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_schnet_grad12_go_f64_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad12_go_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_schnet_grad13_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad13_sss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_schnet_grad13_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad13_sss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad14_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad14_sss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad14_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad14_sss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad15_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad15_sss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad15_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad15_sss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad14_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad14_sss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad14_sss_f32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_grad14_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad14_sss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad14_sss_f64_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
+	vectors_map_schnet_grad15_sss_f32                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad15_sss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad15_sss_f32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_grad15_sss_f64                  = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad15_sss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad15_sss_f64_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
 	vectors_sum_schnet_grad16_ssss_f32_int32           = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad16_ssss_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad16_ssss_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_sum_schnet_grad16_ssss_f64_int32           = []abiVector{{ISA: abiAVX2, Call: sum_schnet_grad16_ssss_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_schnet_grad16_ssss_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_schnet_grad17_ssss_f32                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad17_ssss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_schnet_grad17_ssss_f64                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad17_ssss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_schnet_grad17_ssss_f32                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad17_ssss_f32_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad17_ssss_f32_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
+	vectors_map_schnet_grad17_ssss_f64                 = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad17_ssss_f64_avx2, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad17_ssss_f64_avx512, Ignores: abiResume | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, IsMasked: true}, {Vectors: 4, Lanes: 8, IsMasked: true}, {Vectors: 1, Lanes: 8, IsMasked: true}}}}
 	vectors_map_schnet_grad18_ss_f32                   = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad18_ss_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_schnet_grad18_ss_f64                   = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad18_ss_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_schnet_grad19_gs_f32_int32             = []abiVector{{ISA: abiAVX2, Call: map_schnet_grad19_gs_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: map_schnet_grad19_gs_f32_int32_avx512, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 16, IsMasked: true}, {Vectors: 1, Lanes: 16, IsMasked: true}}}}
@@ -438,10 +448,10 @@ var (
 	vectors_map_rgcn_grad1_s_f64                       = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad1_s_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_rgcn_grad2_f32_int32                   = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad2_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_rgcn_grad2_f64_int32                   = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad2_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_rgcn_grad4_oo_f32_int32                = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad4_oo_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_rgcn_grad4_oo_f64_int32                = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad4_oo_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_rgcn_grad6_s_f32                       = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad6_s_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
-	vectors_map_rgcn_grad6_s_f64                       = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad6_s_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_rgcn_grad4_o_f32_int32                 = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad4_o_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_rgcn_grad4_o_f64_int32                 = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad4_o_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_rgcn_grad5_s_f32                       = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad5_s_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 1, Lanes: 8}, {Vectors: 2, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_rgcn_grad5_s_f64                       = []abiVector{{ISA: abiAVX2, Call: map_rgcn_grad5_s_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 4}, {Vectors: 2, Lanes: 2}, {Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_distmult_out0_ggo_f32_int32            = []abiVector{{ISA: abiAVX2, Call: map_distmult_out0_ggo_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8, Span: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_distmult_out0_ggo_f64_int32            = []abiVector{{ISA: abiAVX2, Call: map_distmult_out0_ggo_f64_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 16, Lanes: 4, Span: 16}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_distmult_grad0_f32_int32               = []abiVector{{ISA: abiAVX2, Call: sum_distmult_grad0_f32_int32_avx2, Ignores: abiResume | abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
@@ -544,8 +554,10 @@ var (
 	vectors_map_lennardjones_grad9_s_f64               = []abiVector{{ISA: abiAVX2, Call: map_lennardjones_grad9_s_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 4, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_sum_lennardjones_grad10_osssss_f32_int32   = []abiVector{{ISA: abiAVX2, Call: sum_lennardjones_grad10_osssss_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_lennardjones_grad10_osssss_f32_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 16, IsMasked: true}}}}
 	vectors_sum_lennardjones_grad10_osssss_f64_int32   = []abiVector{{ISA: abiAVX2, Call: sum_lennardjones_grad10_osssss_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 2}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}, {ISA: abiAVX512, Call: sum_lennardjones_grad10_osssss_f64_int32_avx512, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 8, IsMasked: true}}}}
-	vectors_map_copy_to_s_f32_int32                    = []abiVector{{ISA: abiAVX2, Call: map_copy_to_s_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
-	vectors_map_copy_to_s_f64_int32                    = []abiVector{{ISA: abiAVX2, Call: map_copy_to_s_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 1, Lanes: 1}}}}
+	vectors_map_copy_to_s_f32_int32                    = []abiVector{{ISA: abiAVX2, Call: map_copy_to_s_f32_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_copy_to_s_f64_int32                    = []abiVector{{ISA: abiAVX2, Call: map_copy_to_s_f64_int32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_scatter_add_gs_f32_int32               = []abiVector{{ISA: abiAVX2, Call: map_scatter_add_gs_f32_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 8}, {Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
+	vectors_map_scatter_add_gs_f64_int32               = []abiVector{{ISA: abiAVX2, Call: map_scatter_add_gs_f64_int32_avx2, Ignores: abiBypass | abiPrefetchFar, Tiles: []abiTile{{Vectors: 8, Lanes: 4}, {Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_divide_ss_f32                          = []abiVector{{ISA: abiAVX2, Call: map_divide_ss_f32_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 8}, {Vectors: 1, Lanes: 1}}}}
 	vectors_map_divide_ss_f64                          = []abiVector{{ISA: abiAVX2, Call: map_divide_ss_f64_avx2, Ignores: abiPrefetchFar, Tiles: []abiTile{{Vectors: 2, Lanes: 4}, {Vectors: 1, Lanes: 1}}}}
 )
@@ -555,7 +567,14 @@ func product_f32_avx512(args *abiProductArgs)
 func product_f64_avx2(args *abiProductArgs)
 func product_f64_avx512(args *abiProductArgs)
 
-var kit_multiplies = [2][abiNumISAs]func(*abiProductArgs){
-	dtypeF32: {abiAVX2: product_f32_avx2, abiAVX512: product_f32_avx512},
-	dtypeF64: {abiAVX2: product_f64_avx2, abiAVX512: product_f64_avx512},
+// kit_multiplies holds the code of matrix products, by type and instruction set.
+var kit_multiplies = [2][abiNumISAs]abiProductCode{
+	dtypeF32: {
+		abiAVX2:   {Multiply: product_f32_avx2},
+		abiAVX512: {Multiply: product_f32_avx512},
+	},
+	dtypeF64: {
+		abiAVX2:   {Multiply: product_f64_avx2},
+		abiAVX512: {Multiply: product_f64_avx512},
+	},
 }

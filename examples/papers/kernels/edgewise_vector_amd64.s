@@ -49497,65 +49497,67 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_rgcn_grad4_oo_f32_int32_avx2(args *abi.Args)
+// func map_rgcn_grad4_o_f32_int32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_rgcn_grad4_oo_f32_int32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = a[i] * b, for each edge
+TEXT ·map_rgcn_grad4_o_f32_int32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R10
-	MOVQ  152(AX), R11
-	ADDQ  160(AX), R11
-	MOVQ  176(AX), R12
-	MOVQ  200(AX), R13
-	MOVQ  184(AX), R14
-	ADDQ  192(AX), R14
-	MOVQ  208(AX), R15
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R10
+	ADDQ  160(AX), R10
+	MOVQ  176(AX), R11
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
 	MOVQ  CX, BX
-	IMULQ 104(AX), BX
+	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x01
-	JEQ   tile1
-	CMPQ  32(AX), $0x02
-	JEQ   tile2
+	CMPQ  32(AX), $0x03
+	JLT   below3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
+	CMPQ  32(AX), $0x05
+	JEQ   tile5
+	JMP   tile3
+
+below3:
+	CMPQ 32(AX), $0x01
+	JEQ  tile1
+	CMPQ 32(AX), $0x02
+	JEQ  tile2
 
 	// Width 56 to 64.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
 
 edge_8x8:
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	VBROADCASTSS (R9), Y8
-	VMULPS       (R8), Y8, Y0
-	VMULPS       32(R8), Y8, Y1
-	VMULPS       64(R8), Y8, Y2
-	VMULPS       96(R8), Y8, Y3
-	VMULPS       128(R8), Y8, Y4
-	VMULPS       160(R8), Y8, Y5
-	VMULPS       192(R8), Y8, Y6
-	VMULPS       (R8)(SI*4), Y8, Y7
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_8x8
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, 32(DI)
-	VMOVUPS      Y2, 64(DI)
-	VMOVUPS      Y3, 96(DI)
-	VMOVUPS      Y4, 128(DI)
-	VMOVUPS      Y5, 160(DI)
-	VMOVUPS      Y6, 192(DI)
-	VMOVUPS      Y7, (DI)(SI*4)
+	MOVL    (R11)(CX*4), R8
+	IMULQ   R9, R8
+	ADDQ    R10, R8
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS (R8)(SI*4), Y7
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	VMOVUPS Y6, 192(DI)
+	VMOVUPS Y7, (DI)(SI*4)
 
 next_8x8:
-	ADDQ 104(AX), DI
+	ADDQ R12, DI
 	INCQ CX
 	CMPQ CX, DX
 	JLT  edge_8x8
@@ -49574,27 +49576,86 @@ bypass_8x8:
 	JMP      next_8x8
 
 tile1:
+	// Width 8.
+edge_1x8:
+	MOVL    (R11)(CX*4), R8
+	IMULQ   R9, R8
+	ADDQ    R10, R8
+	VMOVUPS (R8), Y0
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	MOVL    (R11)(CX*4), R8
+	IMULQ   R9, R8
+	ADDQ    R10, R8
+	VMOVUPS (R8), X0
+	VMOVUPS (R8)(SI*4), X1
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*4)
+	ADDQ    R12, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	MOVL   (R11)(CX*4), R8
+	IMULQ  R9, R8
+	ADDQ   R10, R8
+	VMOVSD (R8), X0
+	VMOVSD (R8)(SI*4), X1
+	VMOVSD X0, (DI)
+	VMOVSD X1, (DI)(SI*4)
+	ADDQ   R12, DI
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
 	// Width 8 to 16.
 	MOVQ 56(AX), SI
 	SUBQ $0x08, SI
 
 edge_2x8:
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	VBROADCASTSS (R9), Y2
-	VMULPS       (R8), Y2, Y0
-	VMULPS       (R8)(SI*4), Y2, Y1
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, (DI)(SI*4)
+	MOVL    (R11)(CX*4), R8
+	IMULQ   R9, R8
+	ADDQ    R10, R8
+	VMOVUPS (R8), Y0
+	VMOVUPS (R8)(SI*4), Y1
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
 
 next_2x8:
-	ADDQ 104(AX), DI
+	ADDQ R12, DI
 	INCQ CX
 	CMPQ CX, DX
 	JLT  edge_2x8
@@ -49606,44 +49667,36 @@ bypass_2x8:
 	VMOVNTPS Y1, (DI)(SI*4)
 	JMP      next_2x8
 
-tile2:
+tile5:
 	// Width 1.
 edge_1x1:
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	VBROADCASTSS (R9), Y1
-	VBROADCASTSS (R8), Y2
-	VMULPS       Y1, Y2, Y0
+	MOVL         (R11)(CX*4), R8
+	IMULQ        R9, R8
+	ADDQ         R10, R8
+	VBROADCASTSS (R8), Y0
 	VMOVSS       X0, (DI)
-	ADDQ         104(AX), DI
+	ADDQ         R12, DI
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
 	VZEROUPPER
 	RET
 
-// func map_rgcn_grad4_oo_f64_int32_avx2(args *abi.Args)
+// func map_rgcn_grad4_o_f64_int32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_rgcn_grad4_oo_f64_int32_avx2(SB), NOSPLIT, $0-8
-	// out[i] = a[i] * b, for each edge
+TEXT ·map_rgcn_grad4_o_f64_int32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  168(AX), R10
-	MOVQ  152(AX), R11
-	ADDQ  160(AX), R11
-	MOVQ  176(AX), R12
-	MOVQ  200(AX), R13
-	MOVQ  184(AX), R14
-	ADDQ  192(AX), R14
-	MOVQ  208(AX), R15
+	MOVQ  168(AX), R9
+	MOVQ  152(AX), R10
+	ADDQ  160(AX), R10
+	MOVQ  176(AX), R11
+	MOVQ  104(AX), R12
 	MOVQ  88(AX), DI
 	ADDQ  96(AX), DI
 	MOVQ  CX, BX
-	IMULQ 104(AX), BX
+	IMULQ R12, BX
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
@@ -49651,40 +49704,83 @@ TEXT ·map_rgcn_grad4_oo_f64_int32_avx2(SB), NOSPLIT, $0-8
 	JEQ   tile1
 	CMPQ  32(AX), $0x02
 	JEQ   tile2
+	CMPQ  32(AX), $0x03
+	JEQ   tile3
+	CMPQ  32(AX), $0x04
+	JEQ   tile4
 
+	// Width 4.
+edge_1x4:
+	MOVL    (R11)(CX*4), R8
+	IMULQ   R9, R8
+	ADDQ    R10, R8
+	VMOVUPS (R8), Y0
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
+	VMOVUPS Y0, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile1:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	MOVL    (R11)(CX*4), R8
+	IMULQ   R9, R8
+	ADDQ    R10, R8
+	VMOVUPS (R8), X0
+	VMOVUPS (R8)(SI*8), X1
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*8)
+	ADDQ    R12, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x2
+	VZEROUPPER
+	RET
+
+tile2:
 	// Width 28 to 32.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
 
 edge_8x4:
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	VBROADCASTSD (R9), Y8
-	VMULPD       (R8), Y8, Y0
-	VMULPD       32(R8), Y8, Y1
-	VMULPD       64(R8), Y8, Y2
-	VMULPD       96(R8), Y8, Y3
-	VMULPD       128(R8), Y8, Y4
-	VMULPD       160(R8), Y8, Y5
-	VMULPD       192(R8), Y8, Y6
-	VMULPD       (R8)(SI*8), Y8, Y7
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_8x4
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, 32(DI)
-	VMOVUPS      Y2, 64(DI)
-	VMOVUPS      Y3, 96(DI)
-	VMOVUPS      Y4, 128(DI)
-	VMOVUPS      Y5, 160(DI)
-	VMOVUPS      Y6, 192(DI)
-	VMOVUPS      Y7, (DI)(SI*8)
+	MOVL    (R11)(CX*4), R8
+	IMULQ   R9, R8
+	ADDQ    R10, R8
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS (R8)(SI*8), Y7
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	VMOVUPS Y6, 192(DI)
+	VMOVUPS Y7, (DI)(SI*8)
 
 next_8x4:
-	ADDQ 104(AX), DI
+	ADDQ R12, DI
 	INCQ CX
 	CMPQ CX, DX
 	JLT  edge_8x4
@@ -49702,28 +49798,24 @@ bypass_8x4:
 	VMOVNTPS Y7, (DI)(SI*8)
 	JMP      next_8x4
 
-tile1:
+tile3:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
 
 edge_2x4:
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	VBROADCASTSD (R9), Y2
-	VMULPD       (R8), Y2, Y0
-	VMULPD       (R8)(SI*8), Y2, Y1
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x4
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, (DI)(SI*8)
+	MOVL    (R11)(CX*4), R8
+	IMULQ   R9, R8
+	ADDQ    R10, R8
+	VMOVUPS (R8), Y0
+	VMOVUPS (R8)(SI*8), Y1
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*8)
 
 next_2x4:
-	ADDQ 104(AX), DI
+	ADDQ R12, DI
 	INCQ CX
 	CMPQ CX, DX
 	JLT  edge_2x4
@@ -49735,29 +49827,24 @@ bypass_2x4:
 	VMOVNTPS Y1, (DI)(SI*8)
 	JMP      next_2x4
 
-tile2:
+tile4:
 	// Width 1.
 edge_1x1:
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	VBROADCASTSD (R9), Y1
-	VBROADCASTSD (R8), Y2
-	VMULPD       Y1, Y2, Y0
+	MOVL         (R11)(CX*4), R8
+	IMULQ        R9, R8
+	ADDQ         R10, R8
+	VBROADCASTSD (R8), Y0
 	VMOVSD       X0, (DI)
-	ADDQ         104(AX), DI
+	ADDQ         R12, DI
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
 	VZEROUPPER
 	RET
 
-// func map_rgcn_grad6_s_f32_avx2(args *abi.Args)
+// func map_rgcn_grad5_s_f32_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_rgcn_grad6_s_f32_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_rgcn_grad5_s_f32_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -49930,9 +50017,9 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-// func map_rgcn_grad6_s_f64_avx2(args *abi.Args)
+// func map_rgcn_grad5_s_f64_avx2(args *abi.Args)
 // Requires: AVX
-TEXT ·map_rgcn_grad6_s_f64_avx2(SB), NOSPLIT, $0-8
+TEXT ·map_rgcn_grad5_s_f64_avx2(SB), NOSPLIT, $0-8
 	// out[i] = a[i], for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
@@ -85301,7 +85388,108 @@ TEXT ·map_copy_to_s_f32_int32_avx2(SB), NOSPLIT, $0-8
 	LEAQ  (R12)(R13*4), R13
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
 
+	// Width 56 to 64.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_8x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_8x8
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+
+fetched_8x8:
+	MOVL    (R12)(CX*4), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS (R8)(SI*4), Y7
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	VMOVUPS Y6, 192(DI)
+	VMOVUPS Y7, (DI)(SI*4)
+
+next_8x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_2x8
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+
+fetched_2x8:
+	MOVL    (R12)(CX*4), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS (R8)(SI*4), Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
+
+next_2x8:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
 	// Width 1.
 edge_1x1:
 	MOVL         (R13)(CX*4), BX
@@ -85340,7 +85528,108 @@ TEXT ·map_copy_to_s_f64_int32_avx2(SB), NOSPLIT, $0-8
 	LEAQ  (R12)(R13*4), R13
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
 
+	// Width 28 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_8x4:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_8x4
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 24(BX)(SI*8)
+
+fetched_8x4:
+	MOVL    (R12)(CX*4), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS (R8)(SI*8), Y7
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	VMOVUPS Y5, 160(DI)
+	VMOVUPS Y6, 192(DI)
+	VMOVUPS Y7, (DI)(SI*8)
+
+next_8x4:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
+	VZEROUPPER
+	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	TESTB      $0x04, 64(AX)
+	JNE        fetched_2x4
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 24(BX)(SI*8)
+
+fetched_2x4:
+	MOVL    (R12)(CX*4), DI
+	IMULQ   R10, DI
+	ADDQ    R11, DI
+	VMOVUPS (R8), Y0
+	VMOVUPS (R8)(SI*8), Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*8)
+
+next_2x4:
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
 	// Width 1.
 edge_1x1:
 	MOVL         (R13)(CX*4), BX
@@ -85352,6 +85641,326 @@ edge_1x1:
 	ADDQ         R11, DI
 	VBROADCASTSD (R8), Y0
 	ADDQ         R9, R8
+	VMOVSD       X0, (DI)
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_scatter_add_gs_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, MMX+
+TEXT ·map_scatter_add_gs_f32_int32_avx2(SB), NOSPLIT, $16-8
+	// out[i] = a[i] + b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
+	MOVQ  176(AX), R12
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
+	MOVQ  200(AX), R14
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R15
+	MOVQ  88(AX), BX
+	ADDQ  96(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  112(AX), DI
+	LEAQ  (DI)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 56 to 64.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_8x8:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      R15, DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	VMOVUPS    (R9), Y8
+	VADDPS     (R8), Y8, Y0
+	VMOVUPS    32(R9), Y8
+	VADDPS     32(R8), Y8, Y1
+	VMOVUPS    64(R9), Y8
+	VADDPS     64(R8), Y8, Y2
+	VMOVUPS    96(R9), Y8
+	VADDPS     96(R8), Y8, Y3
+	VMOVUPS    128(R9), Y8
+	VADDPS     128(R8), Y8, Y4
+	VMOVUPS    160(R9), Y8
+	VADDPS     160(R8), Y8, Y5
+	VMOVUPS    192(R9), Y8
+	VADDPS     192(R8), Y8, Y6
+	VMOVUPS    (R9)(SI*4), Y8
+	VADDPS     (R8)(SI*4), Y8, Y7
+	ADDQ       R14, R9
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    Y2, 64(DI)
+	VMOVUPS    Y3, 96(DI)
+	VMOVUPS    Y4, 128(DI)
+	VMOVUPS    Y5, 160(DI)
+	VMOVUPS    Y6, 192(DI)
+	VMOVUPS    Y7, (DI)(SI*4)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8
+	VZEROUPPER
+	RET
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      R15, DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	VMOVUPS    (R9), Y2
+	VADDPS     (R8), Y2, Y0
+	VMOVUPS    (R9)(SI*4), Y2
+	VADDPS     (R8)(SI*4), Y2, Y1
+	ADDQ       R14, R9
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, (DI)(SI*4)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 1.
+edge_1x1:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         112(AX), DI
+	MOVL         (DI)(CX*4), DI
+	IMULQ        R15, DI
+	ADDQ         (SP), DI
+	MOVL         (R13)(CX*4), BX
+	IMULQ        R10, BX
+	ADDQ         R11, BX
+	PREFETCHT0   (BX)
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VADDPS       Y2, Y1, Y0
+	ADDQ         R14, R9
+	VMOVSS       X0, (DI)
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_scatter_add_gs_f64_int32_avx2(args *abi.Args)
+// Requires: AVX, MMX+
+TEXT ·map_scatter_add_gs_f64_int32_avx2(SB), NOSPLIT, $16-8
+	// out[i] = a[i] + b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  168(AX), R10
+	MOVQ  152(AX), R11
+	ADDQ  160(AX), R11
+	MOVQ  176(AX), R12
+	MOVQ  24(AX), R13
+	LEAQ  (R12)(R13*4), R13
+	MOVQ  200(AX), R14
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, R9
+	MOVQ  104(AX), R15
+	MOVQ  88(AX), BX
+	ADDQ  96(AX), BX
+	MOVQ  BX, (SP)
+	MOVQ  24(AX), BX
+	MOVQ  112(AX), DI
+	LEAQ  (DI)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x01
+	JEQ   tile1
+	CMPQ  32(AX), $0x02
+	JEQ   tile2
+
+	// Width 28 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_8x4:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 24(BX)(SI*8)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      R15, DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 24(BX)(SI*8)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	VMOVUPS    (R9), Y8
+	VADDPD     (R8), Y8, Y0
+	VMOVUPS    32(R9), Y8
+	VADDPD     32(R8), Y8, Y1
+	VMOVUPS    64(R9), Y8
+	VADDPD     64(R8), Y8, Y2
+	VMOVUPS    96(R9), Y8
+	VADDPD     96(R8), Y8, Y3
+	VMOVUPS    128(R9), Y8
+	VADDPD     128(R8), Y8, Y4
+	VMOVUPS    160(R9), Y8
+	VADDPD     160(R8), Y8, Y5
+	VMOVUPS    192(R9), Y8
+	VADDPD     192(R8), Y8, Y6
+	VMOVUPS    (R9)(SI*8), Y8
+	VADDPD     (R8)(SI*8), Y8, Y7
+	ADDQ       R14, R9
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    Y2, 64(DI)
+	VMOVUPS    Y3, 96(DI)
+	VMOVUPS    Y4, 128(DI)
+	VMOVUPS    Y5, 160(DI)
+	VMOVUPS    Y6, 192(DI)
+	VMOVUPS    Y7, (DI)(SI*8)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x4
+	VZEROUPPER
+	RET
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 24(BX)(SI*8)
+	MOVQ       112(AX), DI
+	MOVL       (DI)(CX*4), DI
+	IMULQ      R15, DI
+	ADDQ       (SP), DI
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 24(BX)(SI*8)
+	MOVL       (R12)(CX*4), R8
+	IMULQ      R10, R8
+	ADDQ       R11, R8
+	VMOVUPS    (R9), Y2
+	VADDPD     (R8), Y2, Y0
+	VMOVUPS    (R9)(SI*8), Y2
+	VADDPD     (R8)(SI*8), Y2, Y1
+	ADDQ       R14, R9
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, (DI)(SI*8)
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x4
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 1.
+edge_1x1:
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         112(AX), DI
+	MOVL         (DI)(CX*4), DI
+	IMULQ        R15, DI
+	ADDQ         (SP), DI
+	MOVL         (R13)(CX*4), BX
+	IMULQ        R10, BX
+	ADDQ         R11, BX
+	PREFETCHT0   (BX)
+	MOVL         (R12)(CX*4), R8
+	IMULQ        R10, R8
+	ADDQ         R11, R8
+	VBROADCASTSD (R8), Y1
+	VBROADCASTSD (R9), Y2
+	VADDPD       Y2, Y1, Y0
+	ADDQ         R14, R9
 	VMOVSD       X0, (DI)
 	INCQ         CX
 	CMPQ         CX, DX

@@ -53,8 +53,8 @@ var (
 	vectors_map_schnet_grad18_ss_f64, vectors_map_schnet_grad19_gs_f32_int32, vectors_map_schnet_grad19_gs_f64_int32                                   []abiVector
 	vectors_sum_schnet_grad20_sgggs_f32_int32, vectors_sum_schnet_grad20_sgggs_f64_int32, vectors_sum_schnet_grad21_sggg_f32_int32                     []abiVector
 	vectors_sum_schnet_grad21_sggg_f64_int32, vectors_map_rgcn_grad1_s_f32, vectors_map_rgcn_grad1_s_f64                                               []abiVector
-	vectors_map_rgcn_grad2_f32_int32, vectors_map_rgcn_grad2_f64_int32, vectors_map_rgcn_grad4_oo_f32_int32                                            []abiVector
-	vectors_map_rgcn_grad4_oo_f64_int32, vectors_map_rgcn_grad6_s_f32, vectors_map_rgcn_grad6_s_f64                                                    []abiVector
+	vectors_map_rgcn_grad2_f32_int32, vectors_map_rgcn_grad2_f64_int32, vectors_map_rgcn_grad4_o_f32_int32                                             []abiVector
+	vectors_map_rgcn_grad4_o_f64_int32, vectors_map_rgcn_grad5_s_f32, vectors_map_rgcn_grad5_s_f64                                                     []abiVector
 	vectors_map_distmult_out0_ggo_f32_int32, vectors_map_distmult_out0_ggo_f64_int32, vectors_sum_distmult_grad0_f32_int32                             []abiVector
 	vectors_sum_distmult_grad0_f64_int32, vectors_map_distmult_grad1_ggog_f32_int32, vectors_map_distmult_grad1_ggog_f64_int32                         []abiVector
 	vectors_sum_distmult_grad2_f32_int32, vectors_sum_distmult_grad2_f64_int32, vectors_map_rotate_out0_s_f32                                          []abiVector
@@ -89,11 +89,12 @@ var (
 	vectors_map_lennardjones_grad5_sssssss_f64, vectors_map_lennardjones_grad6_gos_f32_int32, vectors_map_lennardjones_grad6_gos_f64_int32             []abiVector
 	vectors_map_lennardjones_grad7_osssss_f32_int32, vectors_map_lennardjones_grad7_osssss_f64_int32, vectors_map_lennardjones_grad9_s_f32             []abiVector
 	vectors_map_lennardjones_grad9_s_f64, vectors_sum_lennardjones_grad10_osssss_f32_int32, vectors_sum_lennardjones_grad10_osssss_f64_int32           []abiVector
-	vectors_map_copy_to_s_f32_int32, vectors_map_copy_to_s_f64_int32, vectors_map_divide_ss_f32                                                        []abiVector
-	vectors_map_divide_ss_f64                                                                                                                          []abiVector
+	vectors_map_copy_to_s_f32_int32, vectors_map_copy_to_s_f64_int32, vectors_map_scatter_add_gs_f32_int32                                             []abiVector
+	vectors_map_scatter_add_gs_f64_int32, vectors_map_divide_ss_f32, vectors_map_divide_ss_f64                                                         []abiVector
 )
 
-var kit_multiplies = [2][abiNumISAs]func(*abiProductArgs){
+// kit_multiplies holds the code of matrix products, by type and instruction set.
+var kit_multiplies = [2][abiNumISAs]abiProductCode{
 	dtypeF32: {},
 	dtypeF64: {},
 }
