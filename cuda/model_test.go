@@ -61,8 +61,8 @@ func TestAModelFollowsItsGraphsAndItsWeights(t *testing.T) {
 		allocations = s.Allocations()
 	}
 
-	for _, weight := range m.host.Weights {
-		expect.NoError(t, (*ndarray.Array)(weight).FillUniform(5, -1, 1))
+	for _, name := range host.Store().Names() {
+		expect.NoError(t, host.Store().Tensor(name).FillUniform(5, -1, 1))
 	}
 	expect.NoError(t, m.UploadWeights())
 	samples[2].check(t, host, m)
