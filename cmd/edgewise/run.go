@@ -69,7 +69,8 @@ or else that file's weights.`,
 	flags.IntVar(&x.repeat, "repeat", 0, "warm up, run so many times with any gradient, and print the median time")
 	x.reorder.addFlag(cmd)
 	x.device.addFlag(cmd)
-	flags.BoolVar(&x.isHalved, "bf16", false, "round gathered features and the factors of wide products to bf16, and add in f32")
+	flags.BoolVar(&x.isHalved, "bf16", false,
+		"round gathered features and the factors of wide products to bf16, and add in f32")
 	x.addGraphFlags(cmd)
 	x.addWeightFlag(cmd)
 	x.addTableFlags(cmd)

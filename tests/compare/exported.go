@@ -22,7 +22,8 @@ const exportedScript = "exported"
 
 // exportedGroup leaves out nn_conv and rgcn, for whose matrix on each edge PyG would need 150 GB.
 func exportedGroup() group {
-	g := group{name: "exported", title: "Exported models on citation, at width 128", script: exportedScript, hasMean: true}
+	g := group{name: "exported", title: "Exported models on citation, at width 128", script: exportedScript}
+	g.hasMean = true
 	for name := range strings.FieldsSeq(`gcn gcn_weighted gcn_unnormalised sage sage_max_normalised gat gat_edges gatv2 transformer
 		gin graph_conv chebyshev tag sgc appnp light_gcn arma gated res_gated edge_conv crystal deeper_gcn pna film gcn_jumping sage_layer_norm`) {
 		peers := []peer{pygSparse, pyg, pygCompiled}

@@ -1,4 +1,4 @@
-// Package exec runs programs, for the library and for users' generated packages alike.
+// Package exec runs programs, for the library and for users' generated kernels alike.
 //
 // A [Plan] compiles each sweep of a program. A sweep sorts the edges and splits them into tasks, and has a pass
 // for each of its stages. It takes each task through all its passes. A pass runs its steps on the task, and a step

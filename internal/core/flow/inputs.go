@@ -97,16 +97,6 @@ func (r *Runner) change(input int, dims []int) []int64 {
 	return whole[int64](r, input)
 }
 
-// FlatShape is [Input.FlatShape] for an input of the program.
-func (r *Runner) FlatShape(dims []int, input, count int, given []int) []int {
-	shape, err := r.program.Inputs[input].FlatShape(dims, count, given)
-	if err != nil {
-		r.fail(err)
-		return append(dims, 0)
-	}
-	return shape
-}
-
 // Release forgets the caller's memory, and any error. Each run ends with it.
 func (r *Runner) Release() {
 	r.err = nil

@@ -1,4 +1,5 @@
-// Package flow runs a whole model, for the library and for generated packages alike.
+// Package flow runs a model in the library, and a marked function in a generated package.
+// A generated model calls only its functions on slices.
 //
 // A [Program] is plain data: steps over arrays whose sizes only a run knows. Most steps are
 // sweeps, which package exec runs. The others work out indices, and run again only if those change.

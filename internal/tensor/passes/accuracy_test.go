@@ -253,7 +253,8 @@ func run[T float32 | float64](t *testing.T, p *program, compiled flow.Program) (
 			values = append(values, T(x))
 		}
 		if values != nil {
-			r.SetFloats(in.Position, unsafe.Pointer(&values[0]), r.FlatShape(nil, in.Position, len(values), nil))
+			shape := expect.Must(r.Program().Inputs[in.Position].FlatShape(nil, len(values), nil))
+			r.SetFloats(in.Position, unsafe.Pointer(&values[0]), shape)
 		}
 	}
 	expect.NoError(t, r.Run(t.Context(), 2))
